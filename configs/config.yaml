@@ -1,0 +1,17 @@
+defaults:
+  - _self_
+  - task: chosen # the file that task= names: flat by default
+  - robot: chosen # likewise: go1 by default
+  - sim: mujoco # the command line picks sim, preset and device from the hardware
+  - algo: ppo
+  - model: mlp
+  - preset: cpu
+
+device: cpu
+seed: 0
+checkpoint_every: 50 # iterations
+minutes: null # stop cleanly after this long
+evaluate: true # run the suite after training
+
+sim:
+  gravity: [0.0, 0.0, -9.81]

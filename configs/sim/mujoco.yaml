@@ -1,0 +1,3 @@
+name: mujoco
+solver_iterations: 4
+line_search_iterations: 8

@@ -1,0 +1,1 @@
+"""Train legged robots with teacher-student PPO, and export the policy."""

@@ -1,0 +1,3 @@
+from legged_rl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,213 @@
+"""The typed schema that Hydra fills. The values, with their meanings, are in `configs/` and `tasks/`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Terms = dict[str, dict[str, Any]]  # term name -> its settings
+
+
+def within(low: float, high: float, *, exclusive: bool = False, length: int | None = None, **kwargs: Any) -> Any:
+    """A number, or a list of `length` numbers, from `low` (left out if `exclusive`) to `high`."""
+    return field(metadata={"bounds": (low, high, exclusive), "length": length}, **kwargs)
+
+
+def positive(high: float, **kwargs: Any) -> Any:
+    return within(0, high, exclusive=True, **kwargs)
+
+
+def interval(low: float, high: float) -> Any:
+    """A [from, to] pair inside the given bounds."""
+    return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True})
+
+
+def one_of(*choices: str, **kwargs: Any) -> Any:
+    return field(metadata={"choices": choices}, **kwargs)
+
+
+@dataclass
+class LinkConfig:
+    mass: float = within(0.01, 1e4)
+    com: list[float] = within(-10, 10, length=3)
+    inertia: list[float] = positive(1e4, length=3)
+
+
+@dataclass
+class QuadrupedConfig:
+    """Figures of the trunk and the front-left leg; the other legs are its reflections."""
+
+    trunk: LinkConfig
+    hip: LinkConfig
+    thigh: LinkConfig
+    calf: LinkConfig
+    trunk_size: list[float] = positive(10, length=3)
+    hip_offset: list[float] = within(-10, 10, length=3)
+    thigh_offset: list[float] = within(-10, 10, length=3)
+    thigh_length: float = positive(10)
+    calf_length: float = positive(10)
+    hip_radius: float = positive(1)
+    thigh_radius: float = positive(1)
+    calf_radius: float = positive(1)
+    foot_radius: float = positive(1)
+
+
+@dataclass
+class RobotConfig:
+    """Fields typed `Any` hold one value for all joints, or a mapping from name patterns to values."""
+
+    name: str
+    quadruped: QuadrupedConfig
+    base: str
+    feet: list[str]
+    mirror: dict[str, str]
+    default_joint_pos: Any
+    joint_range: Any
+    target_range: Any
+    torque_limit: Any
+    armature: Any
+    joint_friction: Any
+    kp: Any
+    kd: Any
+    max_kp: float = positive(1e5)
+    max_kd: float = positive(1e4)
+    action_scale: float = positive(10)
+
+
+@dataclass
+class CommandConfig:
+    range: list[float] = interval(-100, 100)
+    start: list[float] = interval(-100, 100)
+    bins: int = within(1, 101)
+    zero_chance: float = within(0, 1)
+
+
+@dataclass
+class CommandsConfig:
+    vx: CommandConfig
+    vy: CommandConfig
+    yaw_rate: CommandConfig
+    duration: list[float] = interval(0.001, 1e6)
+    stand_chance: float = within(0, 1)
+    score_width: float = positive(100)
+    planar_threshold: float = within(0, 1)
+    yaw_threshold: float = within(0, 1)
+    weight_gain: float = within(0, 1)
+
+
+@dataclass
+class RandomisationConfig:
+    friction: list[float] = interval(0.01, 5)
+    payload: list[float] = interval(-1e3, 1e3)
+    com_shift: list[float] = interval(-1, 1)
+    stiffness: list[float] = interval(0, 10)
+    damping: list[float] = interval(0, 10)
+    motor_strength: list[float] = interval(0.01, 10)
+    joint_friction: list[float] = interval(0, 10)
+    encoder_offset: list[float] = interval(-1, 1)
+    imu_tilt: list[float] = interval(-1, 1)
+    gyro_bias: list[float] = interval(-10, 10)
+    latency: list[float] = interval(0, 0.5)
+
+
+@dataclass
+class PushConfig:
+    interval: float = positive(1e6)
+    speed: float = within(0, 100)
+    ramp_from: float = within(0, 1)
+
+
+@dataclass
+class SpawnConfig:
+    joint_pos: float = within(0, 3)
+    velocity: float = within(0, 10)
+
+
+@dataclass
+class ObservationsConfig:
+    actor: Terms
+    critic: Terms
+    estimated: Terms
+
+
+@dataclass
+class TaskConfig:
+    name: str
+    commands: CommandsConfig
+    observations: ObservationsConfig
+    rewards: Terms
+    terminations: Terms
+    randomisation: RandomisationConfig
+    pushes: PushConfig
+    spawn: SpawnConfig
+    control_dt: float = within(0.001, 1)
+    episode_length: float = positive(1e6)
+    gait_frequency: float = positive(20)
+    action_limit: float = positive(100)
+    sensor_noise: float = within(0, 100)
+    ramp: float = within(0, 1)
+
+
+@dataclass
+class SimConfig:
+    name: str = one_of("mujoco", "genesis")
+    dt: float = within(0.0001, 0.05)
+    collisions: str = one_of("feet", "all")
+    solver_iterations: int = within(1, 1000)
+    line_search_iterations: int = within(1, 1000)
+    gravity: list[float] = within(-100, 100, length=3)
+
+
+@dataclass
+class ModelConfig:
+    name: str = one_of("mlp")
+    actor: list[int] = within(1, 8192)
+    critic: list[int] = within(1, 8192)
+    estimator: list[int] = within(1, 8192)
+    history: int = within(1, 200)
+    actor_history: int = within(1, 200)
+    initial_std: float = within(0.01, 5)
+
+
+@dataclass
+class AlgoConfig:
+    """A pair holds the value at the start and at the end of the run."""
+
+    symmetry: bool
+    name: str = one_of("ppo")
+    rollout_steps: int = within(1, 10_000)
+    epochs: int = within(1, 100)
+    minibatches: int = within(1, 10_000)
+    gamma: float = within(0, 1)
+    lam: float = within(0, 1)
+    reward_scale: float = positive(1e6)
+    clip: float = positive(10)
+    value_weight: float = within(0, 1e3)
+    estimator_weight: float = within(0, 1e3)
+    entropy_weight: list[float] = within(0, 10, length=2)
+    target_kl: list[float] = positive(10, length=2)
+    learning_rate: float = positive(1)
+    learning_rate_range: list[float] = interval(1e-12, 1)
+    max_grad_norm: float = positive(1e6)
+    precision: str = one_of("auto", "float32", "bfloat16")
+
+
+@dataclass
+class Config:
+    task: TaskConfig
+    robot: RobotConfig
+    sim: SimConfig
+    model: ModelConfig
+    algo: AlgoConfig
+    evaluate: bool
+    device: str = one_of("cpu", "cuda")
+    num_envs: int = within(1, 131_072)
+    iterations: int = within(1, 10_000_000)
+    seed: int = within(0, 2**32 - 1)
+    checkpoint_every: int = within(1, 10_000_000)
+    minutes: float | None = positive(1e7)
+
+
+@dataclass
+class EvalConfig:
+    sim: str = one_of("mujoco", "genesis", default="mujoco")
+    device: str = one_of("cpu", "cuda", default="cpu")
+    seed: int = within(0, 2**32 - 1, default=0)

@@ -1,0 +1,61 @@
+"""Each env's command: drawn from the bins, scored while it lasts, and replaced when its time is up."""
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import CommandConfig, CommandsConfig
+from legged_rl.env.curriculum import BinGrid
+from legged_rl.env.randomisation import uniform
+from legged_rl.env.rewards import bell
+from legged_rl.env.state import COMMAND_UNITS
+from legged_rl.errors import UserError
+
+
+class Commands:
+    _SAVED = ("value", "bin", "_time_left", "_margin", "_successes")
+
+    def __init__(self, config: CommandsConfig, num_envs: int, dt: float, device: torch.device) -> None:
+        self._config, self._dt = config, dt
+        self.axes: dict[str, CommandConfig] = {name: getattr(config, name) for name in COMMAND_UNITS}
+        for name, axis in self.axes.items():
+            if axis.start[0] > axis.range[1] or axis.start[1] < axis.range[0]:
+                raise UserError(f"task.commands.{name}.start {axis.start} must overlap its range {axis.range}")
+        self.grid = BinGrid(list(self.axes.values()), device)
+        self._zero_chance = torch.tensor([axis.zero_chance for axis in self.axes.values()], device=device)
+        self._thresholds = torch.tensor([config.planar_threshold, config.yaw_threshold], device=device)
+        self.value = torch.zeros(num_envs, len(self.axes), device=device)
+        self.bin = torch.zeros(num_envs, dtype=torch.long, device=device)
+        self._time_left = torch.zeros(num_envs, device=device)
+        self._margin = torch.zeros(num_envs, 2, device=device)  # scores less their thresholds, summed over time
+        self._successes = torch.zeros(self.grid.size, device=device)  # since the grid last widened
+
+    def redraw(self, mask: Tensor) -> None:
+        count, device = len(mask), mask.device
+        keep = torch.rand_like(self.value) >= self._zero_chance
+        keep &= torch.rand(count, 1, device=device) >= self._config.stand_chance
+        self.value = torch.where(mask[:, None], self.grid.sample(count) * keep, self.value)
+        self.bin = self.grid.locate(self.value)  # after the zeroing, so that errors count where they belong
+        low, high = self._config.duration
+        self._time_left = torch.where(mask, uniform(low, high, count, device=device), self._time_left)
+        self._margin = self._margin.masked_fill(mask[:, None], 0)
+
+    def step(self, errors: Tensor, restarted: Tensor, ended: Tensor) -> None:
+        """Scores a step's planar and yaw `errors` [env, 2]. Only a command that lasts its whole time can succeed."""
+        self._margin = self._margin + (bell(errors, self._config.score_width) - self._thresholds)
+        self._time_left = self._time_left - self._dt
+        # An episode's last observation keeps its command, since the bootstrap is for that command.
+        finished = (self._time_left <= 0) & ~restarted & ~ended
+        self._successes.index_add_(0, self.bin, (finished & (self._margin > 0).all(1)).float())
+        self.redraw(finished | restarted)
+
+    def widen(self) -> None:
+        self.grid.widen(self._successes > 0, self._config.weight_gain)
+        self._successes.zero_()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"weights": self.grid.weights.clone()} | {name.lstrip("_"): getattr(self, name).clone() for name in self._SAVED}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self.grid.weights = state["weights"].to(self.value.device, copy=True)
+        for name in self._SAVED:
+            setattr(self, name, state[name.lstrip("_")].to(self.value.device, copy=True))

@@ -1,0 +1,222 @@
+"""Velocity tracking, for any robot and any engine.
+
+A step uses masks and fixed shapes throughout, so that it never waits for the device.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import TaskConfig
+from legged_rl.env.actuators import DelayLine
+from legged_rl.env.commands import Commands
+from legged_rl.env.control import Control
+from legged_rl.env.observer import Observer
+from legged_rl.env.randomisation import Variation, uniform
+from legged_rl.env.rewards import REWARDS
+from legged_rl.env.rotations import from_rotation_vector, into_frame, tilt_frame, to_matrix
+from legged_rl.env.state import CONTACT_FORCE, Sensors, State
+from legged_rl.env.terminations import TERMINATIONS
+from legged_rl.errors import UserError
+from legged_rl.models import Mirror
+from legged_rl.robot import Robot
+from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
+from legged_rl.sim.protocol import Simulator
+
+SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
+
+
+class LocomotionEnv:
+    """Follows `legged_rl.learn.Env`. After a step or a reset, `state` is the truth and `sensors` what was read."""
+
+    _SAVED = ("_action", "_phase", "_steps_left", "_ended", "_restarted")
+
+    def __init__(self, task: TaskConfig, robot: Robot, sim: Simulator) -> None:
+        self.task, self.sim = task, sim
+        self.num_envs, self.device = count, device = sim.num_envs, sim.device
+        self.robot = robot = robot.to(device)
+        self.action_size = len(robot.joint_names)
+        self.control = Control(task, robot)
+        self.commands = Commands(task.commands, count, task.control_dt, device)
+        self._episode_steps = max(round(task.episode_length / task.control_dt), 1)
+        self._delay = DelayLine(
+            robot.default_joint_pos.repeat(count, 1), task.control_dt, sim.dt, task.randomisation.latency[1]
+        )
+        self._action = torch.zeros(count, self.action_size, device=device)
+        self._phase = torch.zeros(count, 1, device=device)
+        self._steps_left = torch.zeros(count, dtype=torch.long, device=device)
+        self._ended = torch.zeros(count, dtype=torch.bool, device=device)  # on the last step
+        self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
+        self._divergences = torch.zeros((), dtype=torch.long, device=device)
+        self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
+        self.state = self._read(self._action)
+        self.sensors: Sensors = self.state
+
+        self.observer = Observer("actor", task.observations.actor, self.state, sensed=True)
+        self._critic_observer = Observer("critic", task.observations.critic, self.state)
+        self._target_observer = Observer("estimated", task.observations.estimated, self.state)
+        self.mirror = Mirror(self.observer.mirror(), robot.joint_mirror)
+        self._noise = self.observer.noise * task.sensor_noise
+        if not task.rewards:
+            raise UserError("task.rewards needs at least one term")
+        rewards = [REWARDS.bind(*term, {"weight": None, "ramp_from": 1.0}) for term in task.rewards.items()]
+        self._rewards = [function for function, _ in rewards]
+        self._full_weights = torch.tensor([own["weight"] for _, own in rewards], device=device)
+        self._ramp_from = torch.tensor([own["ramp_from"] for _, own in rewards], device=device)
+        self._terminations = [TERMINATIONS.bind(*term, {})[0] for term in task.terminations.items()]
+        self._set_ramp(1.0)
+        self.schema = {
+            "observation": Field((self.observer.size,), observed=True),
+            "privileged": Field((self._critic_observer.size,), observed=True),
+            "estimator_target": Field((self._target_observer.size,), observed=True),
+            "bin": Field(dtype=torch.long, observed=True),
+            "reward_terms": Field((len(rewards),)),
+            "tracking_error": Field((2,)),
+        }
+
+    def reset(self, slot: Slot) -> None:
+        everyone = torch.ones_like(self._ended)
+        self._restart(everyone)
+        self._ended = ~everyone
+        # First episodes are cut short at random, so that time limits do not all fall in one rollout.
+        self._steps_left = torch.randint_like(self._steps_left, 1, self._episode_steps + 1)
+        self.commands.redraw(everyone)
+        self.state = self._read(self._action)
+        self._observe(slot)
+
+    def step(self, action: Tensor, slot: Slot) -> None:
+        previous_action, self._action = self._action, self.control.limit(action)
+        self._push()
+        # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
+        target = self.control.target(self._action) - self.variation.encoder_offset
+        diverged = self.sim.step(self._delay(target, self.variation.latency), self._min_torque, self._max_torque)
+        self._divergences += diverged.sum()
+        self._phase = self.control.tick(self._phase)
+        self._steps_left = self._steps_left - 1
+
+        restart = self._ended | diverged
+        self._restart(restart)
+        self.state = state = self._read(previous_action)
+        valid = ~restart
+        fallen = torch.zeros_like(valid)
+        for term in self._terminations:
+            fallen |= term(state)
+        terminated = fallen & valid
+        truncated = (self._steps_left <= 0) & valid & ~fallen
+        self._ended = terminated | truncated
+        slot.write(terminated=terminated, truncated=truncated, valid=valid)
+
+        terms = torch.stack([term(state) for term in self._rewards], 1, out=slot["reward_terms"])
+        terms.mul_(self._weights).masked_fill_(restart[:, None], 0)
+        torch.clamp(terms.sum(1), min=0, out=slot["reward"])
+        errors = torch.stack([state.planar_error, state.yaw_error], 1, out=slot["tracking_error"])
+        self.commands.step(errors, restart, self._ended)
+        self.state = replace(state, command=self.commands.value)
+        self._observe(slot)
+
+    def prepare(self, progress: float) -> None:
+        """Moves the schedules and the curriculum, and redraws the robots that restarted in the last rollout."""
+        self._set_ramp(min(progress / self.task.ramp, 1.0) if self.task.ramp else 1.0)
+        self.commands.widen()
+        drawn = Variation.draw(self.task.randomisation, self.robot, self.num_envs)
+        self._vary(self._restarted, self.variation.updated(self._restarted, drawn))
+        self._restarted = torch.zeros_like(self._restarted)
+        self._divergences = torch.zeros_like(self._divergences)
+
+    def report(self, rollout: Rollout) -> dict[str, Tensor]:
+        valid, bins = rollout["valid"], rollout["bin"]
+        shares = masked_mean(rollout["reward_terms"], valid)
+        metrics = {f"reward/{name}": share for name, share in zip(self.task.rewards, shares, strict=True)}
+        tracking = rollout["tracking_error"].square()
+        squares = {"planar_error": tracking[..., 0], "yaw_error": tracking[..., 1]}
+        misses = ((rollout["estimate"] - rollout["estimator_target"]) / self._target_observer.scale).square()
+        squares |= {f"estimator_error/{name}": misses[..., at].mean(-1) for name, at in self._target_observer.slices.items()}
+        for name, square in squares.items():
+            metrics[name] = masked_mean(square, valid).sqrt()
+            metrics[f"bins/{name}"] = mean_by_bin(square, valid, bins, self.commands.grid.size).sqrt()
+        weights = self.commands.grid.weights
+        return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self._divergences}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "sim": self.sim.state_dict(),
+            "commands": self.commands.state_dict(),
+            "variation": dict(vars(self.variation)),
+            "delay": self._delay.queue,
+        } | {name.lstrip("_"): getattr(self, name) for name in self._SAVED}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        variation = Variation(**{name: value.to(self.device) for name, value in state["variation"].items()})
+        self._vary(torch.ones_like(self._ended), variation)
+        self.sim.load_state_dict(state["sim"])
+        self.commands.load_state_dict(state["commands"])
+        self._delay.queue = state["delay"].to(self.device)
+        for name in self._SAVED:
+            setattr(self, name, state[name.lstrip("_")].to(self.device))
+
+    def _set_ramp(self, level: float) -> None:
+        self._weights = self._full_weights * (self._ramp_from + (1 - self._ramp_from) * level)
+        pushes = self.task.pushes
+        self._push_speed = pushes.speed * (pushes.ramp_from + (1 - pushes.ramp_from) * level)
+
+    def _vary(self, changed: Tensor, variation: Variation) -> None:
+        self.variation = variation
+        self.sim.set_dynamics(changed, variation.dynamics(self.robot))
+        self._max_torque = self.robot.torque_limit * variation.motor_strength
+        self._min_torque = -self._max_torque
+        self._imu_frame = tilt_frame(variation.imu_tilt)
+
+    def _push(self) -> None:
+        chosen = torch.rand(self.num_envs, 1, device=self.device) < self.task.control_dt / self.task.pushes.interval
+        planar = self._within(self._push_speed, 2) * chosen
+        self.sim.push(torch.nn.functional.pad(planar, (0, 1)))
+
+    def _restart(self, mask: Tensor) -> None:
+        """Everything that remembers the old episode is reset here, together."""
+        robot, spawn = self.robot, self.task.spawn
+        joints = (robot.default_joint_pos + self._within(spawn.joint_pos, self.action_size)).clamp(*robot.joint_range)
+        pad = torch.nn.functional.pad
+        position = pad(joints.new_full((self.num_envs, 1), SPAWN_HEIGHT * robot.height), (2, 0))
+        heading = from_rotation_vector(pad(self._within(torch.pi, 1), (2, 0)))
+        velocity = pad(self._within(spawn.velocity, 6), (0, self.action_size))
+        self.sim.reset(mask, torch.cat([position, heading, joints], 1), velocity)
+        self._delay.reset(mask, joints)
+        self._action = self._action.masked_fill(mask[:, None], 0)
+        self._phase = self._phase.masked_fill(mask[:, None], 0)
+        self._steps_left = self._steps_left.masked_fill(mask, self._episode_steps)
+        self._restarted = self._restarted | mask
+
+    def _within(self, limit: float, width: int) -> Tensor:
+        return uniform(-limit, limit, self.num_envs, width, device=self.device)
+
+    def _read(self, previous_action: Tensor) -> State:
+        physics = self.sim.read()
+        frame = to_matrix(physics.base_quat)
+        return State(
+            robot=self.robot,
+            joint_pos=physics.joint_pos,
+            joint_vel=physics.joint_vel,
+            base_ang_vel=physics.base_ang_vel,
+            projected_gravity=-frame[:, 2],
+            command=self.commands.value,
+            action=self._action,
+            phase=self._phase,
+            previous_action=previous_action,
+            base_lin_vel=into_frame(frame, physics.base_world_vel),
+            base_height=physics.base_pos[:, 2],
+            joint_torque=physics.joint_torque,
+            foot_height=physics.foot_pos[..., 2] - self.robot.foot_radius,
+            foot_vel=physics.foot_vel,
+            foot_contact=(physics.foot_force.norm(dim=-1) > CONTACT_FORCE).float(),
+            variation=self.variation,
+        )
+
+    def _observe(self, slot: Slot) -> None:
+        self.sensors = self.state.measured(self._imu_frame)
+        observation = self.observer(self.sensors, out=slot["observation"])
+        observation.addcmul_(self._within(1.0, self.observer.size), self._noise)
+        self._critic_observer(self.state, out=slot["privileged"])
+        self._target_observer(self.state, out=slot["estimator_target"])
+        slot.write(bin=self.commands.bin)

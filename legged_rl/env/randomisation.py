@@ -1,0 +1,59 @@
+"""How each env's robot differs from the nominal one."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import RandomisationConfig
+from legged_rl.errors import UserError
+from legged_rl.robot import Robot
+from legged_rl.sim.protocol import Dynamics
+
+
+def uniform(low: float, high: float, *shape: int, device: torch.device) -> Tensor:
+    return torch.empty(shape, device=device).uniform_(low, high)
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Each field is [env, width], in the units of the setting of the same name."""
+
+    friction: Tensor
+    payload: Tensor
+    com_shift: Tensor
+    stiffness: Tensor
+    damping: Tensor
+    motor_strength: Tensor
+    joint_friction: Tensor
+    encoder_offset: Tensor
+    imu_tilt: Tensor
+    gyro_bias: Tensor
+    latency: Tensor
+
+    @staticmethod
+    def draw(config: RandomisationConfig, robot: Robot, num_envs: int) -> "Variation":
+        if config.payload[0] <= -robot.base_mass:
+            raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
+        joints = len(robot.joint_names)
+        widths = {"com_shift": 3, "motor_strength": joints, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3}
+        return Variation(
+            **{
+                name: uniform(low, high, num_envs, widths.get(name, 1), device=robot.kp.device)
+                for name, (low, high) in vars(config).items()
+            }
+        )
+
+    def updated(self, mask: Tensor, new: "Variation") -> "Variation":
+        return Variation(**{name: torch.where(mask[:, None], getattr(new, name), old) for name, old in vars(self).items()})
+
+    def dynamics(self, robot: Robot) -> Dynamics:
+        """Always from the nominal values, so that redraws cannot drift."""
+        return Dynamics(
+            friction=self.friction,
+            payload=self.payload,
+            com_shift=self.com_shift,
+            kp=robot.kp * self.stiffness * self.motor_strength,
+            kd=robot.kd * self.damping * self.motor_strength,
+            joint_friction=robot.joint_friction * self.joint_friction,
+        )

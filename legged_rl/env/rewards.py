@@ -1,0 +1,102 @@
+"""Reward terms. Each returns [env]; a cost is positive, and the task gives it a negative weight."""
+
+import torch
+from torch import Tensor
+
+from legged_rl.env.state import State
+from legged_rl.env.terms import Registry
+
+REWARDS = Registry("reward")
+
+
+def bell(error: Tensor, width: float) -> Tensor:
+    """1 without error, and 1/e at an error of `width`."""
+    return (error.square() * (-1 / width**2)).exp()
+
+
+@REWARDS
+def track_velocity(state: State, width: float) -> Tensor:
+    return bell(state.planar_error, width)
+
+
+@REWARDS
+def track_yaw_rate(state: State, width: float) -> Tensor:
+    return bell(state.yaw_error, width)
+
+
+@REWARDS
+def velocity_error(state: State) -> Tensor:
+    return state.planar_error
+
+
+@REWARDS
+def foot_swing(state: State, height: float, width: float) -> Tensor:
+    """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
+    wanted = state.foot_angle.sin().clamp(min=0) * (height * state.moving)
+    return bell(state.foot_height - wanted, width).mean(-1)
+
+
+@REWARDS
+def alive(state: State) -> Tensor:
+    return torch.ones_like(state.base_height)
+
+
+@REWARDS
+def tilt(state: State) -> Tensor:
+    """Squared sine of the base's tilt."""
+    return state.projected_gravity[:, :2].square().sum(-1)
+
+
+@REWARDS
+def base_height(state: State) -> Tensor:
+    """Squared distance from the standing height."""
+    return (state.base_height - state.robot.height).square()
+
+
+@REWARDS
+def leg_spread(state: State) -> Tensor:
+    """Squared offsets of the joints that move the legs sideways."""
+    return ((state.joint_pos - state.robot.default_joint_pos).square() * state.robot.sideways).sum(-1)
+
+
+@REWARDS
+def joint_limits(state: State, margin: float) -> Tensor:
+    """How far, in rad, the joints have come within `margin` of their limits."""
+    low, high = state.robot.joint_range
+    return (margin - torch.minimum(state.joint_pos - low, high - state.joint_pos)).clamp(min=0).sum(-1)
+
+
+@REWARDS
+def vertical_speed(state: State) -> Tensor:
+    """Squared."""
+    return state.base_lin_vel[:, 2].square()
+
+
+@REWARDS
+def roll_pitch_rate(state: State) -> Tensor:
+    """Squared."""
+    return state.base_ang_vel[:, :2].square().sum(-1)
+
+
+@REWARDS
+def action_rate(state: State) -> Tensor:
+    """Squared change of the action."""
+    return (state.action - state.previous_action).square().sum(-1)
+
+
+@REWARDS
+def power(state: State) -> Tensor:
+    """Summed absolute joint power, in W."""
+    return (state.joint_torque * state.joint_vel).abs().sum(-1)
+
+
+@REWARDS
+def foot_slip(state: State) -> Tensor:
+    """Squared horizontal speed of the feet that touch the ground."""
+    return (state.foot_vel[..., :2].square().sum(-1) * state.foot_contact).sum(-1)
+
+
+@REWARDS
+def stand_pose(state: State) -> Tensor:
+    """Summed distance of the joints from the default pose, when asked to stand."""
+    return ((state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving)).sum(-1)

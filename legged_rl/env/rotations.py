@@ -1,0 +1,31 @@
+"""Quaternion maths on the last axis. Quaternions are w, x, y, z."""
+
+import torch
+from torch import Tensor
+
+
+def to_matrix(quat: Tensor) -> Tensor:
+    """[..., 3, 3], whose columns are the body's axes in the world."""
+    w, x, y, z = quat.unbind(-1)
+    halves = [
+        *(0.5 - y * y - z * z, x * y - w * z, x * z + w * y),
+        *(x * y + w * z, 0.5 - x * x - z * z, y * z - w * x),
+        *(x * z - w * y, y * z + w * x, 0.5 - x * x - y * y),
+    ]
+    return 2 * torch.stack(halves, -1).unflatten(-1, (3, 3))
+
+
+def into_frame(frame: Tensor, vector: Tensor) -> Tensor:
+    """The vector's components along the columns of `frame`."""
+    return (frame * vector[..., None]).sum(-2)
+
+
+def from_rotation_vector(vector: Tensor) -> Tensor:
+    """The quaternion that turns about `vector` by its length."""
+    half = vector.norm(dim=-1, keepdim=True) / 2
+    return torch.cat([half.cos(), vector * torch.sinc(half / torch.pi) / 2], -1)
+
+
+def tilt_frame(roll_pitch: Tensor) -> Tensor:
+    """The frame of a sensor that is mounted askew by [..., 2] about the body's x and y."""
+    return to_matrix(from_rotation_vector(torch.nn.functional.pad(roll_pitch, (0, 1))))

@@ -1,0 +1,76 @@
+"""What terms are functions of."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from legged_rl.env.randomisation import Variation
+from legged_rl.env.rotations import into_frame
+from legged_rl.robot import Robot
+
+COMMAND_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
+STAND_BELOW = 0.05  # a command with no entry this large means standing still
+CONTACT_FORCE = 1.0  # N; a foot pressed harder than this is on the ground
+
+
+@dataclass
+class Sensors:
+    """What the controller of a real robot knows: its readings, its command, and its own memory."""
+
+    robot: Robot
+    joint_pos: Tensor  # [env, joint]
+    joint_vel: Tensor
+    base_ang_vel: Tensor  # [env, 3], body frame
+    projected_gravity: Tensor  # [env, 3], unit vector in the body frame
+    command: Tensor  # [env, 3]: vx, vy, yaw rate
+    action: Tensor  # [env, joint], the last one taken
+    phase: Tensor  # [env, 1], of the gait clock, in cycles
+
+    @cached_property
+    def moving(self) -> Tensor:
+        """[env, 1]: 1 when asked to move, 0 when asked to stand."""
+        return (self.command.abs().amax(-1, keepdim=True) >= STAND_BELOW).float()
+
+    @cached_property
+    def foot_angle(self) -> Tensor:
+        """[env, foot], rad: each foot's own clock. The foot should swing while its sine is positive."""
+        return 2 * torch.pi * (self.phase + self.robot.trot_phase)
+
+
+@dataclass
+class State(Sensors):
+    """The truth, which only a simulator knows."""
+
+    previous_action: Tensor  # the one before `action`
+    base_lin_vel: Tensor  # [env, 3], body frame
+    base_height: Tensor  # [env], above the ground
+    joint_torque: Tensor  # [env, joint]
+    foot_height: Tensor  # [env, foot], of the sole above the ground
+    foot_vel: Tensor  # [env, foot, 3], world frame
+    foot_contact: Tensor  # [env, foot], 1 or 0
+    variation: Variation
+
+    @cached_property
+    def planar_error(self) -> Tensor:
+        """[env], m/s from the commanded velocity."""
+        return (self.command[:, :2] - self.base_lin_vel[:, :2]).norm(dim=-1)
+
+    @cached_property
+    def yaw_error(self) -> Tensor:
+        """[env], rad/s from the commanded yaw rate."""
+        return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()
+
+    def measured(self, imu_frame: Tensor) -> Sensors:
+        """The readings of this env's own encoders and IMU, with their offsets but before noise."""
+        return Sensors(
+            robot=self.robot,
+            joint_pos=self.joint_pos + self.variation.encoder_offset,
+            joint_vel=self.joint_vel,
+            base_ang_vel=into_frame(imu_frame, self.base_ang_vel) + self.variation.gyro_bias,
+            projected_gravity=into_frame(imu_frame, self.projected_gravity),
+            command=self.command,
+            action=self.action,
+            phase=self.phase,
+        )

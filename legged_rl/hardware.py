@@ -1,0 +1,71 @@
+"""Which device and engine to use, and what this machine is."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import torch
+
+from legged_rl.errors import UserError
+
+NVIDIA_DRIVER_GPUS = Path("/proc/driver/nvidia/gpus")
+
+
+def choose_device(asked: str | None) -> str:
+    """CUDA when it works. An NVIDIA GPU that does not work is an error, unless the user asked for the CPU."""
+    if asked is not None and asked != "cuda":
+        return asked
+    problem = _cuda_problem()
+    if problem is None:
+        return "cuda"
+    if has_nvidia_gpu():
+        raise UserError(
+            f"there is an NVIDIA GPU, but torch cannot use it: {problem}. Install a CUDA build of torch that suits the "
+            "driver that nvidia-smi reports (pytorch.org/get-started), or update the driver. Then train as before, or "
+            "without Genesis as sim=mujoco device=cuda. To leave the GPU idle, pass device=cpu."
+        )
+    if asked:
+        raise UserError(f"device=cuda is not available: no NVIDIA GPU is visible, and {problem}. Use device=cpu.")
+    return "cpu"
+
+
+def has_nvidia_gpu() -> bool:
+    """Asks the driver, not torch. GPUs that the user has hidden with CUDA_VISIBLE_DEVICES do not count."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    if not shutil.which("nvidia-smi"):
+        return False
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return NVIDIA_DRIVER_GPUS.is_dir()
+    # With a driver that does not match its libraries, nvidia-smi fails although the kernel sees the GPU.
+    return "GPU " in listing.stdout if listing.returncode == 0 else NVIDIA_DRIVER_GPUS.is_dir()
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether the CPU multiplies bfloat16 in hardware. Emulated, it is slower than float32."""
+    return device.type == "cpu" and bool({"avx512_bf16", "amx_bf16"} & set(_cpu_info("flags").split()))
+
+
+def describe(device: str) -> str:
+    cpu = f"{torch.get_num_threads()} threads of {_cpu_info('model name') or platform.machine()}"
+    return f"{torch.cuda.get_device_name()}, {cpu}" if device == "cuda" else cpu
+
+
+def _cuda_problem() -> str | None:
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is built without CUDA"
+    try:  # is_available() is also true for a GPU that this build has no kernels for
+        torch.ones(1, device="cuda").add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().splitlines()[0].rstrip(".")
+    return None
+
+
+def _cpu_info(key: str) -> str:
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")

@@ -1,0 +1,6 @@
+"""Teacher-student PPO, and the loop that runs it."""
+
+from legged_rl.learn.learner import Learner
+from legged_rl.learn.protocol import Env
+
+__all__ = ["Env", "Learner"]

@@ -1,0 +1,92 @@
+"""One iteration: fill the rollout, update, measure."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import AlgoConfig, ModelConfig
+from legged_rl.errors import UserError
+from legged_rl.learn.ppo import PPO
+from legged_rl.learn.protocol import Env
+from legged_rl.rollout import EpisodeStats, Rollout, masked_mean
+
+Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None where there was nothing to measure
+
+
+class Learner:
+    """Draws from torch's global generators, and saves them with its state."""
+
+    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, iterations: int) -> None:
+        if algo.minibatches > algo.rollout_steps * env.num_envs:
+            raise UserError(f"algo.minibatches ({algo.minibatches}) must not exceed num_envs x algo.rollout_steps")
+        self.env, self.iterations = env, iterations
+        self.ppo = PPO(env, model, algo)
+        self.rollout = Rollout(self.ppo.schema, algo.rollout_steps, env.num_envs, env.device)
+        self._episodes = EpisodeStats(env.num_envs, env.device)
+        self.iteration, self.steps, self.seconds = 0, 0, 0.0
+        env.reset(self.rollout.start())
+
+    def iterate(self) -> Metrics:
+        started = time.perf_counter()
+        progress = self.iteration / self.iterations
+        self.env.prepare(progress)
+        self.collect()
+        metrics = _to_host(self.measure() | self.ppo.update(self.rollout, progress))
+        seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs
+        self.iteration, self.steps, self.seconds = self.iteration + 1, self.steps + steps, self.seconds + seconds
+        counts = {"iteration": self.iteration, "steps": self.steps, "seconds": round(self.seconds, 3)}
+        return counts | metrics
+
+    def collect(self) -> None:
+        self.rollout.carry_over()
+        while not self.rollout.full:
+            self.env.step(self.ppo.act(self.rollout), self.rollout.slot())
+            self.rollout.advance()
+
+    def measure(self) -> dict[str, Tensor]:
+        """Once for each rollout."""
+        reward = masked_mean(self.rollout["reward"], self.rollout["valid"])
+        return {"reward": reward} | self._episodes.update(self.rollout) | self.env.report(self.rollout)
+
+    def state_dict(self) -> dict[str, Any]:
+        random = {"cpu": torch.get_rng_state()}
+        if self.env.device.type == "cuda":
+            random["cuda"] = torch.cuda.get_rng_state(self.env.device)
+        counts = {"iteration": self.iteration, "steps": self.steps, "seconds": self.seconds}
+        return counts | {"random": random} | {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.iteration, self.steps, self.seconds = state["iteration"], state["steps"], state["seconds"]
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        torch.set_rng_state(state["random"]["cpu"])
+        if self.env.device.type == "cuda":
+            torch.cuda.set_rng_state(state["random"]["cuda"], self.env.device)
+
+    def _parts(self) -> dict[str, Any]:
+        return {
+            "model": self.ppo,
+            "optimiser": self.ppo.optimiser,
+            "rollout": self.rollout,
+            "episodes": self._episodes,
+            "env": self.env,
+        }
+
+
+def _to_host(metrics: dict[str, Tensor]) -> Metrics:
+    """In one transfer. Counts stay integers; other numbers keep the six digits that float32 has."""
+    numbers = iter(torch.cat([value.double().flatten() for value in metrics.values()]).tolist())
+
+    def take(like: Tensor) -> float | None:
+        number = next(numbers)
+        if not math.isfinite(number):
+            return None
+        return float(f"{number:.6g}") if like.is_floating_point() else int(number)
+
+    return {
+        name: [take(value) for _ in range(value.numel())] if value.ndim else take(value)
+        for name, value in metrics.items()
+    }

@@ -1,0 +1,41 @@
+"""Adam whose learning rate adapts, and whose bad steps are skipped, without waiting for the device."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from legged_rl.config import AlgoConfig
+
+RATE_FACTOR = 1.2  # for each minibatch whose KL is out of the band
+KL_BAND = 1.5  # the band is from the target divided by this, to the target times this
+
+
+class Optimiser:
+    def __init__(self, parameters: Iterable[nn.Parameter], config: AlgoConfig) -> None:
+        self._parameters, self._config = list(parameters), config
+        self.rate = self._parameters[0].new_tensor(config.learning_rate)
+        self._adam = torch.optim.Adam(self._parameters, lr=self.rate, fused=True)
+
+    def step(self, loss: Tensor, kl: Tensor, target_kl: float) -> Tensor:
+        """Returns 1 if the loss or a gradient was not finite, in which case nothing has changed; else 0."""
+        self._adam.zero_grad()
+        loss.backward()
+        norm = nn.utils.clip_grad_norm_(self._parameters, self._config.max_grad_norm)
+        skipped = ~(loss.detach() + norm).isfinite()
+        # An epoch's first minibatch may have no KL yet, which says nothing about the rate.
+        direction = ((kl < target_kl / KL_BAND) & (kl > 1e-6)).float() - (kl > target_kl * KL_BAND).float()
+        adapted = (self.rate * RATE_FACTOR**direction).clamp(*self._config.learning_rate_range)
+        self.rate.copy_(torch.where(skipped, self.rate, adapted))
+        self._adam.found_inf = skipped.float()  # type: ignore[attr-defined]  # fused Adam then leaves its state alone
+        self._adam.step()
+        return skipped.float()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"rate": self.rate, "moments": self._adam.state_dict()["state"]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._adam.load_state_dict(self._adam.state_dict() | {"state": state["moments"]})
+        self.rate.copy_(state["rate"])
+        self._adam.param_groups[0]["lr"] = self.rate  # loading replaced it with a copy

@@ -1,0 +1,156 @@
+"""The robot as the rest of the package sees it: MJCF text, names, and per-joint and per-foot tensors."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from legged_rl.config import RobotConfig
+from legged_rl.errors import UserError, unknown
+from legged_rl.robot.quadruped import build_quadruped
+
+
+@dataclass(frozen=True)
+class Robot:
+    """Joints are in the model's order, which both engines keep; feet are in the order of `feet`."""
+
+    name: str
+    mjcf: str  # the robot alone: no ground, actuators or sensors
+    base: str
+    joint_names: tuple[str, ...]
+    feet: tuple[str, ...]
+    mass: float
+    base_mass: float
+    height: float  # of the base, when the feet just touch the ground in the default pose
+    action_scale: float
+    default_joint_pos: Tensor  # [joint]
+    joint_range: Tensor  # [2, joint]: low, high
+    target_range: Tensor  # [2, joint]
+    torque_limit: Tensor
+    joint_friction: Tensor
+    kp: Tensor
+    kd: Tensor
+    sideways: Tensor  # [joint]: 1 where the joint moves its leg out of the forward plane, else 0
+    joint_mirror: Tensor  # [joint, joint]: joint values @ this are those of the left-right mirror image
+    foot_mirror: Tensor  # [foot, foot]
+    foot_radius: Tensor  # [foot]
+    trot_phase: Tensor  # [foot], cycles
+
+    def to(self, device: torch.device | str) -> "Robot":
+        moved: dict[str, Any] = {key: value.to(device) for key, value in vars(self).items() if torch.is_tensor(value)}
+        return replace(self, **moved)
+
+
+def load_robot(config: RobotConfig) -> Robot:
+    spec = build_quadruped(config.quadruped)
+    joints = [joint for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
+    names = tuple(joint.name for joint in joints)
+    values = _joint_values(config, names)
+    for joint, limits, armature in zip(joints, values["joint_range"].T, values.pop("armature"), strict=True):
+        joint.range, joint.armature = limits, armature
+    try:
+        model = spec.compile()
+    except ValueError as error:
+        raise UserError(f"robot '{config.name}' is not a valid model: {' '.join(str(error).split())}") from None
+    _check_bodies(config, model)
+
+    data = mujoco.MjData(model)
+    data.qpos[7:] = values["default_joint_pos"]
+    mujoco.mj_kinematics(model, data)
+    foot_pos = np.array([data.body(foot).xpos for foot in config.feet])
+    axes = data.xaxis[1:]
+    # An axis of rotation reflects as (-x, y, -z). A joint changes sign if its partner's axis opposes that.
+    signs = np.sign((axes * [-1, 1, -1]) @ axes.T)
+    values |= {
+        "sideways": np.abs(axes[:, 1]) < 0.5,
+        "joint_mirror": _swap_matrix(names, config.mirror) * signs,
+        "foot_mirror": _swap_matrix(tuple(config.feet), config.mirror),
+        "foot_radius": np.array([model.geom_rbound[model.body(foot).geomadr[0]] for foot in config.feet]),
+        "trot_phase": _trot_phase(foot_pos),
+    }
+    return Robot(
+        name=config.name,
+        mjcf=spec.to_xml(),
+        base=config.base,
+        joint_names=names,
+        feet=tuple(config.feet),
+        mass=float(model.body_mass.sum()),
+        base_mass=float(model.body(config.base).mass[0]),
+        height=float((values["foot_radius"] - foot_pos[:, 2]).max()),
+        action_scale=config.action_scale,
+        **{key: torch.tensor(value, dtype=torch.float32) for key, value in values.items()},
+    )
+
+
+def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarray:
+    """One setting for every joint, unrounded: [joint], or [2, joint] for a range."""
+    setting = getattr(config, key)
+    shape, wanted = ((2,), "[low, high]") if key.endswith("_range") else ((), "a number")
+    values = np.full((len(names), *shape), np.nan)
+    for pattern, value in (setting if isinstance(setting, dict) else {"*": setting}).items():
+        matches = [fnmatchcase(name, str(pattern)) for name in names]
+        if not any(matches):
+            raise unknown(f"joint in robot.{key}:", pattern, names)
+        try:
+            number = np.array(value, dtype=float)
+        except (TypeError, ValueError):
+            number = np.array(np.nan)
+        if number.shape != shape or not np.isfinite(number).all():
+            raise UserError(f"robot.{key} must be {wanted}, not {value!r}")
+        values[matches] = number
+    for name, value in zip(names, values, strict=True):
+        if np.isnan(value).any():
+            raise UserError(f"robot.{key} has no value for {name}")
+    return values.T
+
+
+def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.ndarray]:
+    keys = "default_joint_pos joint_range target_range torque_limit armature joint_friction kp kd".split()  # noqa: SIM905
+    values = {key: per_joint(config, key, names) for key in keys}
+    pose, limits, clamp = values["default_joint_pos"], values["joint_range"], values["target_range"]
+    rules = {
+        "joint_range must go from low to high": limits[0] < limits[1],
+        "target_range must go from low to high": clamp[0] < clamp[1],
+        "default_joint_pos must lie within joint_range": (limits[0] <= pose) & (pose <= limits[1]),
+        "torque_limit must be above 0": values["torque_limit"] > 0,
+        "armature must not be negative": values["armature"] >= 0,
+        "joint_friction must not be negative": values["joint_friction"] >= 0,
+        f"kp must be above 0 and at most {config.max_kp:g}": (values["kp"] > 0) & (values["kp"] <= config.max_kp),
+        f"kd must be from 0 to {config.max_kd:g}": (values["kd"] >= 0) & (values["kd"] <= config.max_kd),
+    }
+    for rule, holds in rules.items():
+        if not holds.all():
+            raise UserError(f"robot.{rule} (at {names[holds.argmin()]})")
+    return values
+
+
+def _check_bodies(config: RobotConfig, model: mujoco.MjModel) -> None:
+    bodies = [model.body(index).name for index in range(1, model.nbody)]
+    for name in (config.base, *config.feet):
+        if name not in bodies:
+            raise unknown("body", name, bodies)
+    if config.base != bodies[0]:
+        raise UserError(f"robot.base must be the body that floats freely, '{bodies[0]}'")
+    if not config.feet or len(set(config.feet)) < len(config.feet):
+        raise UserError("robot.feet must name at least one body, and each only once")
+
+
+def _swap_matrix(names: tuple[str, ...], pairs: dict[str, str]) -> np.ndarray:
+    """The permutation that takes each name to its partner. A name on neither side is its own."""
+    swaps = pairs | {left: right for right, left in pairs.items()}
+    partners = [next((name.replace(a, b, 1) for a, b in swaps.items() if a in name), name) for name in names]
+    for partner in partners:
+        if partner not in names:
+            raise unknown("partner from robot.mirror:", partner, names)
+    return np.eye(len(names))[[names.index(partner) for partner in partners]]
+
+
+def _trot_phase(foot_pos: np.ndarray) -> np.ndarray:
+    """Feet alternate from front to back, and from right to left: a trot on four legs."""
+    left = foot_pos[:, 1] > 0
+    feet_ahead = ((left[:, None] == left) & (foot_pos[:, 0] > foot_pos[:, :1])).sum(1)
+    return (feet_ahead + left) % 2 / 2

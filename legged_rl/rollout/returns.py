@@ -1,0 +1,30 @@
+"""Advantages and value targets."""
+
+import torch
+from torch import Tensor
+
+from legged_rl.rollout.reductions import masked_mean
+from legged_rl.rollout.storage import Rollout
+
+
+def gae(
+    rollout: Rollout, last_value: Tensor, gamma: float, lam: float, reward_scale: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """Generalised advantage estimates and value targets, [step, env], from the rollout's `value` field.
+
+    `last_value` is that of the latest observation. The observation after a truncation is the episode's own last
+    one, so its value is the exact bootstrap. An invalid step has no advantage, and passes none back.
+    """
+    value, terminated, valid = rollout["value"], rollout["terminated"], rollout["valid"]
+    next_value = torch.cat([value[1:], last_value[None]]).masked_fill(terminated, 0)
+    advantage = (reward_scale * rollout["reward"] + gamma * next_value - value).masked_fill(~valid, 0)
+    decay = gamma * lam * (valid & ~terminated & ~rollout["truncated"])
+    for step in reversed(range(len(value) - 1)):
+        advantage[step].addcmul_(decay[step], advantage[step + 1])
+    return advantage, advantage + value
+
+
+def normalise(values: Tensor, valid: Tensor) -> Tensor:
+    """To mean 0 and standard deviation 1 over the valid entries. The others become 0."""
+    centred = (values - masked_mean(values, valid)).masked_fill(~valid, 0)
+    return centred / (masked_mean(centred.square(), valid).sqrt() + 1e-8)

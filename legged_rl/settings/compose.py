@@ -1,0 +1,102 @@
+"""Composing the config with Hydra, from the shipped groups, the user's files and overrides."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from legged_rl.config import Config, RobotConfig
+from legged_rl.errors import UserError, unknown
+from legged_rl.files import data_folder, read_yaml
+from legged_rl.settings.validate import build, unknown_key
+
+GROUPS = ("task", "robot", "sim", "algo", "model", "preset")
+FILE_GROUPS = ("task", "robot")  # these also take the path of the user's own file
+
+
+def compose(overrides: Sequence[str] = ()) -> Config:
+    """The defaults (MuJoCo on the CPU), changed by `key=value` overrides. The last for a key wins."""
+    choices, changes = {"task": "flat", "robot": "go1"}, []
+    for text in overrides:
+        key, _, value = text.partition("=")
+        if key in GROUPS:  # Hydra's grammar cannot take every path
+            choices[key] = value
+        else:
+            changes.append(_as_change(text))
+    try:
+        for group, choice in choices.items():
+            if group in FILE_GROUPS:
+                ConfigStore.instance().store("chosen", read_yaml(_option_file(group, choice)), group=group)
+                choices[group] = "chosen"
+            else:
+                _option_file(group, choice)
+        with hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
+            composed = hydra.compose("config", [f"{group}={choice}" for group, choice in choices.items()] + changes)
+        values = OmegaConf.to_container(composed, resolve=True)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(str(error).strip().splitlines()[0]) from None
+    return build(Config, values)
+
+
+def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    """Plain `key=value` pairs, with values read by Hydra's grammar."""
+    return {override.get_key_element(): override.value() for override in map(_parse, overrides)}
+
+
+def load_config(path: Path, **changes: Any) -> Config:
+    """A run's saved config, which needs no other file."""
+    return build(Config, read_yaml(path) | changes)
+
+
+def load_robot_config(name: str, own_file: Path) -> RobotConfig:
+    """The shipped robot of that name, or else the one in `own_file`."""
+    shipped = _options("robot")
+    if name not in shipped and not own_file.is_file():
+        raise unknown("robot", name, shipped)
+    return build(RobotConfig, read_yaml(shipped.get(name, own_file)), "robot.")
+
+
+def to_yaml(config: Any) -> str:
+    return yaml.safe_dump(asdict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+
+
+def _options(group: str) -> dict[str, Path]:
+    folder = data_folder("tasks") if group == "task" else data_folder("configs") / group
+    return {path.stem: path for path in folder.glob("*.yaml")}
+
+
+def _option_file(group: str, choice: str) -> Path:
+    options = _options(group)
+    if choice in options:
+        return options[choice]
+    path = Path(choice).expanduser()
+    if group in FILE_GROUPS and (path.suffix or len(path.parts) > 1):
+        return path
+    raise unknown(group, choice, options)
+
+
+def _parse(text: str) -> Override:
+    try:
+        override = OverridesParser.create().parse_overrides([text])[0]
+    except HydraException:
+        raise UserError(f"cannot read '{text}': write key=value, with a list as [1,2]") from None
+    if override.is_sweep_override():
+        raise UserError(f"'{text}' gives several values: give one, or a list as [1,2]")
+    return override
+
+
+def _as_change(text: str) -> str:
+    """Every change may add its key, since the schema then judges it and can name the nearest one."""
+    override = _parse(text)
+    if override.key_or_group.partition(".")[0] not in {field.name for field in fields(Config)}:
+        raise unknown_key(override.key_or_group, Config, others=(*GROUPS, "out", "resume", "init"))
+    return text if override.is_delete() else f"++{text.lstrip('+')}"

@@ -1,0 +1,28 @@
+"""One protocol over two physics engines."""
+
+import torch
+
+from legged_rl.config import SimConfig
+from legged_rl.robot import Robot
+from legged_rl.sim.protocol import Dynamics, Physics, Simulator
+from legged_rl.terrain import Terrain
+
+__all__ = ["Dynamics", "Physics", "Simulator", "make_simulator"]
+
+
+def make_simulator(
+    config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device | str
+) -> Simulator:
+    """Robots start in their default pose at the origin, with nominal dynamics."""
+    engine: type
+    if config.name == "genesis":
+        from legged_rl.sim.genesis import GenesisSimulator as engine
+    else:
+        from legged_rl.sim.mujoco import MujocoSimulator as engine
+    sim: Simulator = engine(config, robot, terrain, num_envs, torch.device(device))
+    robot = robot.to(device)
+    everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
+    sim.set_dynamics(everyone, Dynamics.nominal(robot, num_envs))
+    pose = torch.cat([torch.tensor([0, 0, robot.height, 1, 0, 0, 0], device=device), robot.default_joint_pos])
+    sim.reset(everyone, pose.repeat(num_envs, 1), torch.zeros(num_envs, len(pose) - 1, device=device))
+    return sim

@@ -1,0 +1,142 @@
+"""MuJoCo's threaded `mujoco.batch`. It steps on the CPU, and hands tensors to any device."""
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from torch import Tensor
+
+from legged_rl.config import SimConfig
+from legged_rl.robot import Robot
+from legged_rl.sim.collisions import robot_spec
+from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
+from legged_rl.terrain import HeightField, Terrain
+
+# Poses and velocities are brought up to date after stepping; forces stay those of the last step.
+STAGE = mujoco.mjtStage.mjSTAGE_VEL
+NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE
+# Bad position, velocity, acceleration or control. MuJoCo restarts such a simulation and only counts a warning.
+DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
+
+
+class MujocoSimulator:
+    def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
+        self.num_envs, self.device, self.dt = num_envs, device, config.dt
+        if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
+            mujoco.set_mju_user_warning(lambda message: None)
+        model = build_model(config, robot, terrain)
+        self._base = model.body(robot.base)
+        self._robot_geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._base.id)
+        self._batch = Batch(model, num_envs, nthread=torch.get_num_threads())
+        self._qpos, self._qvel, self._ctrl = (self._batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
+        self._torque = self._batch.bind("actuator_force")
+        self._feet = self._batch.bind("sensordata").reshape(num_envs, 3, len(robot.feet), 3)
+        self._torque_range = self._batch.expand("actuator_forcerange")
+        # Envs share working memory, so one that has not stepped since its reset holds another's forces.
+        self._unstepped = np.ones(num_envs, dtype=bool)
+
+    def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
+        envs = np.flatnonzero(_host(mask))
+        new = {name: _host(value)[envs] for name, value in vars(dynamics).items()}
+        field = self._batch.expand
+        field("geom_friction")[envs[:, None], self._robot_geoms, 0] = new["friction"]
+        field("body_mass")[envs, self._base.id] = self._base.mass + new["payload"][:, 0]
+        field("body_ipos")[envs, self._base.id] = self._base.ipos + new["com_shift"]
+        field("dof_frictionloss")[envs, 6:] = new["joint_friction"]
+        field("actuator_gainprm")[envs, :, 0] = new["kp"]
+        field("actuator_biasprm")[envs, :, 1] = -new["kp"]
+        field("actuator_biasprm")[envs, :, 2] = -new["kd"]
+        if len(envs):
+            self._batch.set_const(envs)
+
+    def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
+        envs = np.flatnonzero(_host(mask))
+        if len(envs):
+            self._batch.reset(envs, stage=NO_STAGE)
+            self._qpos[envs], self._qvel[envs] = _host(qpos)[envs], _host(qvel)[envs]
+            self._batch.forward(envs, stage=STAGE)
+            self._unstepped[envs] = True
+
+    def push(self, velocity: Tensor) -> None:
+        self._qvel[:, :3] += _host(velocity)
+
+    def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
+        self._torque_range[..., 0], self._torque_range[..., 1] = _host(min_torque), _host(max_torque)
+        for count, target in enumerate(_host(targets), 1):
+            self._ctrl[:] = target
+            self._batch.step(stage=STAGE if count == len(targets) else NO_STAGE)
+        self._unstepped[:] = False
+        warned = self._batch.warning[:, DIVERGENCE_WARNINGS, 1].any(1)
+        return torch.from_numpy(warned | ~(np.abs(self._qvel) < MAX_SPEED).all(1)).to(self.device)
+
+    def read(self) -> Physics:
+        arrays = [array.astype(np.float32) for array in (self._qpos, self._qvel, self._torque, self._feet)]
+        arrays[2][self._unstepped] = arrays[3][self._unstepped, 2] = 0
+        qpos, qvel, torque, feet = (torch.from_numpy(array).to(self.device) for array in arrays)
+        return Physics(
+            qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque, *feet.unbind(1)
+        )
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"state": torch.tensor(self._batch.state)}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self._batch.state[:] = _host(state["state"])
+        self._batch.forward(stage=STAGE)
+        self._unstepped[:] = True
+
+
+def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjModel:
+    """The robot on its ground, with a PD actuator at each joint and sensors at each foot."""
+    spec = robot_spec(robot, config.collisions)
+    spec.option.timestep = config.dt
+    spec.option.gravity = config.gravity
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.iterations = config.solver_iterations
+    spec.option.ls_iterations = config.line_search_iterations
+
+    shapes = [{"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes]
+    if terrain.height_field is None:
+        shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": [0, 0, 1]})
+    else:
+        shapes.append(_height_field_shape(spec, terrain.height_field))
+    for shape in shapes:
+        spec.worldbody.add_geom(contype=0, conaffinity=1, friction=[GROUND_FRICTION, 0, 0], **shape)
+
+    for joint, limit in zip(robot.joint_names, robot.torque_limit.tolist(), strict=True):
+        actuator = spec.add_actuator(target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-limit, limit])
+        actuator.set_to_position(kp=1.0, kv=1.0)  # each env's gains come with its dynamics
+
+    frame = mujoco.mjtObj.mjOBJ_XBODY
+    for kind in (mujoco.mjtSensor.mjSENS_FRAMEPOS, mujoco.mjtSensor.mjSENS_FRAMELINVEL):
+        for foot in robot.feet:
+            spec.add_sensor(type=kind, objtype=frame, objname=foot)
+    net_force = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data="force" reduce="netforce" num="1"
+    for foot in robot.feet:  # named second, the foot is what the force acts on
+        spec.add_sensor(
+            type=mujoco.mjtSensor.mjSENS_CONTACT, reftype=mujoco.mjtObj.mjOBJ_BODY, refname=foot, intprm=net_force
+        )
+    return spec.compile()
+
+
+def _height_field_shape(spec: mujoco.MjSpec, field: HeightField) -> dict[str, object]:
+    """MuJoCo cuts cells along the other diagonal. Flipping the grid and turning it by 90 degrees undoes that."""
+    heights = field.heights
+    half_x, half_y = (np.array(heights.shape) - 1) * field.cell / 2
+    spec.add_hfield(
+        name="ground",
+        nrow=heights.shape[0],
+        ncol=heights.shape[1],
+        size=[half_y, half_x, max(float(np.ptp(heights)), 1e-6), 1.0],
+        userdata=(heights[::-1] - heights.min()).ravel(),
+    )
+    return {
+        "type": mujoco.mjtGeom.mjGEOM_HFIELD,
+        "hfieldname": "ground",
+        "pos": [field.corner[0] + half_x, field.corner[1] + half_y, heights.min()],
+        "quat": [1, 0, 0, 1],
+    }
+
+
+def _host(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy(force=True)

@@ -1,0 +1,84 @@
+"""What an engine must offer. Tensors are float32 on `Simulator.device`; quaternions are w, x, y, z."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from legged_rl.robot import Robot
+
+# Both engines take the larger friction of a pair. With ground this slippery, the robot's own value decides.
+GROUND_FRICTION = 0.01
+# m/s or rad/s. A state that moves faster has diverged, even if it is still finite.
+MAX_SPEED = 1000.0
+
+
+@dataclass(frozen=True)
+class Physics:
+    """The state now. Torques and forces are those of the last physics step, and zero after a reset."""
+
+    base_pos: Tensor  # [env, 3]
+    base_quat: Tensor  # [env, 4]
+    base_world_vel: Tensor  # [env, 3], world frame
+    base_ang_vel: Tensor  # [env, 3], body frame
+    joint_pos: Tensor  # [env, joint]
+    joint_vel: Tensor
+    joint_torque: Tensor
+    foot_pos: Tensor  # [env, foot, 3], world frame, like the two below
+    foot_vel: Tensor
+    foot_force: Tensor  # of the ground on the foot
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """What may differ between envs."""
+
+    friction: Tensor  # [env, 1], between the robot and the ground
+    payload: Tensor  # [env, 1], kg added to the base
+    com_shift: Tensor  # [env, 3], m added to the base's centre of mass
+    kp: Tensor  # [env, joint]
+    kd: Tensor
+    joint_friction: Tensor  # N m
+
+    @staticmethod
+    def nominal(robot: Robot, num_envs: int) -> "Dynamics":
+        return Dynamics(
+            friction=robot.kp.new_ones(num_envs, 1),
+            payload=robot.kp.new_zeros(num_envs, 1),
+            com_shift=robot.kp.new_zeros(num_envs, 3),
+            kp=robot.kp.repeat(num_envs, 1),
+            kd=robot.kd.repeat(num_envs, 1),
+            joint_friction=robot.joint_friction.repeat(num_envs, 1),
+        )
+
+
+class Simulator(Protocol):
+    """A mask is a bool tensor [env]. Values always have a row for every env; rows outside the mask are ignored."""
+
+    num_envs: int
+    device: torch.device
+    dt: float  # of one physics step
+
+    def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
+        """Costly, and may wait for the device: call it between rollouts. It outlasts resets."""
+
+    def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
+        """`qpos`: base position, base quaternion, joints. `qvel`: world velocity, body-frame spin, joints."""
+
+    def push(self, velocity: Tensor) -> None:
+        """Adds [env, 3] to the base's world velocity."""
+
+    def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
+        """One physics step for each of `targets` [step, env, joint], with the PD torque bounded by [env, joint].
+
+        Returns the mask of envs that diverged. Reset those before reading or stepping again.
+        """
+
+    def read(self) -> Physics:
+        """Tensors that later calls leave as they are."""
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The motion. Dynamics belong to whoever set them."""
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None: ...
