@@ -180,14 +180,12 @@ class AlgoConfig:
     lam: float = within(0, 1)
     reward_scale: float = positive(1e6)
     clip: float = positive(10)
-    value_weight: float = within(0, 1e3)
-    estimator_weight: float = within(0, 1e3)
     entropy_weight: list[float] = within(0, 10, length=2)
     target_kl: list[float] = positive(10, length=2)
     learning_rate: float = positive(1)
     learning_rate_range: list[float] = interval(1e-12, 1)
+    regression_rate: float = positive(1)
     max_grad_norm: float = positive(1e6)
-    precision: str = one_of("auto", "float32", "bfloat16")
 
 
 @dataclass

@@ -45,13 +45,8 @@ def has_nvidia_gpu() -> bool:
     return "GPU " in listing.stdout if listing.returncode == 0 else NVIDIA_DRIVER_GPUS.is_dir()
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the CPU multiplies bfloat16 in hardware. Emulated, it is slower than float32."""
-    return device.type == "cpu" and bool({"avx512_bf16", "amx_bf16"} & set(_cpu_info("flags").split()))
-
-
 def describe(device: str) -> str:
-    cpu = f"{torch.get_num_threads()} threads of {_cpu_info('model name') or platform.machine()}"
+    cpu = f"{torch.get_num_threads()} threads of {_cpu_name()}"
     return f"{torch.cuda.get_device_name()}, {cpu}" if device == "cuda" else cpu
 
 
@@ -65,7 +60,7 @@ def _cuda_problem() -> str | None:
     return None
 
 
-def _cpu_info(key: str) -> str:
+def _cpu_name() -> str:
     path = Path("/proc/cpuinfo")
     lines = path.read_text().splitlines() if path.exists() else []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())

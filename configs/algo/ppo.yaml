@@ -7,12 +7,10 @@ gamma: 0.97
 lam: 0.92
 reward_scale: 0.04 # keeps values near 1 to 5; logged rewards are not scaled
 clip: 0.2 # of the probability ratio, and of the change in value
-value_weight: 1.0
-estimator_weight: 1.0
 entropy_weight: [0.005, 0.0]
 target_kl: [0.025, 0.005] # the learning rate adapts to hold the KL of each update near this
-learning_rate: 0.001 # at the start
+learning_rate: 0.001 # of the policy, at the start
 learning_rate_range: [0.00001, 0.01]
+regression_rate: 0.002 # the learning rate of the critic and the estimator
 max_grad_norm: 1.0
 symmetry: true # average each action with the mirror image of the action for the mirrored robot
-precision: auto # of hidden layers: bfloat16 on a CPU that has it, else float32

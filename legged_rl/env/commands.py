@@ -53,7 +53,9 @@ class Commands:
         self._successes.zero_()
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {"weights": self.grid.weights.clone()} | {name.lstrip("_"): getattr(self, name).clone() for name in self._SAVED}
+        return {"weights": self.grid.weights.clone()} | {
+            name.lstrip("_"): getattr(self, name).clone() for name in self._SAVED
+        }
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self.grid.weights = state["weights"].to(self.value.device, copy=True)

@@ -14,6 +14,7 @@ class BinGrid:
     """A bin's id is its place in the grid in row-major order: the last axis counts fastest."""
 
     def __init__(self, axes: Sequence[CommandConfig], device: torch.device) -> None:
+        self._axes = axes
         self.shape = [axis.bins for axis in axes]
         self.size = math.prod(self.shape)
         self._low = torch.tensor([axis.range[0] for axis in axes], device=device)
@@ -43,9 +44,22 @@ class BinGrid:
             grid = (padded[..., :-2] | padded[..., 1:-1] | padded[..., 2:]).movedim(-1, axis)
         self.weights = (self.weights + gain * grid.flatten()).clamp(max=1)
 
+    def reach(self) -> list[tuple[float, float]]:
+        """For each axis, the lowest and highest command that can be drawn."""
+        cells = self.weights.reshape(self.shape).nonzero().T
+        ends = [
+            _edges(axis)[[int(cell.min()), int(cell.max()) + 1]].tolist()
+            for axis, cell in zip(self._axes, cells.cpu(), strict=True)
+        ]
+        return [(round(low, 9), round(high, 9)) for low, high in ends]
+
+
+def _edges(axis: CommandConfig) -> Tensor:
+    return torch.linspace(axis.range[0], axis.range[1], axis.bins + 1, dtype=torch.float64)
+
 
 def _open_at_start(axis: CommandConfig) -> Tensor:
     """The bins that overlap `start`; where it is a single point, those that hold it."""
-    edges = torch.linspace(*axis.range, axis.bins + 1, dtype=torch.float64)  # type: ignore[call-overload]
+    edges = _edges(axis)
     overlap = edges[1:].clamp(max=axis.start[1]) - edges[:-1].clamp(min=axis.start[0])
     return overlap > 1e-9 if (overlap > 1e-9).any() else overlap > -1e-9

@@ -131,8 +131,10 @@ class LocomotionEnv:
         metrics = {f"reward/{name}": share for name, share in zip(self.task.rewards, shares, strict=True)}
         tracking = rollout["tracking_error"].square()
         squares = {"planar_error": tracking[..., 0], "yaw_error": tracking[..., 1]}
-        misses = ((rollout["estimate"] - rollout["estimator_target"]) / self._target_observer.scale).square()
-        squares |= {f"estimator_error/{name}": misses[..., at].mean(-1) for name, at in self._target_observer.slices.items()}
+        misses = ((rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / self._target_observer.scale).square()
+        squares |= {
+            f"estimator_error/{name}": misses[..., at].mean(-1) for name, at in self._target_observer.slices.items()
+        }
         for name, square in squares.items():
             metrics[name] = masked_mean(square, valid).sqrt()
             metrics[f"bins/{name}"] = mean_by_bin(square, valid, bins, self.commands.grid.size).sqrt()

@@ -45,7 +45,9 @@ class Variation:
         )
 
     def updated(self, mask: Tensor, new: "Variation") -> "Variation":
-        return Variation(**{name: torch.where(mask[:, None], getattr(new, name), old) for name, old in vars(self).items()})
+        return Variation(
+            **{name: torch.where(mask[:, None], getattr(new, name), old) for name, old in vars(self).items()}
+        )
 
     def dynamics(self, robot: Robot) -> Dynamics:
         """Always from the nominal values, so that redraws cannot drift."""

@@ -56,10 +56,12 @@ class Learner:
         if self.env.device.type == "cuda":
             random["cuda"] = torch.cuda.get_rng_state(self.env.device)
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": self.seconds}
-        return counts | {"random": random} | {name: part.state_dict() for name, part in self._parts().items()}
+        saved = {"random": random, "model": self.ppo.state_dict()}
+        return counts | saved | {name: part.state_dict() for name, part in self._parts().items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.iteration, self.steps, self.seconds = state["iteration"], state["steps"], state["seconds"]
+        self.ppo.load_weights(state["model"])
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         torch.set_rng_state(state["random"]["cpu"])
@@ -68,7 +70,6 @@ class Learner:
 
     def _parts(self) -> dict[str, Any]:
         return {
-            "model": self.ppo,
             "optimiser": self.ppo.optimiser,
             "rollout": self.rollout,
             "episodes": self._episodes,

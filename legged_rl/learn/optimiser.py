@@ -13,18 +13,22 @@ KL_BAND = 1.5  # the band is from the target divided by this, to the target time
 
 
 class Optimiser:
-    def __init__(self, parameters: Iterable[nn.Parameter], config: AlgoConfig) -> None:
-        self._parameters, self._config = list(parameters), config
-        self.rate = self._parameters[0].new_tensor(config.learning_rate)
-        self._adam = torch.optim.Adam(self._parameters, lr=self.rate, fused=True)
+    """Only the policy's rate follows the KL. The critic and the estimator would learn too slowly at that rate."""
+
+    def __init__(self, policy: Iterable[nn.Parameter], others: Iterable[nn.Parameter], config: AlgoConfig) -> None:
+        self._groups, self._config = [list(policy), list(others)], config
+        self.rate = self._groups[0][0].new_tensor(config.learning_rate)
+        rates = [self.rate, config.regression_rate]
+        groups = [{"params": group, "lr": rate} for group, rate in zip(self._groups, rates, strict=True)]
+        self._adam = torch.optim.Adam(groups, fused=True)
 
     def step(self, loss: Tensor, kl: Tensor, target_kl: float) -> Tensor:
         """Returns 1 if the loss or a gradient was not finite, in which case nothing has changed; else 0."""
         self._adam.zero_grad()
         loss.backward()
-        norm = nn.utils.clip_grad_norm_(self._parameters, self._config.max_grad_norm)
-        skipped = ~(loss.detach() + norm).isfinite()
-        # An epoch's first minibatch may have no KL yet, which says nothing about the rate.
+        norms = [nn.utils.clip_grad_norm_(group, self._config.max_grad_norm) for group in self._groups]
+        skipped = ~torch.stack([loss.detach(), *norms]).isfinite().all()
+        # An update's first minibatch has no KL yet, which says nothing about the rate.
         direction = ((kl < target_kl / KL_BAND) & (kl > 1e-6)).float() - (kl > target_kl * KL_BAND).float()
         adapted = (self.rate * RATE_FACTOR**direction).clamp(*self._config.learning_rate_range)
         self.rate.copy_(torch.where(skipped, self.rate, adapted))

@@ -1,11 +1,12 @@
 """PPO with a privileged critic, and an estimator that is trained in the same steps."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.errors import UserError
-from legged_rl.hardware import has_fast_bfloat16
 from legged_rl.learn.optimiser import Optimiser
 from legged_rl.learn.protocol import Env
 from legged_rl.models import Actor, Critic, Gaussian
@@ -13,7 +14,7 @@ from legged_rl.rollout import Batch, Field, Rollout, flat_batches, gae, masked_m
 
 BATCH_FIELDS = (
     *("observation", "privileged", "estimator_target", "bin"),
-    *("action", "log_prob", "action_mean", "action_std", "value"),
+    *("action", "log_prob", "action_mean", "action_std", "value", "estimate"),
 )
 
 
@@ -23,9 +24,10 @@ class PPO(nn.Module):
     def __init__(self, env: Env, model: ModelConfig, config: AlgoConfig) -> None:
         super().__init__()
         if model.actor_history > model.history:
-            raise UserError(f"model.actor_history ({model.actor_history}) must not exceed model.history ({model.history})")
+            raise UserError(
+                f"model.actor_history ({model.actor_history}) must not exceed model.history ({model.history})"
+            )
         self.config = config
-        self.bfloat16 = has_fast_bfloat16(env.device) if config.precision == "auto" else config.precision == "bfloat16"
         frame, estimate, action = env.schema["observation"].shape, env.schema["estimator_target"].shape, env.action_size
         self.actor = Actor(
             observation_size=frame[0],
@@ -40,7 +42,8 @@ class PPO(nn.Module):
         )
         self.critic = Critic(env.schema["privileged"].shape[0], model.critic)
         self.to(env.device)
-        self.optimiser = Optimiser(self.parameters(), config)
+        regressors = [*self.critic.parameters(), *self.actor.estimator.parameters()]
+        self.optimiser = Optimiser([*self.actor.policy.parameters(), self.actor.log_std], regressors, config)
         self.schema = env.schema | {
             "observation": Field(frame, observed=True, history=model.history),
             "action": Field((action,)),
@@ -48,20 +51,31 @@ class PPO(nn.Module):
             "action_std": Field((action,)),
             "log_prob": Field(),
             "value": Field(),
-            "estimate": Field(estimate),
+            "estimate": Field((self.actor.sides, *estimate)),
         }
+
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        """Weights and normalisers, which must have this model's shapes."""
+        own = self.state_dict()
+        for name in sorted(own.keys() | weights.keys()):
+            saved, needed = (tuple(side[name].shape) if name in side else "absent" for side in (weights, own))
+            if saved != needed:
+                raise UserError(
+                    f"the checkpoint does not fit this task and model: {name} is {saved} there, {needed} here"
+                )
+        self.load_state_dict(weights)
 
     @torch.no_grad()
     def act(self, rollout: Rollout) -> Tensor:
         """Draws the next action, and writes the learner's share of the slot."""
-        policy, estimate = self.actor(rollout.latest("observation"), self.bfloat16)
+        policy, estimate = self.actor(rollout.latest("observation"))
         action = policy.sample()
         rollout.slot().write(
             action=action,
             action_mean=policy.mean,
             action_std=policy.std.expand_as(action),
             log_prob=policy.log_prob(action),
-            value=self.critic(rollout.latest("privileged"), self.bfloat16),
+            value=self.critic(rollout.latest("privileged")),
             estimate=estimate,
         )
         return action
@@ -88,30 +102,29 @@ class PPO(nn.Module):
     @torch.no_grad()
     def targets(self, rollout: Rollout) -> dict[str, Tensor]:
         config = self.config
-        last_value = self.critic(rollout.latest("privileged"), self.bfloat16)
+        last_value = self.critic(rollout.latest("privileged"))
         advantage, value_target = gae(rollout, last_value, config.gamma, config.lam, config.reward_scale)
         return {"advantage": normalise(advantage, rollout["valid"]), "value_target": value_target}
 
     def loss(self, batch: Batch, entropy_weight: float) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss over the batch's valid samples, and its parts."""
         config, clip = self.config, self.config.clip
-        policy, estimate = self.actor(batch["observation"], self.bfloat16)
+        policy = self.actor.distribution(batch["observation"], batch["estimate"])
         ratio = (policy.log_prob(batch["action"]) - batch["log_prob"]).exp()
         surrogate = -torch.minimum(ratio * batch["advantage"], ratio.clamp(1 - clip, 1 + clip) * batch["advantage"])
 
-        value, target = self.critic(batch["privileged"], self.bfloat16), batch["value_target"]
+        value, target = self.critic(batch["privileged"]), batch["value_target"]
         clipped = batch["value"] + (value - batch["value"]).clamp(-clip, clip)
         value_loss = torch.maximum((value - target).square(), (clipped - target).square())
-        estimator_loss = (estimate - batch["estimator_target"]).square().mean(-1)
 
         with torch.no_grad():
             kl = Gaussian(batch["action_mean"], batch["action_std"]).kl(policy)
-        parts = {"loss/surrogate": surrogate, "loss/value": value_loss, "loss/estimator": estimator_loss, "kl": kl}
+        parts = {"loss/surrogate": surrogate, "loss/value": value_loss, "kl": kl}
         means = {name: masked_mean(part, batch["valid"]) for name, part in parts.items()}
-        loss = (
-            means["loss/surrogate"]
-            + config.value_weight * means["loss/value"]
-            + config.estimator_weight * means["loss/estimator"]
-            - entropy_weight * policy.entropy()
-        )
+        # Regression gains little from seeing a sample again, so the estimator takes one epoch's worth in all.
+        part = slice(math.ceil(len(value) / config.epochs))
+        misses = self.actor.estimate(batch["observation"][part]) - batch["estimator_target"][part]
+        means["loss/estimator"] = masked_mean(misses.square().mean(-1), batch["valid"][part])
+        # The three networks share no weights, so under Adam their losses need no weighting.
+        loss = means["loss/surrogate"] - entropy_weight * policy.entropy() + means["loss/value"] + means["loss/estimator"]
         return loss, {name: mean.detach() for name, mean in means.items()}

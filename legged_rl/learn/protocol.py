@@ -29,7 +29,7 @@ class Env(Protocol):
         """Called before each rollout, with the share of the run that is done. It may wait for the device."""
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
-        """The env's own metrics for a full rollout, which also holds the actor's `estimate`."""
+        """The env's own metrics for a full rollout, which also holds the actor's `estimate` [side, size]."""
 
     def state_dict(self) -> dict[str, Any]: ...
 

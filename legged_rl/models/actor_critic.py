@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from legged_rl.models.gaussian import Gaussian
-from legged_rl.models.mlp import MLP
+from legged_rl.models.mlp import mlp
 from legged_rl.models.normaliser import Normaliser
 
 LOG_STD_RANGE = (-5.0, 2.0)
@@ -46,33 +46,50 @@ class Actor(nn.Module):
     ) -> None:
         super().__init__()
         self.history = history
-        self._recent = policy_history * observation_size
+        self.sides = 2 if mirror else 1
+        self._recent = policy_history
         self.normaliser = Normaliser(observation_size)
-        self.estimator = MLP(history * observation_size, estimator_layers, estimate_size)
-        self.policy = MLP(self._recent + estimate_size, policy_layers, action_size, output_gain=0.1)
+        self.estimator = mlp(history * observation_size, estimator_layers, estimate_size)
+        self.policy = mlp(
+            policy_history * observation_size + estimate_size, policy_layers, action_size, output_gain=0.1
+        )
         self.log_std = nn.Parameter(torch.full((action_size,), math.log(initial_std)))
         self.register_buffer("observation_mirror", mirror.observation if mirror else None, persistent=False)
         self.register_buffer("action_mirror", mirror.action if mirror else None, persistent=False)
 
-    def forward(self, history: Tensor, bfloat16: bool = False) -> tuple[Gaussian, Tensor]:
-        """From raw frames [batch, frame, size], oldest first, to the action distribution and the estimate."""
-        mean, estimate = self._one_side(history, bfloat16)
-        if self.observation_mirror is not None and self.action_mirror is not None:
-            mirrored, _ = self._one_side(history @ self.observation_mirror, bfloat16)
-            mean = (mean + mirrored @ self.action_mirror) / 2
-        return Gaussian(mean, self.log_std.clamp(*LOG_STD_RANGE).exp()), estimate
+    def forward(self, history: Tensor) -> tuple[Gaussian, Tensor]:
+        """From raw frames [batch, frame, size], oldest first, to the action distribution and the estimates.
 
-    def _one_side(self, history: Tensor, bfloat16: bool) -> tuple[Tensor, Tensor]:
-        frames = self.normaliser(history).flatten(1)
-        estimate = self.estimator(frames, bfloat16)
-        return self.policy(torch.cat([frames[:, -self._recent :], estimate.detach()], 1), bfloat16), estimate
+        Estimates are [batch, side, size]: for the robot and, with a mirror, for its mirror image.
+        """
+        sides = self._sides(history)
+        estimates = self.estimator(sides.flatten(2))
+        return self._decide(sides[:, :, -self._recent :], estimates), estimates.transpose(0, 1)
+
+    def distribution(self, history: Tensor, estimates: Tensor) -> Gaussian:
+        """As `forward`, given the estimates that it made. An update then need not run the estimator again."""
+        return self._decide(self._sides(history[:, -self._recent :]), estimates.transpose(0, 1))
+
+    def estimate(self, history: Tensor) -> Tensor:
+        return self.estimator(self.normaliser(history).flatten(1))
+
+    def _sides(self, history: Tensor) -> Tensor:
+        """Normalised, [side, batch, frame, size]."""
+        if self.observation_mirror is None:
+            return self.normaliser(history[None])
+        return self.normaliser(torch.stack([history, history @ self.observation_mirror]))
+
+    def _decide(self, frames: Tensor, estimates: Tensor) -> Gaussian:
+        means = self.policy(torch.cat([frames.flatten(2), estimates.detach()], 2))
+        mean = means[0] if self.action_mirror is None else (means[0] + means[1] @ self.action_mirror) / 2
+        return Gaussian(mean, self.log_std.clamp(*LOG_STD_RANGE).exp())
 
 
 class Critic(nn.Module):
     def __init__(self, size: int, layers: Sequence[int]) -> None:
         super().__init__()
         self.normaliser = Normaliser(size)
-        self.value = MLP(size, layers, 1)
+        self.value = mlp(size, layers, 1)
 
-    def forward(self, privileged: Tensor, bfloat16: bool = False) -> Tensor:
-        return self.value(self.normaliser(privileged), bfloat16).squeeze(-1)
+    def forward(self, privileged: Tensor) -> Tensor:
+        return self.value(self.normaliser(privileged)).squeeze(-1)

@@ -21,7 +21,7 @@ class Normaliser(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.var.sqrt().clamp(min=MIN_STD)).clamp(-LIMIT, LIMIT)
+        return (values - self.mean).mul_(self.var.clamp(min=MIN_STD**2).rsqrt()).clamp_(-LIMIT, LIMIT)
 
     @torch.no_grad()
     def update(self, values: Tensor, valid: Tensor) -> None:

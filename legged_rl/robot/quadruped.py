@@ -42,7 +42,9 @@ def build_quadruped(figures: QuadrupedConfig) -> mujoco.MjSpec:
     return spec
 
 
-def _add_link(parent: mujoco.MjsBody, name: str, pos: np.ndarray, link: LinkConfig, signs: np.ndarray) -> mujoco.MjsBody:
+def _add_link(
+    parent: mujoco.MjsBody, name: str, pos: np.ndarray, link: LinkConfig, signs: np.ndarray
+) -> mujoco.MjsBody:
     return parent.add_body(
         name=name, pos=pos, mass=link.mass, ipos=signs * link.com, inertia=link.inertia, explicitinertial=True
     )

@@ -10,7 +10,9 @@ from legged_rl.rollout.storage import Rollout
 Batch = dict[str, Tensor]
 
 
-def flat_batches(rollout: Rollout, count: int, fields: Iterable[str] | None = None, **extras: Tensor) -> Iterator[Batch]:
+def flat_batches(
+    rollout: Rollout, count: int, fields: Iterable[str] | None = None, **extras: Tensor
+) -> Iterator[Batch]:
     """One epoch: every sample exactly once, in a new random order, in `count` batches of nearly equal size.
 
     A batch holds `fields` (all, by default) and its share of `extras`, which are [step, env, ...]. Invalid samples

@@ -21,7 +21,7 @@ from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Terrain
 
 JOINTS = slice(6, None)  # the robot is the scene's only moving entity, so its degrees of freedom are all there are
-GL_FIX = "Genesis needs OpenGL libraries, though no display. On Debian or Ubuntu: apt-get install libgl1 libegl1 libegl-mesa0"
+GL_FIX = "Genesis needs OpenGL, but no display. On Debian or Ubuntu: apt-get install libgl1 libegl1 libegl-mesa0"
 
 
 class GenesisSimulator:
@@ -48,7 +48,10 @@ class GenesisSimulator:
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
         self._dynamics = new = Dynamics(
-            **{key: torch.where(mask[:, None], getattr(dynamics, key), old) for key, old in vars(self._dynamics).items()}
+            **{
+                key: torch.where(mask[:, None], getattr(dynamics, key), old)
+                for key, old in vars(self._dynamics).items()
+            }
         )
         solver, geoms = self._solver, range(self._entity.geom_start, self._entity.geom_end)
         solver.set_geoms_friction_ratio(new.friction.repeat(1, len(geoms)), geoms)

@@ -95,7 +95,9 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     spec.option.iterations = config.solver_iterations
     spec.option.ls_iterations = config.line_search_iterations
 
-    shapes = [{"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes]
+    shapes = [
+        {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes
+    ]
     if terrain.height_field is None:
         shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": [0, 0, 1]})
     else:

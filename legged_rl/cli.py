@@ -1,0 +1,68 @@
+"""The command line. It imports torch only once it knows what to do, so that help and slips are quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from legged_rl.errors import UserError, unknown
+
+VERBS = {  # name -> its path, what it does, its settings
+    "train": (
+        None,
+        "Train a policy, then export and evaluate it.",
+        "task= robot= algo= model= preset=cpu|gpu sim=mujoco|genesis device=cpu|cuda num_envs= seed= iterations= "
+        "minutes= out=DIR resume=RUN init=RUN checkpoint_every= evaluate=false, and any key that --cfg job prints, "
+        "such as task.rewards.power.weight=-0.001",
+    ),
+    "export": ("RUN", "Write a run's export folder again.", "checkpoint=latest|best|ITERATION out=DIR"),
+    "eval": (
+        "POLICY",
+        "Score a run, an export folder or a shipped policy such as go1_flat.",
+        "sim=mujoco|genesis device=cpu|cuda seed= checkpoint=latest|best|ITERATION out=DIR",
+    ),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # By default torch's idle threads spin for so long that they take the cores from MuJoCo's.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    try:
+        _run(list(sys.argv[1:] if argv is None else argv))
+    except (UserError, OSError) as error:
+        print(f"legged-rl: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _run(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="legged-rl", description="Train legged robots, and export the policy.")
+    choices = parser.add_subparsers(metavar="VERB", required=True)
+    parsers = {}
+    for name, (path, summary, keys) in VERBS.items():
+        parsers[name] = verb = choices.add_parser(name, help=summary, description=summary)
+        if path:
+            verb.add_argument("path", metavar=path)
+        verb.add_argument("settings", nargs="*", default=[], metavar="key=value", help=keys)
+    parsers["train"].add_argument("--cfg", choices=["job"], help="print the composed config, and do not train")
+
+    if not argv or argv[0].startswith("-"):
+        parser.parse_args(argv)  # prints help or usage, and exits
+    if argv[0] not in VERBS:
+        raise unknown("verb", argv[0], VERBS)
+    args = parsers[argv[0]].parse_intermixed_args(argv[1:])
+
+    if argv[0] == "train":
+        from legged_rl.verbs.train import train
+
+        train(args.settings, print_config=bool(args.cfg))
+    elif argv[0] == "export":
+        from legged_rl.verbs.export import export
+
+        export(args.path, args.settings)
+    else:
+        from legged_rl.verbs.evaluate import evaluate
+
+        evaluate(args.path, args.settings)

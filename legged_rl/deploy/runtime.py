@@ -1,0 +1,77 @@
+"""Runs an export folder, with numpy and onnxruntime alone."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import ArrayLike
+
+from legged_rl.errors import UserError
+
+FORMAT_VERSION = 1
+REQUIRED_KEYS = ("robot", "control_dt", "state_size", "joint_names", "kp", "kd", "commands", "inputs")
+
+
+class Policy:
+    """Sensor readings in, joint targets out. Call it once every `manifest["control_dt"]` seconds."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.manifest = _read_manifest(self.folder / "policy.json")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the network is too small to share out
+        path = self.folder / "policy.onnx"
+        try:
+            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise UserError(f"cannot load {path}: {str(error).splitlines()[0]}") from None
+        self._shapes = {name: tuple(shape) for name, shape in self.manifest["inputs"].items() if name != "state"}
+        self._state: np.ndarray | None = None
+
+    def reset(self, mask: ArrayLike | None = None) -> None:
+        """Forgets the past: of every robot, or of those in a boolean mask."""
+        if mask is None or self._state is None:
+            self._state = None
+        else:
+            self._state[np.asarray(mask, dtype=bool)] = 0
+
+    def __call__(self, **readings: ArrayLike) -> np.ndarray:
+        """Takes the manifest's `inputs` but `state`: for one robot, or all with a leading batch axis."""
+        if readings.keys() != self._shapes.keys():
+            raise UserError(f"this policy takes {', '.join(self._shapes)}; it was given {', '.join(readings)}")
+        arrays = {name: np.asarray(readings[name], dtype=np.float32) for name in self._shapes}
+        first = next(iter(arrays))
+        batch = arrays[first].shape[:1] if arrays[first].ndim > len(self._shapes[first]) else ()
+        for name, array in arrays.items():
+            if array.shape != batch + self._shapes[name]:
+                raise UserError(f"{name} must have shape {batch + self._shapes[name]}, not {array.shape}")
+            if not np.isfinite(array).all():  # it would stay in the state for good
+                raise UserError(f"{name} is not finite")
+        count = batch[0] if batch else 1
+        if self._state is None:
+            self._state = np.zeros((count, self.manifest["state_size"]), np.float32)
+        if len(self._state) != count:
+            raise UserError(f"the batch changed from {len(self._state)} to {count} robots: call reset() first")
+        feed = {name: array if batch else array[None] for name, array in arrays.items()} | {"state": self._state}
+        target, self._state = self._session.run(["joint_target", "next_state"], feed)
+        return target if batch else target[0]
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        version = manifest["format_version"]
+    except FileNotFoundError:
+        raise UserError(f"{path.parent} is not an export folder: it has no {path.name}") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is not a policy's manifest: {error}") from None
+    if version != FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade legged-rl."
+        )
+    if missing := [key for key in REQUIRED_KEYS if key not in manifest]:
+        raise UserError(f"{path} lacks {', '.join(missing)}")
+    return manifest

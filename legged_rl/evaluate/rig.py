@@ -1,0 +1,138 @@
+"""Running an export through a batch of trials, and recording every physics step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from legged_rl.config import EvalConfig, SimConfig
+from legged_rl.deploy import Policy
+from legged_rl.env.actuators import DelayLine
+from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
+from legged_rl.env.state import CONTACT_FORCE
+from legged_rl.errors import UserError
+from legged_rl.robot import Robot
+from legged_rl.sim import Dynamics, Physics, make_simulator
+from legged_rl.terrain import Terrain
+
+PHYSICS_DT = 0.002
+SOLVER_ITERATIONS = {"mujoco": 100, "genesis": 25}  # each engine's default
+FALL_TILT = np.radians(72)
+START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
+
+
+@dataclass(frozen=True)
+class Trial:
+    command: tuple[float, float, float] = (0, 0, 0)
+    latency: float = 0.0
+    payload: float = 0.0
+    friction: float = 0.8
+    imu_tilt: tuple[float, float] = (0, 0)  # rad about x and y
+    push: tuple[float, float] = (0, 0)  # step in world velocity
+    push_time: float = 0.0
+    start: tuple[float, float] = (0, 0)
+    steered: bool = False  # the yaw command holds the robot on its line along x
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Arrays [physics step, trial, ...]."""
+
+    position: np.ndarray  # [3]
+    error: np.ndarray  # [3]: vx, vy and yaw rate in the body frame, less the command
+    fallen: np.ndarray
+    power: np.ndarray  # summed absolute joint power
+    saturation: np.ndarray  # share of joints at their torque limit
+    target: np.ndarray  # [joint], as the policy last gave it
+    foot_height: np.ndarray  # [foot], of the sole above z = 0
+    foot_vel: np.ndarray  # [foot, 3]
+    foot_contact: np.ndarray  # [foot]
+
+    def select(self, trials: slice, after: float = 0.0) -> "Trace":
+        return Trace(**{name: array[round(after / PHYSICS_DT) :, trials] for name, array in vars(self).items()})
+
+
+class Rig:
+    """The robot's nominal body, limits and clamp, with the policy's gains."""
+
+    def __init__(self, policy: Policy, robot: Robot, config: EvalConfig, trials: list[Trial], terrain: Terrain) -> None:
+        self._policy, self._robot = policy, robot.to(config.device)
+        self._trials = {
+            name: torch.tensor(
+                [getattr(trial, name) for trial in trials], dtype=torch.float32, device=config.device
+            ).reshape(len(trials), -1)
+            for name in vars(trials[0])
+        }
+        names = policy.manifest["joint_names"]
+        self._to_policy = [robot.joint_names.index(name) for name in names]
+        self._from_policy = [names.index(name) for name in robot.joint_names]
+        self._imu_frame = tilt_frame(self._trials["imu_tilt"])
+
+        physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -9.81])
+        self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
+        self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
+        nominal = Dynamics.nominal(self._robot, len(trials))
+        self._sim.set_dynamics(
+            self._everyone, replace(nominal, friction=self._trials["friction"], payload=self._trials["payload"])
+        )
+        offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, nominal.kp.shape)
+        self._start_joints = self._robot.default_joint_pos + nominal.kp.new_tensor(offsets)
+
+    def run(self, seconds: float) -> Trace:
+        sim, robot, trials = self._sim, self._robot, self._trials
+        control_dt = self._policy.manifest["control_dt"]
+        upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(sim.num_envs, -1)
+        qpos = torch.cat([trials["start"], upright, self._start_joints], 1)
+        qvel = torch.zeros_like(qpos[:, 1:])
+        sim.reset(self._everyone, qpos, qvel)
+        self._policy.reset()
+        delay = DelayLine(self._start_joints, control_dt, PHYSICS_DT, float(trials["latency"].max()))
+        limit = robot.torque_limit.repeat(sim.num_envs, 1)
+        push, push_step = torch.nn.functional.pad(trials["push"], (0, 1)), (trials["push_time"] / control_dt).round()
+        physics, samples = sim.read(), []
+        for step in range(round(seconds / control_dt)):
+            command, target = self._act(physics)
+            sim.push(push * (push_step == step))
+            for delayed in delay(target, trials["latency"]):
+                diverged = sim.step(delayed[None], -limit, limit)
+                if diverged.any():
+                    sim.reset(diverged, qpos, qvel)
+                physics = sim.read()
+                samples.append(self._sample(physics, command, target, diverged))
+        return Trace(**{name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]})
+
+    def _act(self, physics: Physics) -> tuple[Tensor, Tensor]:
+        frame = to_matrix(physics.base_quat)
+        heading, off_line = (
+            torch.atan2(frame[:, 1, 0], frame[:, 0, 0]),
+            physics.base_pos[:, 1] - self._trials["start"][:, 1],
+        )
+        command = self._trials["command"].clone()
+        command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
+        readings = {
+            "joint_pos": physics.joint_pos[:, self._to_policy],
+            "joint_vel": physics.joint_vel[:, self._to_policy],
+            "base_ang_vel": into_frame(self._imu_frame, physics.base_ang_vel),
+            "projected_gravity": into_frame(self._imu_frame, -frame[:, 2]),
+            "command": command,
+        }
+        target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
+        if not target.isfinite().all():
+            raise UserError("the policy gave a joint target that is not finite")
+        return command, target[:, self._from_policy].clamp(*self._robot.target_range)
+
+    def _sample(self, physics: Physics, command: Tensor, target: Tensor, diverged: Tensor) -> dict[str, Tensor]:
+        frame = to_matrix(physics.base_quat)
+        velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
+        return {
+            "position": physics.base_pos.clone(),  # a view would keep its whole source alive
+            "error": velocity - command,
+            "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)),
+            "power": (physics.joint_torque * physics.joint_vel).abs().sum(1),
+            "saturation": (physics.joint_torque.abs() >= 0.999 * self._robot.torque_limit).float().mean(1),
+            "target": target,
+            "foot_height": physics.foot_pos[..., 2] - self._robot.foot_radius,
+            "foot_vel": physics.foot_vel.clone(),
+            "foot_contact": physics.foot_force.norm(dim=-1) > CONTACT_FORCE,
+        }

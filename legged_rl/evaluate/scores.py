@@ -1,0 +1,67 @@
+"""Figures from traces. Each function is handed only the trials and the time that it scores."""
+
+from typing import Any
+
+import numpy as np
+
+from legged_rl.evaluate.rig import PHYSICS_DT, Trace
+
+GRAVITY = 9.81
+MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
+
+
+def falls(trace: Trace) -> int:
+    return int(trace.fallen.any(0).sum())
+
+
+def tracking_errors(trace: Trace) -> dict[str, float]:
+    """RMS over all trials and instants together. A robot that has fallen goes on counting."""
+    squares = np.square(trace.error, dtype=float).mean((0, 1))
+    return {"planar_error": float(np.sqrt(squares[:2].sum())), "yaw_error": float(np.sqrt(squares[2]))}
+
+
+def climbed(trace: Trace, top_x: float, top_z: float) -> float:
+    """The share of trials in which the base got beyond `top_x` and above `top_z` before any fall."""
+    arrived = (trace.position[..., 0] > top_x) & (trace.position[..., 2] > top_z)
+    return float((arrived & ~np.logical_or.accumulate(trace.fallen)).any(0).mean())
+
+
+def gait_quality(trace: Trace, mass: float, control_dt: float) -> dict[str, Any]:
+    speed = float(_distance(trace).mean() / ((len(trace.power) - 1) * PHYSICS_DT))
+    heights, touchdowns = [], []
+    for foot in range(trace.foot_contact.shape[2]):
+        swings = [
+            (trial, span) for trial, contact in enumerate(trace.foot_contact[..., foot].T) for span in _swings(contact)
+        ]
+        peaks = [trace.foot_height[span, trial, foot].max() for trial, span in swings]
+        heights.append(float(np.median(peaks)) if peaks else 0.0)
+        touchdowns += [-trace.foot_vel[span.stop - 1, trial, foot, 2] for trial, span in swings]
+    sliding = np.linalg.norm(trace.foot_vel[trace.foot_contact][:, :2], axis=1)
+    targets = trace.target[:: round(control_dt / PHYSICS_DT)]
+    return {
+        "speed": speed,
+        "cost_of_transport": float(trace.power.mean()) / (mass * GRAVITY * speed) if speed > 0.01 else None,
+        "swing_height": min(heights),
+        "swing_heights": heights,
+        "slip": float(sliding.mean()) if len(sliding) else None,
+        "peak_power": float(trace.power.max()),
+        "target_change": float(np.abs(np.diff(targets, axis=0)).mean()),
+        "torque_saturation": float(trace.saturation.mean()),
+        "touchdown_speed": float(np.mean(touchdowns)) if touchdowns else None,
+    }
+
+
+def stillness(trace: Trace) -> dict[str, float]:
+    return {"drift": float(_distance(trace).mean()), "power": float(trace.power.mean())}
+
+
+def _distance(trace: Trace) -> np.ndarray:
+    """[trial], in a straight line from first to last."""
+    return np.linalg.norm(trace.position[-1, :, :2] - trace.position[0, :, :2], axis=1)
+
+
+def _swings(contact: np.ndarray) -> list[slice]:
+    """The spans from a lift-off to the next touchdown."""
+    touching = np.flatnonzero(contact)
+    gaps = np.flatnonzero(np.diff(touching) > round(MIN_SWING / PHYSICS_DT))
+    return [slice(touching[gap] + 1, touching[gap + 1]) for gap in gaps]

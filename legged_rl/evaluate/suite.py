@@ -1,0 +1,128 @@
+"""The scenarios, and the results that `eval.json` holds."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from legged_rl.config import EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.env.state import COMMAND_UNITS
+from legged_rl.errors import UserError
+from legged_rl.evaluate import scores
+from legged_rl.evaluate.rig import PHYSICS_DT, Rig, Trace, Trial
+from legged_rl.robot import Robot, load_robot
+from legged_rl.settings import load_robot_config
+from legged_rl.terrain import Box, Terrain
+
+FORMAT_VERSION = 1
+SETTLE, FLAT_SECONDS, STAIRS_SECONDS = 2.0, 8.0, 12.0
+COMMANDS = (
+    *((0.5, 0, 0), (1, 0, 0), (-0.5, 0, 0), (-1, 0, 0), (0, 0.5, 0), (0, -0.5, 0), (0, 0, 1), (0, 0, -1)),
+    *((0.5, 0.3, 0.5), (1, 0, -1), (-0.5, -0.3, 0.5), (0.8, -0.5, 0)),
+)
+CHANGES: dict[str, dict[str, Any]] = {
+    "nominal": {},
+    "delay_20ms": {"latency": 0.02},
+    "payload_4kg": {"payload": 4.0},
+    "friction_0.3": {"friction": 0.3},
+    "delay_40ms": {"latency": 0.04},
+    "imu_tilt_3deg": {},  # its direction differs from trial to trial
+}
+PUSH_SPEEDS, PUSH_DIRECTIONS = (1, 2, 3, 4), 16
+RISERS_CM, STEPS, TREAD, STAIR_TRIALS = (4, 8, 12, 16, 20), 6, 0.3, 5
+LANE = 4.0  # m; each flight of stairs has its own, and begins at x = 0
+
+
+def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
+    robot = suite_robot(policy)
+    random = np.random.default_rng(config.seed)
+
+    def run(groups: dict[Any, list[Trial]], terrain: Terrain, seconds: float) -> dict[Any, Trace]:
+        trace = Rig(policy, robot, config, [trial for group in groups.values() for trial in group], terrain).run(
+            seconds
+        )
+        ends = np.cumsum([len(group) for group in groups.values()])
+        return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
+
+    flat = run(_flat_trials(random), Terrain(), FLAT_SECONDS)
+    stairs = run(_stair_trials(random), stair_terrain(), STAIRS_SECONDS)
+    settled = {key: trace.select(slice(None), after=SETTLE) for key, trace in flat.items()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "sim": config.sim,
+        "seed": config.seed,
+        "provenance": policy.manifest.get("provenance"),
+        "tracking": {
+            name: scores.tracking_errors(settled[name]) | {"falls": scores.falls(flat[name]), "trials": len(COMMANDS)}
+            for name in CHANGES
+        },
+        "commands": [
+            {"command": list(command)} | scores.tracking_errors(settled["nominal"].select(slice(index, index + 1)))
+            for index, command in enumerate(COMMANDS)
+        ],
+        "pushes": {str(speed): 1 - scores.falls(flat[speed]) / PUSH_DIRECTIONS for speed in PUSH_SPEEDS},
+        "stairs": {
+            str(riser): scores.climbed(stairs[riser], STEPS * TREAD, STEPS * riser / 100 + robot.height / 2)
+            for riser in RISERS_CM
+        },
+        "gait": scores.gait_quality(settled["gait"], robot.mass, policy.manifest["control_dt"]),
+        "standing": scores.stillness(settled["standing"]) | {"falls": scores.falls(flat["standing"])},
+    }
+
+
+def suite_robot(policy: Policy) -> Robot:
+    """A shipped robot is scored as shipped, whatever was changed for training. Only the gains are the policy's."""
+    manifest = policy.manifest
+    config = load_robot_config(manifest["robot"], policy.folder / "robot.yaml")
+    names = manifest["joint_names"]
+    if sorted(names) != sorted(load_robot(config).joint_names):
+        raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")
+    if not len(manifest["kp"]) == len(manifest["kd"]) == len(names):
+        raise UserError("the policy's kp and kd must have one number for each joint")
+    if [command["name"] for command in manifest["commands"]] != list(COMMAND_UNITS):
+        raise UserError(f"the suite commands {', '.join(COMMAND_UNITS)}, and this policy takes other commands")
+    steps = manifest["control_dt"] / PHYSICS_DT
+    if steps < 1 or not math.isclose(steps, round(steps)):
+        raise UserError(
+            f"the suite needs a control_dt that is a multiple of {PHYSICS_DT} s, not {manifest['control_dt']}"
+        )
+    return load_robot(replace(config, **{key: dict(zip(names, manifest[key], strict=True)) for key in ("kp", "kd")}))
+
+
+def stair_terrain() -> Terrain:
+    boxes = []
+    for lane, riser in enumerate(RISERS_CM):
+        for step in range(STEPS):
+            length, height = TREAD if step < STEPS - 1 else 8.0, (step + 1) * riser / 100  # the last is a landing
+            boxes.append(Box((step * TREAD + length / 2, lane * LANE, height / 2), (length, 0.75 * LANE, height)))
+    return Terrain(boxes=tuple(boxes))
+
+
+def _flat_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
+    """Tracking trials by the name of the change, and push trials by speed."""
+    groups: dict[Any, list[Trial]] = {
+        name: [Trial(command, **change) for command in COMMANDS] for name, change in CHANGES.items()
+    }
+    tilts = _compass(math.radians(3), len(COMMANDS))
+    groups["imu_tilt_3deg"] = [Trial(command, imu_tilt=tilt) for command, tilt in zip(COMMANDS, tilts, strict=True)]
+    for speed in PUSH_SPEEDS:  # at any point of the stride
+        groups[speed] = [
+            Trial((0.5, 0, 0), push=push, push_time=SETTLE + random.uniform(0, 1))
+            for push in _compass(speed, PUSH_DIRECTIONS)
+        ]
+    return groups | {"gait": [Trial((1, 0, 0))] * 2, "standing": [Trial()] * 2}
+
+
+def _stair_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
+    return {
+        riser: [
+            Trial((0.6, 0, 0), start=(-x, lane * LANE), steered=True) for x in random.uniform(0.8, 1.2, STAIR_TRIALS)
+        ]
+        for lane, riser in enumerate(RISERS_CM)
+    }
+
+
+def _compass(length: float, count: int) -> list[tuple[float, float]]:
+    return [(length * math.cos(math.tau * i / count), length * math.sin(math.tau * i / count)) for i in range(count)]

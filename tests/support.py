@@ -1,0 +1,79 @@
+"""Helpers that several test modules share."""
+
+import pytest
+import torch
+
+from legged_rl.env import make_env
+from legged_rl.learn import Learner
+from legged_rl.rollout import Rollout
+from legged_rl.settings import compose
+
+# Episodes and commands are short, so that a few iterations see resets, redraws and the curriculum.
+TINY = [
+    *("device=cpu", "num_envs=8", "evaluate=false", "algo.rollout_steps=8", "algo.minibatches=2", "algo.epochs=2"),
+    *("model.actor=[16]", "model.critic=[16]", "model.estimator=[16]"),
+    *("task.episode_length=0.3", "task.commands.duration=[0.06,0.1]"),
+]
+NOMINAL = {
+    **dict.fromkeys(("friction", "stiffness", "damping", "motor_strength", "joint_friction"), 1),
+    **dict.fromkeys(("payload", "com_shift", "encoder_offset", "imu_tilt", "gyro_bias", "latency"), 0),
+}
+# Nothing random but the heading and the commands.
+QUIET = [
+    *(f"task.randomisation.{name}=[{value},{value}]" for name, value in NOMINAL.items()),
+    *("task.sensor_noise=0", "task.pushes.speed=0", "task.spawn.joint_pos=0", "task.spawn.velocity=0"),
+    *("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]"),
+]
+ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
+
+
+def make_learner(*overrides):
+    config = compose([*TINY, *overrides])
+    return Learner(make_env(config), config.model, config.algo, config.iterations)
+
+
+class Driver:
+    """Steps an env by hand, into a rollout of its own."""
+
+    def __init__(self, *overrides, steps=200):
+        torch.manual_seed(0)
+        self.env = make_env(compose(["num_envs=8", *overrides]))
+        self.rollout = Rollout(self.env.schema, steps, self.env.num_envs)
+        self.env.reset(self.rollout.start())
+
+    def step(self, action=0.0, times=1):
+        for _ in range(times):
+            self.env.step(torch.zeros(self.env.num_envs, self.env.action_size) + action, self.rollout.slot())
+            self.rollout.advance()
+
+    def last(self, name):
+        return self.rollout[name][-1]
+
+    def seen(self, term):
+        """What the actor reads of one term now, without its scale."""
+        return (self.rollout.latest("observation") / self.env.observer.scale)[:, self.env.observer.slices[term]]
+
+    def place(self, env, quat=(1, 0, 0, 0), height=2.0, qvel=()):
+        mask = torch.arange(self.env.num_envs) == env
+        place(self.env.sim, self.env.robot, mask, (0, 0, height), quat, qvel)
+
+
+def place(sim, robot, mask=None, pos=(0, 0, 2), quat=(1, 0, 0, 0), qvel=()):
+    """Puts robots in their default pose. `pos` is one position, or one for each env."""
+    count = sim.num_envs
+    parts = [torch.as_tensor(part, dtype=torch.float32).expand(count, -1) for part in (pos, quat, robot.default_joint_pos)]
+    velocity = torch.zeros(count, 6 + len(robot.joint_names))
+    velocity[:, : len(qvel)] = torch.tensor(qvel)
+    sim.reset(torch.ones(count, dtype=torch.bool) if mask is None else mask, torch.cat(parts, 1), velocity)
+
+
+def close(actual, expected, tolerance=1e-5):
+    expected = torch.as_tensor(expected, dtype=actual.dtype).expand_as(actual)
+    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
+
+
+def same(a, b):
+    """Bit for bit, through nested dicts."""
+    if isinstance(a, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    return torch.equal(a, b) if torch.is_tensor(a) else a == b

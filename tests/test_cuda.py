@@ -1,0 +1,55 @@
+"""These skip without a GPU. Genesis starts once a process, so whatever uses it on CUDA gets a process of its own."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+import torch
+
+from legged_rl.cli import main
+from tests.support import TINY, close, make_learner
+from tests.test_no_host_sync import stand_in_learner
+
+pytestmark = pytest.mark.cuda
+
+
+@contextmanager
+def syncs_raise():
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def test_env_storage_and_update_never_sync():
+    learner = stand_in_learner(device="cuda")
+    learner.iterate()
+    with syncs_raise():
+        learner.collect()
+        report = learner.ppo.update(learner.rollout, 0.5)
+    assert report["skipped_updates"] == 0
+
+
+def test_mujoco_feeds_a_cuda_learner():
+    learner = make_learner("device=cuda")
+    learner.collect()
+    assert all(learner.rollout[name].is_cuda for name in learner.rollout.schema)
+    batch = learner.rollout.gather(learner.rollout.schema, torch.arange(64, device="cuda"))
+    policy = learner.ppo.actor.distribution(batch["observation"], batch["estimate"])
+    close((policy.log_prob(batch["action"]) - batch["log_prob"]).cpu(), 0, 1e-4)
+
+
+def test_a_cuda_run_resumes_and_exports(tmp_path):
+    assert main(["train", *TINY, "device=cuda", "sim=mujoco", "iterations=2", f"out={tmp_path}"]) == 0
+    assert main(["train", f"resume={tmp_path}", "iterations=3"]) == 0
+    assert json.loads((tmp_path / "export/policy.json").read_text())["provenance"]["iteration"] == 3
+
+
+@pytest.mark.genesis
+def test_genesis_is_the_default_on_a_gpu_and_learns(tmp_path):
+    command = [sys.executable, "-m", "legged_rl", "train", "iterations=300", f"out={tmp_path}"]
+    assert "sim=genesis device=cuda" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert json.loads((tmp_path / "eval.json").read_text())["tracking"]["nominal"]["planar_error"] < 0.2

@@ -1,0 +1,95 @@
+"""Every shipped task, algorithm and model runs under the guard: a new file in their folders joins by itself."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+
+from legged_rl.env import LocomotionEnv
+from legged_rl.env.rewards import REWARDS
+from legged_rl.files import data_folder
+from legged_rl.learn import Learner
+from legged_rl.robot import load_robot
+from legged_rl.rollout import Rollout
+from legged_rl.settings import compose
+from tests.guard import HostSync, StandInSimulator, no_host_sync
+from tests.support import TINY
+
+FOLDERS = {"task": data_folder("tasks"), "algo": data_folder("configs") / "algo", "model": data_folder("configs") / "model"}
+CHOICES = list(product(*([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items())))
+
+
+def stand_in_learner(*overrides, device="meta"):
+    config = compose([*TINY, "algo.rollout_steps=2", *overrides])
+    robot = load_robot(config.robot)
+    env = LocomotionEnv(config.task, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device))
+    return Learner(env, config.model, config.algo, config.iterations)
+
+
+def guarded_iteration(learner):
+    """All of an iteration but Adam's own step, which `meta` cannot run, and the one transfer of the metrics."""
+
+    def backward_only(loss, kl, target_kl):
+        loss.backward()
+        return loss.detach()
+
+    learner.ppo.optimiser.step = backward_only
+    with no_host_sync():
+        learner.env.prepare(0.5)
+        learner.collect()
+        return learner.measure() | learner.ppo.update(learner.rollout, 0.5)
+
+
+@pytest.mark.parametrize("choice", CHOICES, ids=" ".join)
+def test_an_iteration_never_waits_for_the_device(choice):
+    learner = stand_in_learner(*choice)
+    metrics = guarded_iteration(learner)
+    assert learner.rollout.full
+    assert all(value.is_meta for value in metrics.values())
+    assert all(parameter.grad is not None for parameter in learner.ppo.parameters())
+
+
+def assign_by_mask(x):
+    x.clone()[x > 0] = 0
+
+
+FAULTS = {
+    "item": lambda x: x.sum().item(),
+    "branch": lambda x: 1 if x.any() else 0,
+    "nonzero": lambda x: x.nonzero(),
+    "one-argument where": lambda x: torch.where(x > 0),
+    "mask index": lambda x: x[x > 0],
+    "mask assignment": assign_by_mask,
+    "list index": lambda x: x[[0, 1]],
+    "array index": lambda x: x[np.arange(2)],
+    "torch.tensor": lambda x: torch.tensor([1.0], device=x.device),
+    "new_tensor": lambda x: x.new_tensor([1.0]),
+    "host tensor moved over": lambda x: torch.zeros(2).to(x.device),
+    "host index": lambda x, index=torch.arange(2): x[index],  # noqa: B008
+    "host generator": lambda x: torch.rand(2, generator=torch.Generator(), device=x.device),
+    "copy to the host": lambda x: x.cpu(),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_guard_catches_a_fault_planted_in_a_reward(fault, monkeypatch):
+    def alive(state):
+        FAULTS[fault](state.base_height)
+        return state.base_height
+
+    monkeypatch.setitem(REWARDS.functions, "alive", alive)
+    learner = stand_in_learner()
+    with pytest.raises(HostSync):
+        guarded_iteration(learner)
+
+
+@pytest.mark.parametrize("site", ["storage", "loss"])
+def test_the_guard_reaches_the_storage_and_the_loss(site, monkeypatch):
+    learner = stand_in_learner()
+    if site == "storage":
+        monkeypatch.setattr(Rollout, "advance", lambda self: self.slot()["valid"].nonzero())
+    else:
+        monkeypatch.setattr("legged_rl.models.Gaussian.entropy", lambda self: self.std.sum().item())
+    with pytest.raises(HostSync):
+        guarded_iteration(learner)
