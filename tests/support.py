@@ -61,7 +61,9 @@ class Driver:
 def place(sim, robot, mask=None, pos=(0, 0, 2), quat=(1, 0, 0, 0), qvel=()):
     """Puts robots in their default pose. `pos` is one position, or one for each env."""
     count = sim.num_envs
-    parts = [torch.as_tensor(part, dtype=torch.float32).expand(count, -1) for part in (pos, quat, robot.default_joint_pos)]
+    parts = [
+        torch.as_tensor(part, dtype=torch.float32).expand(count, -1) for part in (pos, quat, robot.default_joint_pos)
+    ]
     velocity = torch.zeros(count, 6 + len(robot.joint_names))
     velocity[:, : len(qvel)] = torch.tensor(qvel)
     sim.reset(torch.ones(count, dtype=torch.bool) if mask is None else mask, torch.cat(parts, 1), velocity)

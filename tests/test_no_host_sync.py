@@ -16,8 +16,14 @@ from legged_rl.settings import compose
 from tests.guard import HostSync, StandInSimulator, no_host_sync
 from tests.support import TINY
 
-FOLDERS = {"task": data_folder("tasks"), "algo": data_folder("configs") / "algo", "model": data_folder("configs") / "model"}
-CHOICES = list(product(*([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items())))
+FOLDERS = {
+    "task": data_folder("tasks"),
+    "algo": data_folder("configs") / "algo",
+    "model": data_folder("configs") / "model",
+}
+CHOICES = list(
+    product(*([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items()))
+)
 
 
 def stand_in_learner(*overrides, device="meta"):

@@ -39,14 +39,18 @@ class Commands:
         self._time_left = torch.where(mask, uniform(low, high, count, device=device), self._time_left)
         self._margin = self._margin.masked_fill(mask[:, None], 0)
 
-    def step(self, errors: Tensor, restarted: Tensor, ended: Tensor) -> None:
-        """Scores a step's planar and yaw `errors` [env, 2]. Only a command that lasts its whole time can succeed."""
+    def step(self, errors: Tensor, restarted: Tensor, ended: Tensor) -> Tensor:
+        """Scores a step's planar and yaw `errors` [env, 2]. Returns the envs whose command ran out.
+
+        Only a command that lasts its whole time can succeed.
+        """
         self._margin = self._margin + (bell(errors, self._config.score_width) - self._thresholds)
         self._time_left = self._time_left - self._dt
         # An episode's last observation keeps its command, since the bootstrap is for that command.
         finished = (self._time_left <= 0) & ~restarted & ~ended
         self._successes.index_add_(0, self.bin, (finished & (self._margin > 0).all(1)).float())
         self.redraw(finished | restarted)
+        return finished
 
     def widen(self) -> None:
         self.grid.widen(self._successes > 0, self._config.weight_gain)

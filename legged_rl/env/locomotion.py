@@ -49,7 +49,7 @@ class LocomotionEnv:
         self._steps_left = torch.zeros(count, dtype=torch.long, device=device)
         self._ended = torch.zeros(count, dtype=torch.bool, device=device)  # on the last step
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
-        self._divergences = torch.zeros((), dtype=torch.long, device=device)
+        self.divergences = torch.zeros((), dtype=torch.long, device=device)
         self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
         self.state = self._read(self._action)
         self.sensors: Sensors = self.state
@@ -72,6 +72,7 @@ class LocomotionEnv:
             "privileged": Field((self._critic_observer.size,), observed=True),
             "estimator_target": Field((self._target_observer.size,), observed=True),
             "bin": Field(dtype=torch.long, observed=True),
+            "disturbed": Field(dtype=torch.bool),
             "reward_terms": Field((len(rewards),)),
             "tracking_error": Field((2,)),
         }
@@ -88,11 +89,11 @@ class LocomotionEnv:
 
     def step(self, action: Tensor, slot: Slot) -> None:
         previous_action, self._action = self._action, self.control.limit(action)
-        self._push()
+        pushed = self._push()
         # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
         target = self.control.target(self._action) - self.variation.encoder_offset
         diverged = self.sim.step(self._delay(target, self.variation.latency), self._min_torque, self._max_torque)
-        self._divergences += diverged.sum()
+        self.divergences += diverged.sum()
         self._phase = self.control.tick(self._phase)
         self._steps_left = self._steps_left - 1
 
@@ -112,7 +113,7 @@ class LocomotionEnv:
         terms.mul_(self._weights).masked_fill_(restart[:, None], 0)
         torch.clamp(terms.sum(1), min=0, out=slot["reward"])
         errors = torch.stack([state.planar_error, state.yaw_error], 1, out=slot["tracking_error"])
-        self.commands.step(errors, restart, self._ended)
+        slot.write(disturbed=pushed | self.commands.step(errors, restart, self._ended))
         self.state = replace(state, command=self.commands.value)
         self._observe(slot)
 
@@ -123,7 +124,7 @@ class LocomotionEnv:
         drawn = Variation.draw(self.task.randomisation, self.robot, self.num_envs)
         self._vary(self._restarted, self.variation.updated(self._restarted, drawn))
         self._restarted = torch.zeros_like(self._restarted)
-        self._divergences = torch.zeros_like(self._divergences)
+        self.divergences = torch.zeros_like(self.divergences)
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
         valid, bins = rollout["valid"], rollout["bin"]
@@ -139,7 +140,7 @@ class LocomotionEnv:
             metrics[name] = masked_mean(square, valid).sqrt()
             metrics[f"bins/{name}"] = mean_by_bin(square, valid, bins, self.commands.grid.size).sqrt()
         weights = self.commands.grid.weights
-        return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self._divergences}
+        return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -170,10 +171,11 @@ class LocomotionEnv:
         self._min_torque = -self._max_torque
         self._imu_frame = tilt_frame(variation.imu_tilt)
 
-    def _push(self) -> None:
+    def _push(self) -> Tensor:
         chosen = torch.rand(self.num_envs, 1, device=self.device) < self.task.control_dt / self.task.pushes.interval
         planar = self._within(self._push_speed, 2) * chosen
         self.sim.push(torch.nn.functional.pad(planar, (0, 1)))
+        return planar.any(1)
 
     def _restart(self, mask: Tensor) -> None:
         """Everything that remembers the old episode is reset here, together."""

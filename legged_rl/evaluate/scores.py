@@ -26,8 +26,8 @@ def climbed(trace: Trace, top_x: float, top_z: float) -> float:
     return float((arrived & ~np.logical_or.accumulate(trace.fallen)).any(0).mean())
 
 
-def gait_quality(trace: Trace, mass: float, control_dt: float) -> dict[str, Any]:
-    speed = float(_distance(trace).mean() / ((len(trace.power) - 1) * PHYSICS_DT))
+def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: float) -> dict[str, Any]:
+    speed = commanded_speed + float(trace.error[..., 0].mean())
     heights, touchdowns = [], []
     for foot in range(trace.foot_contact.shape[2]):
         swings = [
@@ -52,12 +52,8 @@ def gait_quality(trace: Trace, mass: float, control_dt: float) -> dict[str, Any]
 
 
 def stillness(trace: Trace) -> dict[str, float]:
-    return {"drift": float(_distance(trace).mean()), "power": float(trace.power.mean())}
-
-
-def _distance(trace: Trace) -> np.ndarray:
-    """[trial], in a straight line from first to last."""
-    return np.linalg.norm(trace.position[-1, :, :2] - trace.position[0, :, :2], axis=1)
+    drift = np.linalg.norm(trace.position[-1, :, :2] - trace.position[0, :, :2], axis=1)
+    return {"drift": float(drift.mean()), "power": float(trace.power.mean())}
 
 
 def _swings(contact: np.ndarray) -> list[slice]:

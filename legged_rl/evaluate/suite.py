@@ -30,6 +30,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "delay_40ms": {"latency": 0.04},
     "imu_tilt_3deg": {},  # its direction differs from trial to trial
 }
+GAIT_SPEED = 1.0
 PUSH_SPEEDS, PUSH_DIRECTIONS = (1, 2, 3, 4), 16
 RISERS_CM, STEPS, TREAD, STAIR_TRIALS = (4, 8, 12, 16, 20), 6, 0.3, 5
 LANE = 4.0  # m; each flight of stairs has its own, and begins at x = 0
@@ -67,7 +68,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
             str(riser): scores.climbed(stairs[riser], STEPS * TREAD, STEPS * riser / 100 + robot.height / 2)
             for riser in RISERS_CM
         },
-        "gait": scores.gait_quality(settled["gait"], robot.mass, policy.manifest["control_dt"]),
+        "gait": scores.gait_quality(settled["gait"], GAIT_SPEED, robot.mass, policy.manifest["control_dt"]),
         "standing": scores.stillness(settled["standing"]) | {"falls": scores.falls(flat["standing"])},
     }
 
@@ -88,7 +89,8 @@ def suite_robot(policy: Policy) -> Robot:
         raise UserError(
             f"the suite needs a control_dt that is a multiple of {PHYSICS_DT} s, not {manifest['control_dt']}"
         )
-    return load_robot(replace(config, **{key: dict(zip(names, manifest[key], strict=True)) for key in ("kp", "kd")}))
+    kp, kd = (dict(zip(names, manifest[key], strict=True)) for key in ("kp", "kd"))
+    return load_robot(replace(config, kp=kp, kd=kd))
 
 
 def stair_terrain() -> Terrain:
@@ -112,7 +114,7 @@ def _flat_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
             Trial((0.5, 0, 0), push=push, push_time=SETTLE + random.uniform(0, 1))
             for push in _compass(speed, PUSH_DIRECTIONS)
         ]
-    return groups | {"gait": [Trial((1, 0, 0))] * 2, "standing": [Trial()] * 2}
+    return groups | {"gait": [Trial((GAIT_SPEED, 0, 0))] * 2, "standing": [Trial()] * 2}
 
 
 def _stair_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:

@@ -103,7 +103,10 @@ class PPO(nn.Module):
     def targets(self, rollout: Rollout) -> dict[str, Tensor]:
         config = self.config
         last_value = self.critic(rollout.latest("privileged"))
-        advantage, value_target = gae(rollout, last_value, config.gamma, config.lam, config.reward_scale)
+        # The jump in value at a push or a new command would drown the effect of the actions just before it.
+        advantage, value_target = gae(
+            rollout, last_value, config.gamma, config.lam, config.reward_scale, skip=rollout["disturbed"]
+        )
         return {"advantage": normalise(advantage, rollout["valid"]), "value_target": value_target}
 
     def loss(self, batch: Batch, entropy_weight: float) -> tuple[Tensor, dict[str, Tensor]]:
@@ -126,5 +129,7 @@ class PPO(nn.Module):
         misses = self.actor.estimate(batch["observation"][part]) - batch["estimator_target"][part]
         means["loss/estimator"] = masked_mean(misses.square().mean(-1), batch["valid"][part])
         # The three networks share no weights, so under Adam their losses need no weighting.
-        loss = means["loss/surrogate"] - entropy_weight * policy.entropy() + means["loss/value"] + means["loss/estimator"]
+        loss = (
+            means["loss/surrogate"] - entropy_weight * policy.entropy() + means["loss/value"] + means["loss/estimator"]
+        )
         return loss, {name: mean.detach() for name, mean in means.items()}

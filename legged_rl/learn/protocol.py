@@ -16,7 +16,8 @@ class Env(Protocol):
     device: torch.device
     action_size: int
     mirror: Mirror
-    # Has the observed fields `observation` (one frame), `privileged`, `estimator_target` and `bin`.
+    # Has the observed fields `observation` (one frame), `privileged`, `estimator_target` and `bin`, and the step
+    # field `disturbed`: whether something struck that the policy could neither cause nor foresee, such as a push.
     schema: dict[str, Field]
 
     def reset(self, slot: Slot) -> None:

@@ -8,14 +8,22 @@ from legged_rl.rollout.storage import Rollout
 
 
 def gae(
-    rollout: Rollout, last_value: Tensor, gamma: float, lam: float, reward_scale: float = 1.0
+    rollout: Rollout,
+    last_value: Tensor,
+    gamma: float,
+    lam: float,
+    reward_scale: float = 1.0,
+    skip: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Generalised advantage estimates and value targets, [step, env], from the rollout's `value` field.
 
     `last_value` is that of the latest observation. The observation after a truncation is the episode's own last
-    one, so its value is the exact bootstrap. An invalid step has no advantage, and passes none back.
+    one, so its value is the exact bootstrap. An invalid step has no advantage and passes none back, so the
+    step before it bootstraps too. Steps in the mask `skip` are treated likewise.
     """
     value, terminated, valid = rollout["value"], rollout["terminated"], rollout["valid"]
+    if skip is not None:
+        valid = valid & ~skip
     next_value = torch.cat([value[1:], last_value[None]]).masked_fill(terminated, 0)
     advantage = (reward_scale * rollout["reward"] + gamma * next_value - value).masked_fill(~valid, 0)
     decay = gamma * lam * (valid & ~terminated & ~rollout["truncated"])

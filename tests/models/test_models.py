@@ -20,7 +20,11 @@ def make_actor(mirror=MIRROR):
 
 
 def test_gaussian_agrees_with_torch():
-    a, b, value = Gaussian(torch.randn(5, 3), torch.rand(3) + 0.1), Gaussian(torch.randn(5, 3), torch.rand(3) + 0.5), torch.randn(5, 3)
+    a, b, value = (
+        Gaussian(torch.randn(5, 3), torch.rand(3) + 0.1),
+        Gaussian(torch.randn(5, 3), torch.rand(3) + 0.5),
+        torch.randn(5, 3),
+    )
     torch.testing.assert_close(a.log_prob(value), Normal(*a).log_prob(value).sum(-1))
     torch.testing.assert_close(a.kl(b), kl_divergence(Normal(*a), Normal(*b)).sum(-1))
     close(Normal(*a).entropy().sum(-1), a.entropy())

@@ -27,7 +27,9 @@ def test_mass_height_and_stance_are_the_published_ones(robot):
 
 
 def test_joints_have_unitrees_names_and_limits(robot):
-    assert robot.joint_names == tuple(f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf"))
+    assert robot.joint_names == tuple(
+        f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")
+    )
     close(robot.torque_limit, [23.7, 23.7, 35.55] * 4)
     close(robot.target_range, [[-1.047, -0.663, -2.721] * 4, [1.047, 2.966, -0.837] * 4])
     close(robot.sideways, [1, 0, 0] * 4)

@@ -6,7 +6,12 @@ from legged_rl.rollout import Field, Rollout
 def add(rollout, **values):
     """One step. The built-in fields that are not given describe an ordinary step."""
     count = rollout.num_envs
-    defaults = {"reward": [0.0] * count, "terminated": [False] * count, "truncated": [False] * count, "valid": [True] * count}
+    defaults = {
+        "reward": [0.0] * count,
+        "terminated": [False] * count,
+        "truncated": [False] * count,
+        "valid": [True] * count,
+    }
     rollout.slot().write(**{name: torch.as_tensor(value) for name, value in (defaults | values).items()})
     rollout.advance()
 

@@ -24,7 +24,17 @@ def test_a_diverged_step_poisons_nothing():
     assert targets.flatten().tolist() == [3.5, 5, 3]
 
 
-@given(st.lists(st.sampled_from([".", ".", ".", "Fx", "Tx", "x"]), min_size=1, max_size=10), st.floats(0, 1), st.floats(0, 1))
+def test_a_skipped_step_cuts_the_trace_and_the_step_before_bootstraps():
+    skip = torch.tensor([[False], [True], [False]])
+    advantage, _ = gae(one_env("...", [1, -9, 2], [2, 4, 1]), torch.tensor([6.0]), 0.5, 1.0, skip=skip)
+    assert advantage.flatten().tolist() == [1, 0, 4]
+
+
+@given(
+    st.lists(st.sampled_from([".", ".", ".", "Fx", "Tx", "x"]), min_size=1, max_size=10),
+    st.floats(0, 1),
+    st.floats(0, 1),
+)
 def test_gae_is_the_discounted_sum_of_errors_within_an_episode(parts, gamma, lam):
     events = "".join(parts)[:12]
     rewards, values = torch.randn(len(events)).tolist(), torch.randn(len(events) + 1).tolist()

@@ -64,7 +64,10 @@ def test_windows_match_a_queue_for_each_env_across_rollouts(history, steps, vali
         seen += queues
         frames = [float(time), 100.0 + time]
         add(rollout, frame=frames, valid=valid)
-        queues = [[*queue[1:], new] if goes_on else [new] * history for queue, new, goes_on in zip(queues, frames, valid, strict=True)]
+        queues = [
+            [*queue[1:], new] if goes_on else [new] * history
+            for queue, new, goes_on in zip(queues, frames, valid, strict=True)
+        ]
         assert rollout.latest("frame").tolist() == queues
         assert rollout.gather(["frame"], torch.arange(len(seen)))["frame"].tolist() == seen
         assert rollout["frame"].flatten().tolist() == [window[-1] for window in seen]

@@ -26,7 +26,10 @@ RAMP[2, 5] += 0.2
 WORLDS = {
     "flat": ([], Terrain()),
     "feet only": (["sim.collisions=feet"], Terrain()),
-    "tilted": ([f"sim.gravity=[0,{9.81 * math.sin(math.radians(20))},{-9.81 * math.cos(math.radians(20))}]"], Terrain()),
+    "tilted": (
+        [f"sim.gravity=[{9.81 * math.sin(math.radians(20))},0,{-9.81 * math.cos(math.radians(20))}]"],
+        Terrain(),
+    ),
     "rough": ([], Terrain(HeightField(RAMP, 1.0, corner=(-2, -2)), (Box((4, -1, 0.5), (1, 1, 1)),))),
 }
 
@@ -124,8 +127,8 @@ def test_e5_friction_decides_between_sliding_and_holding(engine):
     friction = torch.tensor([[0.2], [0.8], [0.2], [0.8]])
     now = hold(fresh(engine, "tilted", friction=friction, kp=NOMINAL.kp * 4, kd=NOMINAL.kd * 4), 1.0)
     slide = 0.5 * 9.81 * (math.sin(math.radians(20)) - 0.2 * math.cos(math.radians(20)))
-    close(now.base_pos[::2, 1], slide, 0.1)
-    close(now.base_pos[1::2, 1], 0, 0.06)
+    close(now.base_pos[::2, 0], slide, 0.1)
+    close(now.base_pos[1::2, 0], 0, 0.06)
 
 
 @pytest.mark.parametrize("disturb", ["push", "reset", "dynamics"])

@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv. Pass settings as: make train ARGS="seed=1 minutes=5"
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: train test test-all lint install
+
+# If Genesis cannot be installed, training says so and offers the ways round it.
+train: .venv/has-base
+	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU '; then $(MAKE) --no-print-directory .venv/has-genesis || true; fi
+	$(BIN)/legged-rl train $(ARGS)
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest -m "not genesis and not slow" $(ARGS)
+
+test-all: .venv/has-dev .venv/has-genesis
+	$(BIN)/python scripts/check_opengl.py
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/has-dev .venv/has-genesis
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/has-base: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/has-dev .venv/has-genesis: .venv/has-%: .venv/has-base
+	$(INSTALL) ".[$*]"
+	@touch $@

@@ -1,0 +1,133 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+import legged_rl
+from legged_rl.deploy import Policy
+from legged_rl.deploy.controller import READINGS, Controller
+from legged_rl.deploy.export import write_export
+from legged_rl.errors import UserError
+from legged_rl.learn.run_folder import RunFolder
+from tests.support import make_learner, place
+
+
+@pytest.mark.parametrize(
+    "overrides", [[], ["model.history=1"], ["algo.symmetry=false", "model.actor_history=3"]], ids=" ".join
+)
+def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, overrides):
+    quiet = ["task.sensor_noise=0", "task.episode_length=1e5", "~task.terminations.collapsed", "task.pushes.speed=0"]
+    learner = make_learner(*quiet, "algo.rollout_steps=100", "num_envs=3", *overrides)
+    env, ppo, rollout = learner.env, learner.ppo, learner.rollout
+    ppo.actor.normaliser.mean.fill_(5)
+    ppo.actor.normaliser.var.fill_(4)
+    ppo.actor.policy[-1].weight.data *= 5
+    controller = Controller(env, ppo.actor)
+    controller.save(tmp_path)
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    state, targets = np.zeros((3, controller.input_sizes["state"]), np.float32), []
+    for step in range(100):
+        target, state = session.run(
+            None, {name: getattr(env.sensors, name).numpy() for name in READINGS} | {"state": state}
+        )
+        ppo.act(rollout)
+        action = rollout.slot()["action_mean"]
+        np.testing.assert_allclose(target, env.robot.default_joint_pos + 0.35 * action, atol=1e-5, rtol=0)
+        targets.append(target)
+        if step == 39:
+            place(env.sim, env.robot, torch.arange(3) == 0, quat=(0, 1, 0, 0))
+        env.step(action, rollout.slot())
+        rollout.advance()
+        state[~rollout["valid"][-1].numpy()] = 0
+    assert not rollout["valid"][40, 0]
+    assert np.std(targets, axis=0).min() > 1e-4
+
+
+def test_the_folder_follows_the_format(trained_run):
+    folder = trained_run / "export"
+    manifest = json.loads((folder / "policy.json").read_text())
+    assert [manifest[key] for key in ("format_version", "robot", "task", "control_dt", "deployable")] == [
+        1,
+        "go1",
+        "flat",
+        0.02,
+        True,
+    ]
+    assert manifest["default_joint_pos"] == [0.0, 0.9, -1.8] * 4
+    assert manifest["torque_limit"] == [23.7, 23.7, 35.55] * 4
+    assert [(command["name"], command["unit"]) for command in manifest["commands"]] == [
+        ("vx", "m/s"),
+        ("vy", "m/s"),
+        ("yaw_rate", "rad/s"),
+    ]
+    assert manifest["provenance"].keys() >= {"command", "seed", "commit", "steps", "training_seconds", "hardware"}
+    assert manifest["provenance"]["steps"] == 4 * 8 * 8
+
+    onnx.checker.check_model(folder / "policy.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(folder / "policy.onnx")
+    assert {port.name: port.shape for port in session.get_inputs()} == {
+        name: ["batch", *shape] for name, shape in manifest["inputs"].items()
+    }
+    assert {port.name: port.shape for port in session.get_outputs()} == {
+        "joint_target": ["batch", 12],
+        "next_state": ["batch", manifest["state_size"]],
+    }
+    for name in ("policy.onnx", "policy.pt"):
+        assert str(Path(legged_rl.__file__).parent).encode() not in (folder / name).read_bytes()
+
+
+def test_an_export_that_differs_from_the_trainer_is_not_written(trained_run, tmp_path, monkeypatch):
+    forward = Controller.forward
+
+    def forgetful(self, *inputs):
+        target, state = forward(self, *inputs)
+        return target, state * 0
+
+    monkeypatch.setattr(Controller, "forward", forgetful)
+    run = RunFolder(trained_run)
+    with pytest.raises(UserError, match="differs from the trainer"):
+        write_export(run.config(), run.load_checkpoint(), tmp_path / "export")
+    assert not (tmp_path / "export").exists()
+
+
+def test_the_runtime_replays_the_sequence_with_numpy_and_onnxruntime_alone(trained_run):
+    program = """
+import json, sys
+import numpy, onnxruntime
+before = set(sys.modules)
+from legged_rl.deploy import Policy
+policy = Policy(sys.argv[1])
+steps = json.loads((policy.folder / "sequence.json").read_text())
+print(len(steps), max(abs(step.pop("joint_target") - policy(**step)).max() for step in steps))
+print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy", "onnxruntime"})
+"""
+    command = [sys.executable, "-c", program, trained_run / "export"]
+    steps, difference, *imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert (steps, imported) == ("50", ["legged_rl"])
+    assert float(difference) < 1e-6
+
+
+def test_the_runtime_bounds_targets_and_refuses_bad_readings(trained_run):
+    policy = Policy(trained_run / "export")
+    good = {name: np.zeros(policy.manifest["inputs"][name]) for name in READINGS}
+    first = policy(**good)
+    for bad, message in [
+        ({"joint_pos": np.zeros(11)}, "joint_pos must have shape"),
+        ({"command": [np.nan] * 3}, "command is not finite"),
+        ({"depth": 0}, "this policy takes"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            policy(**good | bad)
+    low, high = np.float32([[-1.047, -0.663, -2.721] * 4, [1.047, 2.966, -0.837] * 4])
+    wild = policy(**{name: value + 1e6 for name, value in good.items()})
+    assert ((low <= wild) & (wild <= high)).all()
+    with pytest.raises(UserError, match="from 1 to 2 robots"):
+        policy(**{name: np.stack([value] * 2) for name, value in good.items()})
+    policy.reset()
+    np.testing.assert_array_equal(policy(**good), first)

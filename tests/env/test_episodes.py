@@ -1,0 +1,119 @@
+"""Episode ends, resets, and where the env's outputs live."""
+
+import math
+
+import pytest
+import torch
+
+from tests.support import ENGINES, QUIET, Driver, close
+
+UPSIDE_DOWN = (0, 1, 0, 0)
+
+
+def test_the_env_writes_into_the_rollouts_own_memory():
+    driver = Driver(steps=3)
+    rollout = driver.rollout
+    memory = {name: rollout[name].untyped_storage().data_ptr() for name in rollout.schema}
+    for _ in range(2):
+        rollout.carry_over()
+        for _ in range(3):
+            slot = rollout.slot()
+            for name in ("observation", "privileged", "estimator_target", "reward", "reward_terms", "tracking_error"):
+                slot[name].fill_(math.nan)
+            driver.env.step(torch.zeros(8, 12), slot)
+            assert {name: slot[name].untyped_storage().data_ptr() for name in rollout.schema} == memory
+            rollout.advance()
+    assert all(rollout[name].isfinite().all() for name in rollout.schema)
+    close(rollout.latest("estimator_target")[:, :3], 2 * driver.env.state.base_lin_vel)
+
+
+def test_s2_a_time_limit_is_flagged_once_and_the_next_step_only_resets():
+    driver = Driver(*QUIET, "task.episode_length=0.1")
+    driver.step(times=18)
+    for env in range(8):
+        flags = zip(driver.rollout["truncated"][:, env], driver.rollout["valid"][:, env], strict=True)
+        events = "".join({(0, 1): ".", (1, 1): "T", (0, 0): "x"}[int(a), int(b)] for a, b in flags)
+        assert events.lstrip(".")[:13] == "Tx....Tx....T"
+    assert not driver.rollout["terminated"].any()
+    assert not driver.rollout["reward"][~driver.rollout["valid"]].any()
+
+
+def test_a_fall_on_the_last_step_is_a_termination():
+    driver = Driver(*QUIET, "task.episode_length=0.02")
+    driver.place(0, UPSIDE_DOWN)
+    driver.step()
+    assert driver.last("terminated").tolist() == [True] + [False] * 7
+    assert driver.last("truncated").tolist() == [False] + [True] * 7
+
+
+def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean():
+    driver = Driver(
+        *QUIET, "task.commands.stand_chance=0", "task.commands.vx.zero_chance=0", "task.commands.vx.start=[1,1.4]"
+    )
+    driver.step(1.0, times=3)
+    driver.place(0, UPSIDE_DOWN)
+    command = driver.seen("command")[0]
+    driver.step(1.0)
+    assert driver.last("terminated")[0]
+    close(driver.seen("projected_gravity")[0, 2], 1, 0.02)
+    close(driver.seen("command")[0], command)
+    driver.step(1.0)
+    assert not driver.last("valid")[0]
+    close(driver.seen("projected_gravity")[0], [0, 0, -1])
+    close(driver.seen("last_action")[:2], [[0], [1]])
+    close(driver.seen("gait_clock")[0], [0, 0, 0, 0, 1, -1, -1, 1])
+
+
+def test_e1_an_absurd_action_stays_bounded():
+    driver = Driver()
+    for sign in (1, -1) * 10:
+        driver.step(sign * 1e6)
+    assert driver.rollout["observation"].abs().max() < 20
+    assert driver.rollout["reward_terms"].abs().max() < 100
+    assert ((driver.rollout["reward"] >= 0) & (driver.rollout["reward"] < 10)).all()
+    control = driver.env.control
+    close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
+    close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_e2_e4_a_diverged_env_alone_resets_and_is_counted(engine):
+    def run(speed):
+        driver = Driver(f"sim={engine}", "task.episode_length=1e5")
+        driver.step(times=2)
+        driver.place(3, height=0.3, qvel=(speed,))
+        driver.step(times=8)
+        return driver
+
+    calm, broken = run(0), run(math.nan)
+    assert (~broken.rollout["valid"]).nonzero().tolist() == [[2, 3]]
+    assert all(broken.rollout[name].isfinite().all() for name in broken.rollout.schema)
+    assert (calm.env.divergences, broken.env.divergences) == (0, 1)
+    others = torch.arange(8) != 3
+    assert torch.equal(broken.rollout["privileged"][:, others], calm.rollout["privileged"][:, others])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_e8_gravity_and_the_gyroscope_are_in_the_body_frame(engine):
+    driver, half = Driver(f"sim={engine}", *QUIET), math.sqrt(0.5)
+    driver.place(0, quat=(half, half, 0, 0))
+    driver.place(1, quat=(half, 0, 0, half), qvel=(1, 0, 0, 0, -2, 0))
+    driver.step()
+    close(driver.seen("projected_gravity")[0], [0, -1, 0], 1e-3)
+    close(driver.seen("base_ang_vel")[1], [0, -2, 0], 0.05)
+    close(driver.env.state.base_lin_vel[1, :2], [0, -1], 0.03)
+    # That reading is a spin about the world's x: it carries the left feet, which are at -x, no differently from the
+    # right ones, and lifts the front feet, which are at +y, relative to the rear ones.
+    rising = driver.env.state.foot_vel[1, :, 2]
+    close(rising[:2] - rising[2:], 2 * 2 * 0.1881, 0.03)
+    close(rising[0], rising[1], 0.03)
+
+
+def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed():
+    driver = Driver(
+        *QUIET, "task.commands.duration=[0.05,0.05]", "task.commands.stand_chance=0", "task.commands.vx.zero_chance=0"
+    )
+    driver.step(times=7)
+    commands = driver.rollout["observation"][..., driver.env.observer.slices["command"]]
+    assert torch.equal(driver.rollout["disturbed"][:-1], (commands[1:] != commands[:-1]).any(2))
+    assert driver.rollout["disturbed"][:, 0].nonzero().flatten().tolist() == [2, 5]

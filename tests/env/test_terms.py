@@ -1,0 +1,112 @@
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+from legged_rl.env.rewards import REWARDS
+from legged_rl.env.terminations import collapsed, tilted
+from legged_rl.errors import UserError
+from tests.support import QUIET, Driver, close
+
+
+@pytest.fixture(scope="module")
+def state():
+    rest = Driver(*QUIET, "num_envs=1").env.state
+    values = {
+        "command": [1.0, 0.0, 0.5],
+        "base_lin_vel": [0.7, 0.4, 0.2],
+        "base_ang_vel": [1.0, 2.0, 0.25],
+        "projected_gravity": [0.6, 0.0, -0.8],
+        "base_height": rest.robot.height - 0.1,
+        "joint_pos": [0.8, 0.9, -1.8] + [0, 0.9, -1.8] * 2 + [0, 1.0, -2.8],
+        "joint_vel": [2.0] * 12,
+        "joint_torque": [1.0, -3.0] * 6,
+        "action": [0.5] * 12,
+        "previous_action": [0.25] * 12,
+        "phase": [0.25],
+        "foot_height": [0.07, 0.0, 0.03, 0.04],
+        "foot_vel": [[3.0, 0, 0], [0.3, 0.4, 9], [0, 0, 0], [0, 0, 0]],
+        "foot_contact": [0.0, 1.0, 1.0, 0.0],
+    }
+    return replace(rest, **{name: torch.tensor([value]) for name, value in values.items()})
+
+
+BY_HAND = {
+    "track_velocity": ({"width": 0.5}, math.exp(-1)),
+    "track_yaw_rate": ({"width": 0.5}, math.exp(-0.25)),
+    "velocity_error": ({}, 0.5),
+    "foot_swing": ({"height": 0.07, "width": 0.03}, (2 + 2 * math.exp(-1)) / 4),
+    "alive": ({}, 1),
+    "tilt": ({}, 0.36),
+    "base_height": ({}, 0.01),
+    "leg_spread": ({}, 0.64),
+    "joint_limits": ({"margin": 0.1}, 0.037 + 0.082),
+    "vertical_speed": ({}, 0.04),
+    "roll_pitch_rate": ({}, 5),
+    "action_rate": ({}, 0.75),
+    "power": ({}, 48),
+    "foot_slip": ({}, 0.25),
+    "stand_pose": ({}, 0),
+}
+
+
+@pytest.mark.parametrize("name", REWARDS.functions)
+def test_each_reward_against_a_value_worked_out_by_hand(state, name):
+    parameters, expected = BY_HAND[name]
+    close(REWARDS.functions[name](state, **parameters), [expected])
+
+
+def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
+    standing = replace(state, command=torch.zeros(1, 3), foot_height=torch.zeros(1, 4))
+    close(REWARDS.functions["stand_pose"](standing), 0.8 + 0.1 + 1.0)
+    close(REWARDS.functions["foot_swing"](standing, height=0.07, width=0.03), 1)
+
+
+def test_terminations(state):
+    assert (tilted(state, angle=0.63), tilted(state, angle=0.65)) == (True, False)  # acos(0.8) is 0.6435
+    assert (collapsed(state, fraction=0.7), collapsed(state, fraction=0.6)) == (True, False)
+
+
+@pytest.mark.parametrize(("progress", "share"), [(0, -0.2), (0.2, -0.6), (1, -1)])
+def test_weights_ramp_and_the_sum_is_floored(progress, share):
+    terms = ["task.rewards={alive:{weight:0.7},cost:{fn:alive,weight:-1,ramp_from:0.2}}", "task.ramp=0.4"]
+    driver = Driver("~task.rewards", *terms)
+    driver.env.prepare(progress)
+    driver.step()
+    close(driver.last("reward_terms"), [0.7, share])
+    close(driver.last("reward"), max(0.7 + share, 0))
+
+
+def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot():
+    """Real physics: one robot gets the mirrored actions and command of the other, half a stride later."""
+    driver = Driver(*QUIET, "num_envs=2", "robot.quadruped.trunk.com=[0.02,0,0]", "sim.solver_iterations=50")
+    env = driver.env
+    for index in range(2):
+        driver.place(index, height=0.29)
+    env.commands.value = torch.tensor([[0.5, 0.3, 0.7], [0.5, -0.3, -0.7]])
+    env._phase = torch.tensor([[0.0], [0.5]])
+    for action in torch.randn(8, 12):
+        driver.step(torch.stack([action, action @ env.mirror.action]))
+    straight, mirrored = driver.rollout.latest("observation")
+    assert straight.abs().min() > 1e-4
+    close(straight @ env.mirror.observation, mirrored, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("task.rewards.foot_slipp.weight=-1", "unknown reward term 'foot_slipp'. Did you mean 'foot_slip'"),
+        ("task.rewards.power.wieght=-1", "'wieght'. Did you mean 'weight'"),
+        ("task.rewards.extra.fn=power", "needs a value for 'weight'"),
+        ("task.rewards.track_velocity.width=0", "'width' of reward 'track_velocity' must be a number above 0"),
+        ("task.rewards.power.weight=nan", "must be a number"),
+        ("task.terminations.tilt.angle=1", "Did you mean 'tilted'"),
+        ("task.observations.critic.joint_poss={}", "Did you mean 'joint_pos'"),
+        ("task.observations.critic.joint_pos.noise=1", "unknown setting"),
+        ("task.observations.actor.base_lin_vel={}", "cannot sense 'base_lin_vel'"),
+    ],
+)
+def test_e13_a_wrong_term_is_an_error(override, message):
+    with pytest.raises(UserError, match=message):
+        Driver(override)

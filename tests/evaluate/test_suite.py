@@ -1,0 +1,110 @@
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+
+from legged_rl.cli import main
+from legged_rl.config import EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.errors import UserError
+from legged_rl.evaluate import run_suite
+from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.suite import COMMANDS, stair_terrain, suite_robot
+from legged_rl.files import data_folder
+from legged_rl.terrain import Terrain
+
+SHIPPED = data_folder("policies") / "go1_flat"
+
+
+class Statue(Policy):
+    """Holds one pose, and lists its joints in another order than the robot's."""
+
+    def __init__(self, lift=0.0):
+        super().__init__(SHIPPED)
+        for key in ("joint_names", "default_joint_pos"):
+            self.manifest[key] = self.manifest[key][1:] + self.manifest[key][:1]
+        self.manifest["kp"] = list(range(40, 52))
+        self.lift, self.readings = lift, []
+
+    def __call__(self, **readings):
+        self.readings.append(readings)
+        return np.tile(self.manifest["default_joint_pos"], (len(readings["command"]), 1)) + self.lift
+
+
+@pytest.fixture(scope="module")
+def shipped_scores(tmp_path_factory):
+    out = tmp_path_factory.mktemp("scores")
+    assert main(["eval", "go1_flat", f"out={out}"]) == 0
+    return json.loads((out / "eval.json").read_text())
+
+
+def test_the_shipped_policy_meets_its_targets(shipped_scores):
+    assert [row["falls"] for row in shipped_scores["tracking"].values()] == [0] * 6
+    assert shipped_scores["tracking"]["nominal"]["planar_error"] <= 0.10
+    assert shipped_scores["tracking"]["nominal"]["yaw_error"] <= 0.12
+    assert shipped_scores["pushes"]["2"] >= 0.9
+    assert shipped_scores["gait"]["swing_height"] >= 0.04
+
+
+@pytest.mark.genesis
+def test_the_shipped_policy_scores_alike_in_genesis(shipped_scores):
+    nominal = run_suite(Policy(SHIPPED), EvalConfig(sim="genesis"))["tracking"]["nominal"]
+    assert nominal == pytest.approx(shipped_scores["tracking"]["nominal"], abs=0.03)
+
+
+@pytest.mark.slow
+def test_a_robot_that_stands_still_scores_the_size_of_the_commands():
+    results = run_suite(Statue(), EvalConfig())
+    squares = np.square(COMMANDS).mean(0)
+    assert results["tracking"]["nominal"]["planar_error"] == pytest.approx(math.sqrt(squares[:2].sum()), abs=0.002)
+    assert results["tracking"]["nominal"]["yaw_error"] == pytest.approx(math.sqrt(squares[2]), abs=0.002)
+    assert (results["gait"]["swing_height"], results["gait"]["cost_of_transport"]) == (0, None)
+    assert set(results["stairs"].values()) == {0}
+    assert results["pushes"]["4"] < 0.5
+
+
+def test_each_change_to_a_trial_reaches_the_physics_or_the_sensors():
+    push = {"push": (1, 0), "push_time": 0.5}
+    trials = [Trial(), Trial(payload=4), Trial(imu_tilt=(0.05, 0)), Trial(**push), Trial(**push, friction=0.05)]
+    policy = Statue()
+    trace = Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(1.0)
+    assert trace.position[-1, 1, 2] < trace.position[-1, 0, 2] - 0.003
+    np.testing.assert_allclose(policy.readings[0]["projected_gravity"][2], [0, -0.04998, -0.99875], atol=1e-5)
+    np.testing.assert_allclose(policy.readings[0]["joint_pos"][0], policy.manifest["default_joint_pos"], atol=0.051)
+    assert trace.error[250, 3, 0] - trace.error[249, 3, 0] == pytest.approx(1, abs=0.05)
+    assert trace.position[-1, 4, 0] > trace.position[-1, 3, 0] + 0.2
+
+
+def test_targets_are_clamped_and_delayed():
+    policy = Statue(lift=10)
+    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.04)], Terrain()).run(0.1)
+    np.testing.assert_allclose(trace.target[0, 0], [1.047, 2.966, -0.837] * 4)
+    assert (trace.saturation > 0).argmax(0).tolist() == [0, 20]
+
+
+def test_gains_go_to_the_robots_joints_by_name():
+    assert suite_robot(Statue()).kp.tolist() == [51, *range(40, 51)]
+
+
+def test_the_stairs_have_the_stated_risers_and_treads():
+    flight = stair_terrain().boxes[12:18]
+    assert [box.centre[2] + box.size[2] / 2 for box in flight] == pytest.approx([0.12, 0.24, 0.36, 0.48, 0.6, 0.72])
+    assert [box.centre[0] - box.size[0] / 2 for box in flight] == pytest.approx([0, 0.3, 0.6, 0.9, 1.2, 1.5])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"kp": [61] * 12}, "at most 60"),
+        ({"format_version": 2}, "Upgrade"),
+        ({"joint_names": ["knee"]}, "joint_names"),
+        ({"control_dt": 0.025}, "multiple"),
+    ],
+)
+def test_an_export_outside_the_suites_rules_is_refused(tmp_path, change, message):
+    folder = shutil.copytree(SHIPPED, tmp_path / "export")
+    (folder / "policy.json").write_text(json.dumps(Policy(SHIPPED).manifest | change))
+    with pytest.raises(UserError, match=message):
+        run_suite(Policy(folder), EvalConfig())

@@ -1,0 +1,33 @@
+"""Real runs, long enough to learn something."""
+
+import json
+
+import numpy as np
+import pytest
+
+from legged_rl.cli import main
+from legged_rl.learn.run_folder import RunFolder
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_short_run_in_mujoco_walks(tmp_path):
+    assert main(["train", "device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
+    scores = json.loads((tmp_path / "eval.json").read_text())
+    assert scores["tracking"]["nominal"]["falls"] == 0
+    assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69
+    assert scores["gait"]["swing_height"] > 0.04
+    rows = RunFolder(tmp_path).metrics()
+    assert rows[-1]["curriculum"] > 2 * rows[0]["curriculum"]
+
+
+@pytest.mark.genesis
+def test_errors_fall_in_genesis(tmp_path):
+    # Commands and pushes are held as they start, so that the errors of early and late iterations compare.
+    steady = ["task.commands.weight_gain=0", "task.pushes.speed=0"]
+    settings = ["sim=genesis", "device=cpu", "num_envs=256", "iterations=150", "evaluate=false", *steady]
+    assert main(["train", *settings, f"out={tmp_path}"]) == 0
+    rows = RunFolder(tmp_path).metrics()
+    for name in ("planar_error", "yaw_error", "estimator_error/base_lin_vel"):
+        early, late = (np.mean([row[name] for row in part]) for part in (rows[:10], rows[-10:]))
+        assert late < 0.85 * early, name

@@ -1,0 +1,47 @@
+"""Users' own YAML files, as they really come."""
+
+import pytest
+
+from legged_rl.errors import UserError
+from legged_rl.files import data_folder
+from legged_rl.settings import compose, load_config, to_yaml
+
+FLAT = (data_folder("tasks") / "flat.yaml").read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_any_encoding_line_ending_and_path(tmp_path, encoding, newline):
+    path = tmp_path / "l'été (1), a=b ${x}.yaml"
+    path.write_text(FLAT.replace("name: flat", "name: été"), encoding=encoding, newline=newline)
+    task = compose([f"task={path}"]).task
+    assert task.name == "été"
+    assert vars(task) | {"name": "flat"} == vars(compose().task)
+
+
+def test_a_saved_config_loads_as_it_was(tmp_path):
+    config = compose(["preset=gpu", "sim=genesis", "algo.learning_rate=1e-5", "~task.rewards.alive", "robot.kp=20"])
+    (tmp_path / "config.yaml").write_text(to_yaml(config))
+    assert load_config(tmp_path / "config.yaml") == config
+    assert (config.num_envs, config.sim.name, config.sim.dt, config.sim.collisions) == (4096, "genesis", 0.005, "all")
+    assert "alive" not in config.task.rewards
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (FLAT.replace("episode_length", "episode_lenght"), "Did you mean 'task.episode_length'"),
+        (FLAT.replace("control_dt: 0.02\n", ""), "task.control_dt is missing"),
+        (FLAT + "name: again\n", "'name' is given twice"),
+        ("name: flat\n\trewards: 1\n", "line 2"),
+        ("", "must hold a mapping"),
+        ("name: !!python/object/apply:os.getcwd []", "line 1"),
+        ("a: &a [*a]", "more than the limit"),
+        ("#" * 1_000_001, "larger than the limit"),
+    ],
+    ids=range(8),
+)
+def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, message):
+    (tmp_path / "task.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        compose([f"task={tmp_path / 'task.yaml'}"])

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support import TINY
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_wheel_trains_outside_the_checkout(tmp_path):
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    # The new environment borrows this one's dependencies, but not its link to the checkout.
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    packages = Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", Path(__file__).parents[1])
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *tmp_path.glob("*.whl"))
+    assert sorted(path.name for path in packages.iterdir() if path.suffix != ".dist-info") == ["legged_rl"]
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    assert "Export: runs/go1_flat_" in run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1")
+    shipped = Path(run(python, "-c", "from legged_rl.files import data_folder; print(data_folder('policies'))").strip())
+    assert shipped.is_relative_to(packages)
+    assert (shipped / "go1_flat/policy.onnx").is_file()
