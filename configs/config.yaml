@@ -9,7 +9,7 @@ defaults:
 
 device: cpu
 seed: 0
-checkpoint_every: 50 # iterations
+checkpoint_every: 100 # iterations
 minutes: null # stop cleanly after this long
 evaluate: true # run the suite after training
 

@@ -5,7 +5,7 @@ episode_length: 10.0
 gait_frequency: 2.5 # of the trot clock
 action_limit: 5.0
 sensor_noise: 1.0 # scales the noise of every actor term
-ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
+ramp: 0.4 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
 
 commands:
   # `range` is cut into `bins`. At first only the bins that overlap `start` are drawn.
@@ -52,18 +52,21 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
     foot_height: {}
     friction: {}
     payload: {}
+    motor: {}
+    latency: {}
 
 rewards: # summed, then floored at 0 so that falling never pays
   track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 0.5, width: 0.2, ramp_from: 0.0}
+  track_velocity_fine: {fn: track_velocity, weight: 0.8, width: 0.2, ramp_from: 0.0}
   velocity_error: {weight: -0.5} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
   track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.4, width: 0.2, ramp_from: 0.0}
-  foot_swing: {weight: 1.2, height: 0.07, width: 0.032}
-  alive: {weight: 0.8}
+  foot_swing: {weight: 1.5, height: 0.08, width: 0.04}
+  foot_drag: {weight: -0.3}
+  alive: {weight: 1.2}
   tilt: {weight: -3.0}
   base_height: {weight: -10.0}
-  leg_spread: {weight: -0.3}
+  leg_spread: {weight: -0.15}
   joint_limits: {weight: -5.0, margin: 0.1}
   # At full strength from the start, these would teach the robot to stand still.
   vertical_speed: {weight: -0.7, ramp_from: 0.15}
@@ -78,7 +81,7 @@ terminations:
   collapsed: {fraction: 0.5}
 
 randomisation: # uniform, for each env
-  friction: [0.25, 1.2]
+  friction: [0.25, 1.3]
   payload: [-1.5, 4.5] # kg on the base
   com_shift: [-0.03, 0.03] # m, each axis
   stiffness: [0.9, 1.1] # times kp
@@ -90,5 +93,5 @@ randomisation: # uniform, for each env
   gyro_bias: [-0.02, 0.02] # rad/s, each axis
   latency: [0.0, 0.03] # s, from target to motor
 
-pushes: {interval: 5.0, speed: 2.0, ramp_from: 0.25} # mean s between them; largest step in m/s, each axis
+pushes: {interval: 4.0, speed: 2.5, ramp_from: 0.15} # mean s between them; largest step in m/s, each axis
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

@@ -1,6 +1,6 @@
 # @package _global_
 num_envs: 512
-iterations: 500
+iterations: 950
 sim:
   dt: 0.01
   collisions: feet

@@ -1,6 +1,9 @@
 # @package _global_
 num_envs: 4096
 iterations: 1000
+algo:
+  rollout_steps: 24
+  epochs: 4
 sim:
   dt: 0.005
   collisions: all

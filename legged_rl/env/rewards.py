@@ -32,8 +32,13 @@ def velocity_error(state: State) -> Tensor:
 @REWARDS
 def foot_swing(state: State, height: float, width: float) -> Tensor:
     """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
-    wanted = state.foot_angle.sin().clamp(min=0) * (height * state.moving)
-    return bell(state.foot_height - wanted, width).mean(-1)
+    return bell(state.foot_height - height * state.foot_lift, width).mean(-1)
+
+
+@REWARDS
+def foot_drag(state: State) -> Tensor:
+    """Feet on the ground, each counted by how far up it should be."""
+    return (state.foot_contact * state.foot_lift).sum(-1)
 
 
 @REWARDS

@@ -53,6 +53,11 @@ class State(Sensors):
     variation: Variation
 
     @cached_property
+    def foot_lift(self) -> Tensor:
+        """[env, foot]: how far up each foot should be, from 0 in stance to 1 in mid-swing."""
+        return self.foot_angle.sin().clamp(min=0) * self.moving
+
+    @cached_property
     def planar_error(self) -> Tensor:
         """[env], m/s from the commanded velocity."""
         return (self.command[:, :2] - self.base_lin_vel[:, :2]).norm(dim=-1)

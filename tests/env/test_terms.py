@@ -37,6 +37,7 @@ BY_HAND = {
     "track_yaw_rate": ({"width": 0.5}, math.exp(-0.25)),
     "velocity_error": ({}, 0.5),
     "foot_swing": ({"height": 0.07, "width": 0.03}, (2 + 2 * math.exp(-1)) / 4),
+    "foot_drag": ({}, 0),
     "alive": ({}, 1),
     "tilt": ({}, 0.36),
     "base_height": ({}, 0.01),
@@ -61,6 +62,12 @@ def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
     standing = replace(state, command=torch.zeros(1, 3), foot_height=torch.zeros(1, 4))
     close(REWARDS.functions["stand_pose"](standing), 0.8 + 0.1 + 1.0)
     close(REWARDS.functions["foot_swing"](standing, height=0.07, width=0.03), 1)
+
+
+def test_only_feet_that_should_swing_can_drag(state):
+    close(
+        REWARDS.functions["foot_drag"](replace(state, foot_contact=torch.ones(1, 4), phase=torch.tensor([[1 / 12]]))), 1
+    )
 
 
 def test_terminations(state):
