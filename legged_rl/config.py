@@ -1,6 +1,6 @@
 """The typed schema that Hydra fills. The values, with their meanings, are in `configs/` and `tasks/`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Terms = dict[str, dict[str, Any]]  # term name -> its settings
@@ -202,6 +202,10 @@ class Config:
     seed: int = within(0, 2**32 - 1)
     checkpoint_every: int = within(1, 10_000_000)
     minutes: float | None = positive(1e7)
+
+    def miniature(self) -> "Config":
+        """The same task and model with a few robots in MuJoCo, which starts at once on any machine."""
+        return replace(self, sim=replace(self.sim, name="mujoco"), device="cpu", num_envs=4)
 
 
 @dataclass

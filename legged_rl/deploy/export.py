@@ -21,7 +21,7 @@ from legged_rl.learn.ppo import PPO
 from legged_rl.robot.model import per_joint
 from legged_rl.settings import to_yaml
 
-CHECK_ENVS, CHECK_STEPS = 4, 100
+CHECK_STEPS = 100
 EPISODE_STEPS = 60  # so that the check sees every env reset
 SEQUENCE_STEPS = 50
 
@@ -29,10 +29,9 @@ SEQUENCE_STEPS = 50
 def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> None:
     """Nothing reaches `folder` unless it gives the trainer's joint targets. Needs no GPU, whatever trained it."""
     task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
-    small = replace(config, task=task, sim=replace(config.sim, name="mujoco"), device="cpu", num_envs=CHECK_ENVS)
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as scratch:
         torch.default_generator.manual_seed(0)
-        env = make_env(small)
+        env = make_env(replace(config.miniature(), task=task))
         env.commands.grid.weights = checkpoint["env"]["commands"]["weights"]
         ppo = PPO(env, config.model, config.algo)
         ppo.load_weights(checkpoint["model"])

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from legged_rl.config import TaskConfig
 from legged_rl.env.actuators import DelayLine
@@ -174,14 +175,13 @@ class LocomotionEnv:
     def _push(self) -> Tensor:
         chosen = torch.rand(self.num_envs, 1, device=self.device) < self.task.control_dt / self.task.pushes.interval
         planar = self._within(self._push_speed, 2) * chosen
-        self.sim.push(torch.nn.functional.pad(planar, (0, 1)))
+        self.sim.push(pad(planar, (0, 1)))
         return planar.any(1)
 
     def _restart(self, mask: Tensor) -> None:
         """Everything that remembers the old episode is reset here, together."""
         robot, spawn = self.robot, self.task.spawn
         joints = (robot.default_joint_pos + self._within(spawn.joint_pos, self.action_size)).clamp(*robot.joint_range)
-        pad = torch.nn.functional.pad
         position = pad(joints.new_full((self.num_envs, 1), SPAWN_HEIGHT * robot.height), (2, 0))
         heading = from_rotation_vector(pad(self._within(torch.pi, 1), (2, 0)))
         velocity = pad(self._within(spawn.velocity, 6), (0, self.action_size))

@@ -1,5 +1,6 @@
 """Adam whose learning rate adapts, and whose bad steps are skipped, without waiting for the device."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,7 +31,7 @@ class Optimiser:
         skipped = ~torch.stack([loss.detach(), *norms]).isfinite().all()
         # An update's first minibatch has no KL yet, which says nothing about the rate.
         direction = ((kl < target_kl / KL_BAND) & (kl > 1e-6)).float() - (kl > target_kl * KL_BAND).float()
-        adapted = (self.rate * RATE_FACTOR**direction).clamp(*self._config.learning_rate_range)
+        adapted = (self.rate * (direction * math.log(RATE_FACTOR)).exp()).clamp(*self._config.learning_rate_range)
         self.rate.copy_(torch.where(skipped, self.rate, adapted))
         self._adam.found_inf = skipped.float()  # type: ignore[attr-defined]  # fused Adam then leaves its state alone
         self._adam.step()

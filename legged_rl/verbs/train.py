@@ -13,6 +13,7 @@ from legged_rl.deploy.export import write_export
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
+from legged_rl.learn.ppo import PPO
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.runner import run_learner
 from legged_rl.settings import compose, parse_overrides, to_yaml
@@ -46,11 +47,15 @@ def train(arguments: Sequence[str], print_config: bool = False) -> None:
             f"iterations={config.iterations} is fewer than the {checkpoint['iteration']} that {resume} has done"
         )
 
+    PPO(make_env(config.miniature()), config.model, config.algo)  # finds mistakes before Genesis compiles for minutes
+
     torch.manual_seed(config.seed)
     console.print(
         f"Training {config.robot.name} on {config.task.name}: sim={config.sim.name} device={config.device}, "
         f"{config.num_envs} envs, {config.iterations} iterations, seed {config.seed}"
     )
+    if config.sim.name == "genesis":
+        console.print("Genesis may take a few minutes to compile its kernels. It keeps them for the next run.")
     learner = Learner(make_env(config), config.model, config.algo, config.iterations)
     if checkpoint and resume:
         learner.load_state_dict(checkpoint)

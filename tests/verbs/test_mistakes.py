@@ -33,6 +33,7 @@ MISTAKES = {
     "train num_envs=1 algo.minibatches=99": "algo.minibatches (99) must not exceed",
     "train sim.dt=0.003": "whole number of sim.dt",
     "train task.rewards.powr.weight=-1": "Did you mean 'power'",
+    "train sim=genesis task.rewards.aliv.weight=1": "Did you mean 'alive'",
     "train task.randomisation.friction=[1,0.5]": "from low to high",
     "train task.randomisation.payload=[-9,0]": "leave some of the base's 5.204 kg",
     "train task.commands.vx.start=[5,6]": "must overlap its range",
