@@ -104,10 +104,8 @@ class Rig:
 
     def _act(self, physics: Physics) -> tuple[Tensor, Tensor]:
         frame = to_matrix(physics.base_quat)
-        heading, off_line = (
-            torch.atan2(frame[:, 1, 0], frame[:, 0, 0]),
-            physics.base_pos[:, 1] - self._trials["start"][:, 1],
-        )
+        heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
+        off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command = self._trials["command"].clone()
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         readings = {

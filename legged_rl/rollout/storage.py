@@ -44,19 +44,22 @@ class Slot:
 
     def __getitem__(self, name: str) -> Tensor:
         """The row to write into, for instance as `out=`. Asking for it counts as writing it."""
-        if name not in self._rows:
-            raise KeyError(f"unknown field '{name}': this step takes {', '.join(self._rows)}")
         self.unwritten.discard(name)
-        return self._rows[name]
+        return self._row(name)
 
     def write(self, **values: Tensor) -> None:
         for name, value in values.items():
-            row = self._rows.get(name)
-            if row is not None and value.shape != row.shape:
+            row = self._row(name)
+            if value.shape != row.shape:
                 raise ValueError(f"field '{name}' has shape {tuple(row.shape)}, not {tuple(value.shape)}")
-            if row is not None and not torch.can_cast(value.dtype, row.dtype):
+            if not torch.can_cast(value.dtype, row.dtype):
                 raise ValueError(f"field '{name}' holds {row.dtype}, and would lose part of a {value.dtype}")
             self[name].copy_(value.detach())
+
+    def _row(self, name: str) -> Tensor:
+        if name not in self._rows:
+            raise KeyError(f"unknown field '{name}': this step takes {', '.join(self._rows)}")
+        return self._rows[name]
 
 
 class Rollout:

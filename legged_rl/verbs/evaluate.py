@@ -27,8 +27,10 @@ def evaluate(policy: str, arguments: Sequence[str]) -> None:
     hardware.choose_device(config.device)
     path = Path(policy).expanduser()
     run = RunFolder(path)
-    if run.config_file.is_file() and (which or run.checkpoints()):
-        with TemporaryDirectory() as folder:  # the run's own export may be of another checkpoint
+    if out and out.resolve() != path.resolve() and RunFolder(out).config_file.is_file():
+        raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")
+    if run.config_file.is_file() and (which or not _export_is_latest(run)):
+        with TemporaryDirectory() as folder:
             write_export(run.config(), run.load_checkpoint(which or "latest"), Path(folder))
             score(Path(folder), config, out or path, console)
     elif which:
@@ -40,6 +42,13 @@ def evaluate(policy: str, arguments: Sequence[str]) -> None:
         if policy not in shipped:
             raise unknown("folder or shipped policy", policy, shipped)
         score(shipped[policy], config, out or Path("runs") / f"eval_{policy}", console)
+
+
+def _export_is_latest(run: RunFolder) -> bool:
+    if not run.export.is_dir():
+        return False
+    exported = Policy(run.export).manifest.get("provenance", {}).get("iteration")
+    return exported == max(run.checkpoints(), default=exported)
 
 
 def score(export: Path, config: EvalConfig, out: Path, console: Console) -> None:

@@ -48,6 +48,7 @@ MISTAKES = {
     "export RUN checkpoint=3": "unknown checkpoint '3'",
     "export RUN chekpoint=2": "Did you mean 'checkpoint'",
     "eval go1_flt": "Did you mean 'go1_flat'",
+    "eval go1_flat out=RUN": "another run's folder",
     "eval .": "not an export folder",
     "eval go1_flat sim=isaac": "unknown sim 'isaac'",
     "eval go1_flat checkpoint=best": "needs a run folder",

@@ -143,3 +143,12 @@ def test_progress_is_live_on_a_terminal_and_plain_when_piped(terminal):
     assert "iteration 1/5  1,500 steps/s  0:01:20 left" in output.getvalue()
     assert "error 0.250 m/s - rad/s  falls 3/9" in output.getvalue()
     assert ("\x1b" in output.getvalue()) == terminal
+
+
+def test_the_gpu_preset_trains_and_exports_on_a_cpu_too(tmp_path):
+    assert (
+        main(["train", "preset=gpu", "device=cpu", "num_envs=4", "iterations=1", "evaluate=false", f"out={tmp_path}"])
+        == 0
+    )
+    assert RunFolder(tmp_path).metrics()[0]["skipped_updates"] == 0
+    assert max(file.stat().st_size for file in (tmp_path / "export").iterdir()) < 3e6
