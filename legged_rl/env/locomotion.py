@@ -27,12 +27,13 @@ from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
 from legged_rl.sim.protocol import Simulator
 
 SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
+SETTLING_TIME = 1.0  # s after a push or a new command, which the reported tracking errors leave out
 
 
 class LocomotionEnv:
     """Follows `legged_rl.learn.Env`. After a step or a reset, `state` is the truth and `sensors` what was read."""
 
-    _SAVED = ("_action", "_phase", "_steps_left", "_ended", "_restarted")
+    _SAVED = ("_action", "_phase", "_steps_left", "_settling", "_ended", "_restarted")
 
     def __init__(self, task: TaskConfig, robot: Robot, sim: Simulator) -> None:
         self.task, self.sim = task, sim
@@ -48,6 +49,7 @@ class LocomotionEnv:
         self._action = torch.zeros(count, self.action_size, device=device)
         self._phase = torch.zeros(count, 1, device=device)
         self._steps_left = torch.zeros(count, dtype=torch.long, device=device)
+        self._settling = torch.zeros(count, device=device)  # s left
         self._ended = torch.zeros(count, dtype=torch.bool, device=device)  # on the last step
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
         self.divergences = torch.zeros((), dtype=torch.long, device=device)
@@ -74,6 +76,7 @@ class LocomotionEnv:
             "estimator_target": Field((self._target_observer.size,), observed=True),
             "bin": Field(dtype=torch.long, observed=True),
             "disturbed": Field(dtype=torch.bool),
+            "settled": Field(dtype=torch.bool),
             "reward_terms": Field((len(rewards),)),
             "tracking_error": Field((2,)),
         }
@@ -114,7 +117,10 @@ class LocomotionEnv:
         terms.mul_(self._weights).masked_fill_(restart[:, None], 0)
         torch.clamp(terms.sum(1), min=0, out=slot["reward"])
         errors = torch.stack([state.planar_error, state.yaw_error], 1, out=slot["tracking_error"])
-        slot.write(disturbed=pushed | self.commands.step(errors, restart, self._ended))
+        disturbed = pushed | self.commands.step(errors, restart, self._ended)
+        self._settling = (self._settling - self.task.control_dt).masked_fill(disturbed, SETTLING_TIME)
+        self._settling = self._settling.masked_fill(restart, 0)
+        slot.write(disturbed=disturbed, settled=valid & (self._settling <= 0))
         self.state = replace(state, command=self.commands.value)
         self._observe(slot)
 
@@ -131,15 +137,16 @@ class LocomotionEnv:
         valid, bins = rollout["valid"], rollout["bin"]
         shares = masked_mean(rollout["reward_terms"], valid)
         metrics = {f"reward/{name}": share for name, share in zip(self.task.rewards, shares, strict=True)}
-        tracking = rollout["tracking_error"].square()
-        squares = {"planar_error": tracking[..., 0], "yaw_error": tracking[..., 1]}
-        misses = ((rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / self._target_observer.scale).square()
-        squares |= {
-            f"estimator_error/{name}": misses[..., at].mean(-1) for name, at in self._target_observer.slices.items()
-        }
-        for name, square in squares.items():
-            metrics[name] = masked_mean(square, valid).sqrt()
-            metrics[f"bins/{name}"] = mean_by_bin(square, valid, bins, self.commands.grid.size).sqrt()
+
+        def add_rms(name: str, square: Tensor, counted: Tensor) -> None:
+            metrics[name] = masked_mean(square, counted).sqrt().masked_fill(~counted.any(), torch.nan)
+            metrics[f"bins/{name}"] = mean_by_bin(square, counted, bins, self.commands.grid.size).sqrt()
+
+        for name, error in zip(("planar_error", "yaw_error"), rollout["tracking_error"].unbind(-1), strict=True):
+            add_rms(name, error.square(), rollout["settled"])
+        misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / self._target_observer.scale
+        for name, columns in self._target_observer.slices.items():
+            add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
         weights = self.commands.grid.weights
         return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
 

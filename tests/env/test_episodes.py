@@ -117,3 +117,10 @@ def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed():
     commands = driver.rollout["observation"][..., driver.env.observer.slices["command"]]
     assert torch.equal(driver.rollout["disturbed"][:-1], (commands[1:] != commands[:-1]).any(2))
     assert driver.rollout["disturbed"][:, 0].nonzero().flatten().tolist() == [2, 5]
+
+
+def test_a_step_counts_as_settled_a_second_after_a_disturbance():
+    driver = Driver(*QUIET, "task.commands.duration=[1.49,1.49]", "num_envs=1")
+    driver.step(times=140)
+    unsettled = (~driver.rollout["settled"][:, 0]).nonzero().flatten().tolist()
+    assert unsettled in (list(range(74, 124)), list(range(74, 125)))  # 50 steps, give or take the timer's rounding

@@ -131,12 +131,12 @@ def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     assert torch.equal(batch["bin"], cells[:, 0] * 102 + cells[:, 1] * 51 + cells[:, 2])
     assert batch["bin"].max() > 4096  # which float16 could not hold
 
-    used = set(rollout["bin"][rollout["valid"]].tolist())
     velocity_miss = (rollout["estimate"][:, :, 0, :3] - rollout["estimator_target"][..., :3]) / 2
     errors = {"planar_error": rollout["tracking_error"][..., 0], "estimator_error/base_lin_vel": velocity_miss}
-    for name, error in errors.items():
+    for (name, error), counted in zip(errors.items(), (rollout["settled"], rollout["valid"]), strict=True):
+        used = set(rollout["bin"][counted].tolist())
         reported = metrics[f"bins/{name}"]
         assert len(reported) == 5202
         assert {index for index, value in enumerate(reported) if value is not None} == used
         for index in used:
-            close(error[rollout["valid"] & (rollout["bin"] == index)].square().mean().sqrt(), reported[index], 1e-4)
+            close(error[counted & (rollout["bin"] == index)].square().mean().sqrt(), reported[index], 1e-4)
