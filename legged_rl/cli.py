@@ -1,6 +1,7 @@
 """The command line. It imports torch only once it knows what to do, so that help and slips are quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ VERBS = {  # name -> its path, what it does, its settings
 def main(argv: Sequence[str] | None = None) -> int:
     # By default torch's idle threads spin for so long that they take the cores from MuJoCo's.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if argv is None else argv))
     except (UserError, OSError) as error:

@@ -133,6 +133,13 @@ def test_cfg_job_prints_the_config_and_writes_nothing(tmp_path, monkeypatch, cap
     assert not list(tmp_path.iterdir())
 
 
+def test_a_name_that_the_terminal_cannot_show_does_not_end_the_run(tmp_path, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", terminal)
+    assert main(["train", *TINY, "iterations=1", f"out={tmp_path / 'café'}"]) == 0
+    assert rb"caf\xe9/export" in terminal.buffer.getvalue()
+
+
 @pytest.mark.parametrize("terminal", [False, True])
 def test_progress_is_live_on_a_terminal_and_plain_when_piped(terminal):
     learner, output = make_learner("iterations=5"), io.StringIO()
