@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(ValueError):
@@ -17,3 +18,8 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> UserError:
     if 0 < len(names) <= 20:
         message += f" Choices: {', '.join(names)}."
     return UserError(message)
+
+
+def check_format_version(path: Path, found: object, readable: int) -> None:
+    if found != readable:
+        raise UserError(f"{path} has format version {found}, and this release reads {readable}. Upgrade legged-rl.")

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, check_format_version
 
 FORMAT_VERSION = 1
 REQUIRED_KEYS = ("robot", "control_dt", "state_size", "joint_names", "kp", "kd", "commands", "inputs")
@@ -68,10 +68,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         raise UserError(f"{path.parent} is not an export folder: it has no {path.name}") from None
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None
-    if version != FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade legged-rl."
-        )
+    check_format_version(path, version, FORMAT_VERSION)
     if missing := [key for key in REQUIRED_KEYS if key not in manifest]:
         raise UserError(f"{path} lacks {', '.join(missing)}")
     return manifest

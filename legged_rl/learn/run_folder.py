@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from legged_rl.config import Config
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import UserError, check_format_version, unknown
 from legged_rl.files import is_vacant, replacing
 from legged_rl.settings import load_config, to_yaml
 
@@ -75,10 +75,7 @@ class RunFolder:
             version = state["format_version"]
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError):
             raise UserError(f"{path} is damaged, or is not a legged-rl checkpoint") from None
-        if version != FORMAT_VERSION:
-            raise UserError(
-                f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade legged-rl."
-            )
+        check_format_version(path, version, FORMAT_VERSION)
         return state
 
     def _find_checkpoint(self, which: str) -> Path:
