@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: train test test-all lint install
+.PHONY: train test test-all lint install gpu-check
 
 # If Genesis cannot be installed, training says so and offers the ways round it.
 train: .venv/has-base
@@ -13,7 +13,7 @@ train: .venv/has-base
 test: .venv/has-dev
 	$(BIN)/python -m pytest -m "not genesis and not slow" $(ARGS)
 
-test-all: .venv/has-dev .venv/has-genesis
+test-all: install
 	$(BIN)/python scripts/check_opengl.py
 	$(BIN)/python -m pytest $(ARGS)
 
@@ -22,8 +22,12 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/hadolint docker/*.Dockerfile
 
-install: .venv/has-dev .venv/has-genesis
+gpu-check: install
+	$(BIN)/python scripts/gpu_check.py
+
+install: .venv/has-dev .venv/has-genesis .venv/has-bench
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
@@ -33,6 +37,6 @@ $(BIN)/pip:
 	$(INSTALL) .
 	@touch $@
 
-.venv/has-dev .venv/has-genesis: .venv/has-%: .venv/has-base
+.venv/has-dev .venv/has-genesis .venv/has-bench: .venv/has-%: .venv/has-base
 	$(INSTALL) ".[$*]"
 	@touch $@

@@ -2,11 +2,11 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 
 from legged_rl.errors import UserError, unknown
+from legged_rl.tuning import tune_process
 
 VERBS = {  # name -> its path, what it does, its settings
     "train": (
@@ -22,25 +22,28 @@ VERBS = {  # name -> its path, what it does, its settings
         "Score a run, an export folder or a shipped policy such as go1_flat.",
         "sim=mujoco|genesis device=cpu|cuda seed= checkpoint=latest|best|ITERATION out=DIR",
     ),
+    "bench": (
+        None,
+        "Measure speed and memory for each engine and device, beside bare MuJoCo and rsl_rl.",
+        "sim=mujoco|genesis device=cpu|cuda num_envs=[256,1024] seconds= race=true out=DIR, and train's other keys",
+    ),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # By default torch's idle threads spin for so long that they take the cores from MuJoCo's.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not end a run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _run(list(sys.argv[1:] if argv is None else argv))
+        return _run(list(sys.argv[1:] if argv is None else argv))
     except (UserError, OSError) as error:
         print(f"legged-rl: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
-def _run(argv: list[str]) -> None:
+def _run(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="legged-rl", description="Train legged robots, and export the policy.")
     choices = parser.add_subparsers(metavar="VERB", required=True)
     parsers = {}
@@ -49,7 +52,9 @@ def _run(argv: list[str]) -> None:
         if path:
             verb.add_argument("path", metavar=path)
         verb.add_argument("settings", nargs="*", default=[], metavar="key=value", help=keys)
-    parsers["train"].add_argument("--cfg", choices=["job"], help="print the composed config, and do not train")
+    modes = parsers["train"].add_mutually_exclusive_group()
+    modes.add_argument("--cfg", choices=["job"], help="print the composed config, and do not train")
+    modes.add_argument("-m", "--multirun", action="store_true", help="train every combination, as in seed=0,1,2")
 
     if not argv or argv[0].startswith("-"):
         parser.parse_args(argv)  # prints help or usage, and exits
@@ -57,6 +62,14 @@ def _run(argv: list[str]) -> None:
         raise unknown("verb", argv[0], VERBS)
     args = parsers[argv[0]].parse_intermixed_args(argv[1:])
 
+    if argv[0] == "bench":
+        from legged_rl.verbs.bench import bench
+
+        return bench(args.settings)
+    if argv[0] == "train" and args.multirun:
+        from legged_rl.verbs.sweep import sweep
+
+        return sweep(args.settings)
     if argv[0] == "train":
         from legged_rl.verbs.train import train
 
@@ -69,3 +82,4 @@ def _run(argv: list[str]) -> None:
         from legged_rl.verbs.evaluate import evaluate
 
         evaluate(args.path, args.settings)
+    return 0

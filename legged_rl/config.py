@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+MAX_ENVS = 131_072
 Terms = dict[str, dict[str, Any]]  # term name -> its settings
 
 
@@ -154,6 +155,7 @@ class SimConfig:
     solver_iterations: int = within(1, 1000)
     line_search_iterations: int = within(1, 1000)
     gravity: list[float] = within(-100, 100, length=3)
+    lagged_feet: bool = False
 
 
 @dataclass
@@ -182,10 +184,12 @@ class AlgoConfig:
     clip: float = positive(10)
     entropy_weight: list[float] = within(0, 10, length=2)
     target_kl: list[float] = positive(10, length=2)
+    calm_emphasis: list[float] = within(0, 1, length=2)
     learning_rate: float = positive(1)
     learning_rate_range: list[float] = interval(1e-12, 1)
     regression_rate: float = positive(1)
     max_grad_norm: float = positive(1e6)
+    precision: str = one_of("float32", "bfloat16")
 
 
 @dataclass
@@ -197,7 +201,7 @@ class Config:
     algo: AlgoConfig
     evaluate: bool
     device: str = one_of("cpu", "cuda")
-    num_envs: int = within(1, 131_072)
+    num_envs: int = within(1, MAX_ENVS)
     iterations: int = within(1, 10_000_000)
     seed: int = within(0, 2**32 - 1)
     checkpoint_every: int = within(1, 10_000_000)
@@ -206,6 +210,13 @@ class Config:
     def miniature(self) -> "Config":
         """The same task and model with a few robots in MuJoCo, which starts at once on any machine."""
         return replace(self, sim=replace(self.sim, name="mujoco"), device="cpu", num_envs=4)
+
+
+@dataclass
+class BenchConfig:
+    num_envs: list[int] = within(1, MAX_ENVS, default_factory=lambda: [256, 1024, 4096, 10_240, 16_384])
+    seconds: float = within(0, 3600, default=10.0)  # of timing for each figure, at least
+    race: bool = False
 
 
 @dataclass

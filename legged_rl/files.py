@@ -1,7 +1,10 @@
 """Finding the data that ships with the package, reading users' YAML, and writing files whole."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +64,22 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def is_vacant(folder: Path) -> bool:
-    """Whether writing a folder here would overwrite nothing."""
-    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+def refuse_if_taken(folder: Path, advice: str = "") -> None:
+    """Raises unless writing a folder here would overwrite nothing."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is not empty, and is left as it is. Choose another out={advice}")
+
+
+def unused_path(name: str) -> Path:
+    """`runs/NAME_TIME`, with a number if that is taken."""
+    name = Path(f"{name}_{datetime.now():%Y%m%d_%H%M%S}").name
+    paths = (Path("runs") / (f"{name}_{number}" if number else name) for number in count())
+    return next(path for path in paths if not path.exists())
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 @contextmanager

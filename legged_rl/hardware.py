@@ -45,8 +45,13 @@ def has_nvidia_gpu() -> bool:
     return "GPU " in listing.stdout if listing.returncode == 0 else NVIDIA_DRIVER_GPUS.is_dir()
 
 
+def cpu_has_bfloat16() -> bool:
+    """Elsewhere torch emulates it, which is far slower than float32."""
+    return "avx512_bf16" in _cpu_info("flags").split()
+
+
 def describe(device: str) -> str:
-    cpu = f"{torch.get_num_threads()} threads of {_cpu_name()}"
+    cpu = f"{torch.get_num_threads()} threads of {_cpu_info('model name') or platform.machine()}"
     return f"{torch.cuda.get_device_name()}, {cpu}" if device == "cuda" else cpu
 
 
@@ -60,7 +65,7 @@ def _cuda_problem() -> str | None:
     return None
 
 
-def _cpu_name() -> str:
+def _cpu_info(key: str) -> str:
     path = Path("/proc/cpuinfo")
     lines = path.read_text().splitlines() if path.exists() else []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")

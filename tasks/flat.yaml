@@ -2,7 +2,7 @@
 name: flat
 control_dt: 0.02
 episode_length: 10.0
-gait_frequency: 2.5 # of the trot clock
+gait_frequency: 3.0 # of the trot clock
 action_limit: 5.0
 sensor_noise: 1.0 # scales the noise of every actor term
 ramp: 0.4 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
@@ -47,7 +47,7 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
     motor: {}
     latency: {}
   estimated: # learnt from the actor's history, and fed to the actor
-    base_lin_vel: {}
+    base_lin_vel: {scale: 4.0} # counts double, since the tracking can be no better than this estimate
     base_height: {}
     foot_height: {}
     friction: {}
@@ -57,13 +57,13 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
 
 rewards: # summed, then floored at 0 so that falling never pays
   track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 0.8, width: 0.2, ramp_from: 0.0}
-  velocity_error: {weight: -0.5} # still has a slope far from the command, where the bell curves are flat
+  track_velocity_fine: {fn: track_velocity, weight: 1.2, width: 0.2, ramp_from: 0.0}
+  velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
   track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.4, width: 0.2, ramp_from: 0.0}
-  foot_swing: {weight: 1.5, height: 0.08, width: 0.04}
+  foot_swing: {weight: 1.5, height: 0.065, width: 0.04}
   foot_drag: {weight: -0.3}
-  alive: {weight: 1.2}
+  alive: {weight: 1.6}
   tilt: {weight: -3.0}
   base_height: {weight: -10.0}
   leg_spread: {weight: -0.15}
@@ -72,7 +72,7 @@ rewards: # summed, then floored at 0 so that falling never pays
   vertical_speed: {weight: -0.7, ramp_from: 0.15}
   roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
   action_rate: {weight: -0.01, ramp_from: 0.15}
-  power: {weight: -0.0005, ramp_from: 0.15}
+  power: {weight: -0.0012, ramp_from: 0.15}
   foot_slip: {weight: -0.15, ramp_from: 0.15}
   stand_pose: {weight: -0.2, ramp_from: 0.15}
 
@@ -81,17 +81,17 @@ terminations:
   collapsed: {fraction: 0.5}
 
 randomisation: # uniform, for each env
-  friction: [0.25, 1.3]
-  payload: [-1.5, 4.5] # kg on the base
+  friction: [0.25, 1.2]
+  payload: [-2.0, 4.5] # kg on the base
   com_shift: [-0.03, 0.03] # m, each axis
   stiffness: [0.9, 1.1] # times kp
   damping: [0.8, 2.0] # times kd: 0.4 to 1.0 at the Go1's 0.5, whose real motors act nearer 0.8
   motor_strength: [0.9, 1.1] # times the torque and its limit, each joint
-  joint_friction: [0.0, 1.3] # times the robot's
+  joint_friction: [0.0, 1.2] # times the robot's
   encoder_offset: [-0.02, 0.02] # rad, each joint
   imu_tilt: [-0.05, 0.05] # rad, roll and pitch
   gyro_bias: [-0.02, 0.02] # rad/s, each axis
   latency: [0.0, 0.03] # s, from target to motor
 
-pushes: {interval: 4.0, speed: 2.5, ramp_from: 0.15} # mean s between them; largest step in m/s, each axis
+pushes: {interval: 4.0, speed: 3.2, ramp_from: 0.15} # mean s between them; largest step in m/s
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

@@ -5,6 +5,7 @@ import torch
 
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
+from legged_rl.ranks import ALONE
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 
@@ -27,9 +28,9 @@ QUIET = [
 ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
 
 
-def make_learner(*overrides):
+def make_learner(*overrides, ranks=ALONE):
     config = compose([*TINY, *overrides])
-    return Learner(make_env(config), config.model, config.algo, config.iterations)
+    return Learner(make_env(config), config.model, config.algo, config.iterations, ranks)
 
 
 class Driver:
@@ -75,7 +76,9 @@ def close(actual, expected, tolerance=1e-5):
 
 
 def same(a, b):
-    """Bit for bit, through nested dicts."""
+    """Bit for bit, through nested dicts and lists."""
+    if isinstance(a, list):
+        return len(a) == len(b) and all(map(same, a, b))
     if isinstance(a, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     return torch.equal(a, b) if torch.is_tensor(a) else a == b

@@ -24,13 +24,37 @@ def syncs_raise():
         torch.cuda.set_sync_debug_mode("default")
 
 
-def test_env_storage_and_update_never_sync():
-    learner = stand_in_learner(device="cuda")
+def run(command):
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    print(result.stdout)  # for the report of `make gpu-check`
+    assert result.returncode == 0
+    return result.stdout
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_env_storage_and_update_never_sync(precision):
+    learner = stand_in_learner(f"algo.precision={precision}", device="cuda")
     learner.iterate()
     with syncs_raise():
         learner.collect()
         report = learner.ppo.update(learner.rollout, 0.5)
     assert report["skipped_updates"] == 0
+
+
+STEPS_IN_GENESIS = """
+import torch
+from tests.support import make_learner
+learner = make_learner("sim=genesis", "device=cuda")
+learner.iterate()
+torch.cuda.set_sync_debug_mode("warn")
+learner.collect()
+"""
+
+
+@pytest.mark.genesis
+def test_steps_in_genesis_sync_only_inside_genesis():
+    warnings = [line for line in run([sys.executable, "-c", STEPS_IN_GENESIS]).splitlines() if "synchronizing" in line]
+    assert not [line for line in warnings if "/legged_rl/" in line]
 
 
 def test_mujoco_feeds_a_cuda_learner():
@@ -51,5 +75,5 @@ def test_a_cuda_run_resumes_and_exports(tmp_path):
 @pytest.mark.genesis
 def test_genesis_is_the_default_on_a_gpu_and_learns(tmp_path):
     command = [sys.executable, "-m", "legged_rl", "train", "iterations=300", f"out={tmp_path}"]
-    assert "sim=genesis device=cuda" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "sim=genesis device=cuda" in run(command)
     assert json.loads((tmp_path / "eval.json").read_text())["tracking"]["nominal"]["planar_error"] < 0.2

@@ -1,9 +1,8 @@
 # @package _global_
 num_envs: 4096
-iterations: 1000
+iterations: 1500
 algo:
-  rollout_steps: 24
-  epochs: 4
+  epochs: 3
 sim:
   dt: 0.005
   collisions: all

@@ -4,13 +4,13 @@ import io
 import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from legged_rl.env import LocomotionEnv
 from legged_rl.env.state import Sensors
-from legged_rl.models import Actor
 
 READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
 OUTPUTS = ("joint_target", "next_state")
@@ -18,9 +18,12 @@ OPSET = 13  # low, for the old runtimes on robots
 
 
 class Controller(nn.Module):
-    """Runs the env's own observer and control. The state is: started, gait phase, last action, earlier frames."""
+    """Runs the env's own observer and control. The state is: started, gait phase, last action, earlier frames.
 
-    def __init__(self, env: LocomotionEnv, actor: Actor) -> None:
+    `actor` is called as `legged_rl.models.Actor` is, and has its `history`.
+    """
+
+    def __init__(self, env: LocomotionEnv, actor: Any) -> None:
         super().__init__()
         self.actor = actor
         self._robot, self._observer, self._control = env.robot, env.observer, env.control

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from torch import nn
 
 from legged_rl.config import Config
 from legged_rl.deploy.controller import Controller
@@ -16,7 +17,7 @@ from legged_rl.deploy.verify import TOLERANCE, Step, largest_difference, record_
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.env.state import COMMAND_UNITS
 from legged_rl.errors import UserError
-from legged_rl.files import replacing
+from legged_rl.files import replacing, write_json
 from legged_rl.learn.ppo import PPO
 from legged_rl.robot.model import per_joint
 from legged_rl.settings import to_yaml
@@ -28,20 +29,18 @@ SEQUENCE_STEPS = 50
 
 def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> None:
     """Nothing reaches `folder` unless it gives the trainer's joint targets. Needs no GPU, whatever trained it."""
-    task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
+    provenance = checkpoint["provenance"] | {
+        "seed": config.seed,
+        "iteration": checkpoint["iteration"],
+        "steps": checkpoint["steps"],
+        "training_seconds": round(checkpoint["seconds"], 1),
+    }
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as scratch:
         torch.default_generator.manual_seed(0)
-        env = make_env(replace(config.miniature(), task=task))
-        env.commands.grid.weights = checkpoint["env"]["commands"]["weights"]
-        ppo = PPO(env, config.model, config.algo)
-        ppo.load_weights(checkpoint["model"])
+        env, ppo = load_for_export(config, checkpoint)
+        draft = Path(scratch)
+        write_policy(config, env, ppo.actor, provenance, draft)
         record = record_trainer(env, ppo, CHECK_STEPS)
-
-        draft, controller = Path(scratch), Controller(env, ppo.actor)
-        controller.save(draft)
-        manifest = _manifest(config, checkpoint, env, controller)
-        (draft / "policy.json").write_text(json.dumps(manifest, indent=2) + "\n")
-        (draft / "robot.yaml").write_text(to_yaml(config.robot), encoding="utf-8")
         if not (difference := largest_difference(draft, record)) <= TOLERANCE:
             raise UserError(f"the export differs from the trainer by {difference:.2g} rad, so it was not written")
         (draft / "sequence.json").write_text(json.dumps(_sequence(Policy(draft), record)) + "\n")
@@ -52,7 +51,27 @@ def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> No
                 shutil.copyfile(file, partial)
 
 
-def _manifest(config: Config, checkpoint: dict[str, Any], env: LocomotionEnv, controller: Controller) -> dict[str, Any]:
+def load_for_export(config: Config, checkpoint: dict[str, Any]) -> tuple[LocomotionEnv, PPO]:
+    """A few robots without sensor noise, and the networks on the CPU in float32, whatever they were trained in."""
+    task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
+    env = make_env(replace(config.miniature(), task=task))
+    env.commands.grid.weights = checkpoint["env"]["commands"]["weights"].cpu()
+    ppo = PPO(env, config.model, replace(config.algo, precision="float32"))
+    ppo.load_weights(checkpoint["model"])
+    return env, ppo
+
+
+def write_policy(
+    config: Config, env: LocomotionEnv, actor: nn.Module, provenance: dict[str, Any], folder: Path
+) -> None:
+    """The files that the runtime and the suite read, unchecked."""
+    controller = Controller(env, actor)
+    controller.save(folder)
+    write_json(folder / "policy.json", _manifest(config, provenance, env, controller))
+    (folder / "robot.yaml").write_text(to_yaml(config.robot), encoding="utf-8")
+
+
+def _manifest(config: Config, provenance: dict[str, Any], env: LocomotionEnv, controller: Controller) -> dict[str, Any]:
     names = env.robot.joint_names
     commands = zip(COMMAND_UNITS.items(), env.commands.grid.reach(), strict=True)
     return {
@@ -72,13 +91,7 @@ def _manifest(config: Config, checkpoint: dict[str, Any], env: LocomotionEnv, co
         ],
         "inputs": {name: [size] for name, size in controller.input_sizes.items()},
         "deployable": True,  # the env refuses an actor term that a robot cannot sense
-        "provenance": checkpoint["provenance"]
-        | {
-            "seed": config.seed,
-            "iteration": checkpoint["iteration"],
-            "steps": checkpoint["steps"],
-            "training_seconds": round(checkpoint["seconds"], 1),
-        },
+        "provenance": provenance,
     }
 
 

@@ -1,5 +1,7 @@
 """Each env's command: drawn from the bins, scored while it lasts, and replaced when its time is up."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -29,14 +31,22 @@ class Commands:
         self._margin = torch.zeros(num_envs, 2, device=device)  # scores less their thresholds, summed over time
         self._successes = torch.zeros(self.grid.size, device=device)  # since the grid last widened
 
-    def redraw(self, mask: Tensor) -> None:
-        count, device = len(mask), mask.device
+    def draw_next(self) -> None:
+        """The command, its bin and its duration, for each env to take when it next needs one."""
+        count, device = len(self.value), self.value.device
         keep = torch.rand_like(self.value) >= self._zero_chance
         keep &= torch.rand(count, 1, device=device) >= self._config.stand_chance
-        self.value = torch.where(mask[:, None], self.grid.sample(count) * keep, self.value)
-        self.bin = self.grid.locate(self.value)  # after the zeroing, so that errors count where they belong
+        value = self.grid.sample(count) * keep
         low, high = self._config.duration
-        self._time_left = torch.where(mask, uniform(low, high, count, device=device), self._time_left)
+        # The bin is found after the zeroing, so that errors count where they belong.
+        self._next = value, self.grid.locate(value), uniform(low, high, count, device=device)
+
+    def replace(self, mask: Tensor) -> None:
+        value, bin_id, duration = self._next
+        self._next = value.roll(1, 0), bin_id.roll(1), duration.roll(1)  # an env that needs a second gets another
+        self.value = torch.where(mask[:, None], value, self.value)
+        self.bin = torch.where(mask, bin_id, self.bin)
+        self._time_left = torch.where(mask, duration, self._time_left)
         self._margin = self._margin.masked_fill(mask[:, None], 0)
 
     def step(self, errors: Tensor, restarted: Tensor, ended: Tensor) -> Tensor:
@@ -49,11 +59,12 @@ class Commands:
         # An episode's last observation keeps its command, since the bootstrap is for that command.
         finished = (self._time_left <= 0) & ~restarted & ~ended
         self._successes.index_add_(0, self.bin, (finished & (self._margin > 0).all(1)).float())
-        self.redraw(finished | restarted)
+        self.replace(finished | restarted)
         return finished
 
-    def widen(self) -> None:
-        self.grid.widen(self._successes > 0, self._config.weight_gain)
+    def widen(self, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
+        """`total` sums over all ranks."""
+        self.grid.widen(total(self._successes) > 0, self._config.weight_gain)
         self._successes.zero_()
 
     def state_dict(self) -> dict[str, Tensor]:

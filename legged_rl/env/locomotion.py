@@ -3,6 +3,7 @@
 A step uses masks and fixed shapes throughout, so that it never waits for the device.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +71,7 @@ class LocomotionEnv:
         self._ramp_from = torch.tensor([own["ramp_from"] for _, own in rewards], device=device)
         self._terminations = [TERMINATIONS.bind(*term, {})[0] for term in task.terminations.items()]
         self._set_ramp(1.0)
+        self._draw_starts()
         self.schema = {
             "observation": Field((self.observer.size,), observed=True),
             "privileged": Field((self._critic_observer.size,), observed=True),
@@ -87,7 +89,8 @@ class LocomotionEnv:
         self._ended = ~everyone
         # First episodes are cut short at random, so that time limits do not all fall in one rollout.
         self._steps_left = torch.randint_like(self._steps_left, 1, self._episode_steps + 1)
-        self.commands.redraw(everyone)
+        self.commands.replace(everyone)
+        self._draw_starts()
         self.state = self._read(self._action)
         self._observe(slot)
 
@@ -124,10 +127,11 @@ class LocomotionEnv:
         self.state = replace(state, command=self.commands.value)
         self._observe(slot)
 
-    def prepare(self, progress: float) -> None:
+    def prepare(self, progress: float, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
         """Moves the schedules and the curriculum, and redraws the robots that restarted in the last rollout."""
         self._set_ramp(min(progress / self.task.ramp, 1.0) if self.task.ramp else 1.0)
-        self.commands.widen()
+        self.commands.widen(total)
+        self._draw_starts()
         drawn = Variation.draw(self.task.randomisation, self.robot, self.num_envs)
         self._vary(self._restarted, self.variation.updated(self._restarted, drawn))
         self._restarted = torch.zeros_like(self._restarted)
@@ -181,19 +185,27 @@ class LocomotionEnv:
 
     def _push(self) -> Tensor:
         chosen = torch.rand(self.num_envs, 1, device=self.device) < self.task.control_dt / self.task.pushes.interval
-        planar = self._within(self._push_speed, 2) * chosen
+        speed = self._push_speed * torch.rand_like(self._phase).sqrt() * chosen  # evenly over a disc
+        direction = self._within(torch.pi, 1)
+        planar = speed * torch.cat([direction.cos(), direction.sin()], 1)
         self.sim.push(pad(planar, (0, 1)))
         return planar.any(1)
 
-    def _restart(self, mask: Tensor) -> None:
-        """Everything that remembers the old episode is reset here, together."""
+    def _draw_starts(self) -> None:
+        """Each env's next first pose and next command. Few envs need either in a rollout, so steps draw neither."""
         robot, spawn = self.robot, self.task.spawn
         joints = (robot.default_joint_pos + self._within(spawn.joint_pos, self.action_size)).clamp(*robot.joint_range)
         position = pad(joints.new_full((self.num_envs, 1), SPAWN_HEIGHT * robot.height), (2, 0))
         heading = from_rotation_vector(pad(self._within(torch.pi, 1), (2, 0)))
         velocity = pad(self._within(spawn.velocity, 6), (0, self.action_size))
-        self.sim.reset(mask, torch.cat([position, heading, joints], 1), velocity)
-        self._delay.reset(mask, joints)
+        self._start = torch.cat([position, heading, joints], 1), velocity
+        self.commands.draw_next()
+
+    def _restart(self, mask: Tensor) -> None:
+        """Everything that remembers the old episode is reset here, together."""
+        qpos, qvel = self._start
+        self.sim.reset(mask, qpos, qvel)
+        self._delay.reset(mask, qpos[:, 7:])
         self._action = self._action.masked_fill(mask[:, None], 0)
         self._phase = self._phase.masked_fill(mask[:, None], 0)
         self._steps_left = self._steps_left.masked_fill(mask, self._episode_steps)
@@ -220,7 +232,7 @@ class LocomotionEnv:
             joint_torque=physics.joint_torque,
             foot_height=physics.foot_pos[..., 2] - self.robot.foot_radius,
             foot_vel=physics.foot_vel,
-            foot_contact=(physics.foot_force.norm(dim=-1) > CONTACT_FORCE).float(),
+            foot_contact=(physics.foot_force.square().sum(-1) > CONTACT_FORCE**2).float(),
             variation=self.variation,
         )
 

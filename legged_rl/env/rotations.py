@@ -6,13 +6,14 @@ from torch import Tensor
 
 def to_matrix(quat: Tensor) -> Tensor:
     """[..., 3, 3], whose columns are the body's axes in the world."""
-    w, x, y, z = quat.unbind(-1)
+    parts = quat.movedim(-1, 0)
+    (_, wx, wy, wz), (_, xx, xy, xz), (_, _, yy, yz), (*_, zz) = parts[:, None] * parts
     halves = [
-        *(0.5 - y * y - z * z, x * y - w * z, x * z + w * y),
-        *(x * y + w * z, 0.5 - x * x - z * z, y * z - w * x),
-        *(x * z - w * y, y * z + w * x, 0.5 - x * x - y * y),
+        *(0.5 - yy - zz, xy - wz, xz + wy),
+        *(xy + wz, 0.5 - xx - zz, yz - wx),
+        *(xz - wy, yz + wx, 0.5 - xx - yy),
     ]
-    return 2 * torch.stack(halves, -1).unflatten(-1, (3, 3))
+    return 2 * torch.stack(halves).movedim(0, -1).unflatten(-1, (3, 3))
 
 
 def into_frame(frame: Tensor, vector: Tensor) -> Tensor:

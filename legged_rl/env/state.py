@@ -60,7 +60,7 @@ class State(Sensors):
     @cached_property
     def planar_error(self) -> Tensor:
         """[env], m/s from the commanded velocity."""
-        return (self.command[:, :2] - self.base_lin_vel[:, :2]).norm(dim=-1)
+        return (self.command[:, :2] - self.base_lin_vel[:, :2]).square().sum(-1).sqrt()
 
     @cached_property
     def yaw_error(self) -> Tensor:

@@ -73,6 +73,14 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     }
 
 
+def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
+    """The errors of the suite's first row, at a fraction of its cost."""
+    trace = Rig(policy, suite_robot(policy), config, [Trial(command) for command in COMMANDS], Terrain()).run(
+        FLAT_SECONDS
+    )
+    return scores.tracking_errors(trace.select(slice(None), after=SETTLE))
+
+
 def suite_robot(policy: Policy) -> Robot:
     """A shipped robot is scored as shipped, whatever was changed for training. Only the gains are the policy's."""
     manifest = policy.manifest

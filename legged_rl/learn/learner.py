@@ -11,6 +11,7 @@ from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.errors import UserError
 from legged_rl.learn.ppo import PPO
 from legged_rl.learn.protocol import Env
+from legged_rl.ranks import ALONE, Ranks
 from legged_rl.rollout import EpisodeStats, Rollout, masked_mean
 
 Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None where there was nothing to measure
@@ -19,11 +20,11 @@ Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None
 class Learner:
     """Draws from torch's global generators, and saves them with its state."""
 
-    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, iterations: int) -> None:
+    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, iterations: int, ranks: Ranks = ALONE) -> None:
         if algo.minibatches > algo.rollout_steps * env.num_envs:
             raise UserError(f"algo.minibatches ({algo.minibatches}) must not exceed num_envs x algo.rollout_steps")
-        self.env, self.iterations = env, iterations
-        self.ppo = PPO(env, model, algo)
+        self.env, self.iterations, self.ranks = env, iterations, ranks
+        self.ppo = PPO(env, model, algo, ranks)
         self.rollout = Rollout(self.ppo.schema, algo.rollout_steps, env.num_envs, env.device)
         self._episodes = EpisodeStats(env.num_envs, env.device)
         self.iteration, self.steps, self.seconds = 0, 0, 0.0
@@ -32,10 +33,10 @@ class Learner:
     def iterate(self) -> Metrics:
         started = time.perf_counter()
         progress = self.iteration / self.iterations
-        self.env.prepare(progress)
+        self.env.prepare(progress, self.ranks.total)
         self.collect()
-        metrics = _to_host(self.measure() | self.ppo.update(self.rollout, progress))
-        seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs
+        metrics = _to_host(_pooled(self.measure(), self.ranks) | self.ppo.update(self.rollout, progress))
+        seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs * self.ranks.size
         self.iteration, self.steps, self.seconds = self.iteration + 1, self.steps + steps, self.seconds + seconds
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": round(self.seconds, 3)}
         return counts | metrics
@@ -52,29 +53,43 @@ class Learner:
         return {"reward": reward} | self._episodes.update(self.rollout) | self.env.report(self.rollout)
 
     def state_dict(self) -> dict[str, Any]:
+        """All ranks call it together. Only the leader's holds the others' envs."""
         random = {"cpu": torch.get_rng_state()}
         if self.env.device.type == "cuda":
             random["cuda"] = torch.cuda.get_rng_state(self.env.device)
+        own = {"random": random} | {name: part.state_dict() for name, part in self._own_parts().items()}
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": self.seconds}
-        saved = {"random": random, "model": self.ppo.state_dict()}
-        return counts | saved | {name: part.state_dict() for name, part in self._parts().items()}
+        shared = {"model": self.ppo.state_dict(), "optimiser": self.ppo.optimiser.state_dict()}
+        return counts | shared | own | {"other_ranks": self.ranks.gather(own)[1:]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """`state` is the leader's, of as many ranks as there are now."""
         self.iteration, self.steps, self.seconds = state["iteration"], state["steps"], state["seconds"]
         self.ppo.load_weights(state["model"])
-        for name, part in self._parts().items():
-            part.load_state_dict(state[name])
-        torch.set_rng_state(state["random"]["cpu"])
+        self.ppo.optimiser.load_state_dict(state["optimiser"])
+        own = [state, *state["other_ranks"]][self.ranks.rank]
+        for name, part in self._own_parts().items():
+            part.load_state_dict(own[name])
+        torch.set_rng_state(own["random"]["cpu"])
         if self.env.device.type == "cuda":
-            torch.cuda.set_rng_state(state["random"]["cuda"], self.env.device)
+            torch.cuda.set_rng_state(own["random"]["cuda"], self.env.device)
 
-    def _parts(self) -> dict[str, Any]:
-        return {
-            "optimiser": self.ppo.optimiser,
-            "rollout": self.rollout,
-            "episodes": self._episodes,
-            "env": self.env,
-        }
+    def _own_parts(self) -> dict[str, Any]:
+        """Those that differ between ranks."""
+        return {"rollout": self.rollout, "episodes": self._episodes, "env": self.env}
+
+
+def _pooled(metrics: dict[str, Tensor], ranks: Ranks) -> dict[str, Tensor]:
+    """Counts are summed over the ranks. Other numbers are averaged over those that had something to measure."""
+    if ranks.size == 1:
+        return metrics
+    numbers = torch.cat([value.double().flatten() for value in metrics.values()])
+    totals = ranks.total(torch.stack([numbers.nan_to_num(0, 0, 0), numbers.isfinite().double()]))
+    parts = totals.split([value.numel() for value in metrics.values()], 1)
+    return {
+        name: (sums / counts if like.is_floating_point() else sums).to(like.dtype).view(like.shape)
+        for (name, like), (sums, counts) in zip(metrics.items(), parts, strict=True)
+    }
 
 
 def _to_host(metrics: dict[str, Tensor]) -> Metrics:

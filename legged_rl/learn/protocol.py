@@ -1,5 +1,6 @@
 """All that the learner knows of an env."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -26,8 +27,11 @@ class Env(Protocol):
     def step(self, action: Tensor, slot: Slot) -> None:
         """Writes the schema's fields, and reward, terminated, truncated and valid. All are finite."""
 
-    def prepare(self, progress: float) -> None:
-        """Called before each rollout, with the share of the run that is done. It may wait for the device."""
+    def prepare(self, progress: float, total: Callable[[Tensor], Tensor]) -> None:
+        """Called before each rollout, with the share of the run that is done. It may wait for the device.
+
+        `total` sums a tensor over all ranks, so that their curricula can agree.
+        """
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
         """The env's own metrics for a full rollout, which also holds the actor's `estimate` [side, size]."""

@@ -9,7 +9,7 @@ import torch
 
 from legged_rl.config import Config
 from legged_rl.errors import UserError, check_format_version, unknown
-from legged_rl.files import is_vacant, replacing
+from legged_rl.files import refuse_if_taken, replacing
 from legged_rl.settings import load_config, to_yaml
 
 FORMAT_VERSION = 1
@@ -31,10 +31,7 @@ class RunFolder:
         return run
 
     def refuse_if_taken(self) -> None:
-        if not is_vacant(self.path):
-            raise UserError(
-                f"{self.path} is not empty, and is left as it is. Choose another out=, or continue a run with resume="
-            )
+        refuse_if_taken(self.path, ", or continue a run with resume=")
 
     def create(self, config: Config) -> None:
         self.refuse_if_taken()

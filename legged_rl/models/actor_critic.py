@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from legged_rl.models.gaussian import Gaussian
-from legged_rl.models.mlp import mlp
+from legged_rl.models.mlp import MLP
 from legged_rl.models.normaliser import Normaliser
 
 LOG_STD_RANGE = (-5.0, 2.0)
@@ -43,15 +43,16 @@ class Actor(nn.Module):
         estimator_layers: Sequence[int],
         initial_std: float,
         mirror: Mirror | None,
+        precision: torch.dtype = torch.float32,
     ) -> None:
         super().__init__()
         self.history = history
         self.sides = 2 if mirror else 1
         self._recent = policy_history
         self.normaliser = Normaliser(observation_size)
-        self.estimator = mlp(history * observation_size, estimator_layers, estimate_size)
-        self.policy = mlp(
-            policy_history * observation_size + estimate_size, policy_layers, action_size, output_gain=0.1
+        self.estimator = MLP(history * observation_size, estimator_layers, estimate_size, precision)
+        self.policy = MLP(
+            policy_history * observation_size + estimate_size, policy_layers, action_size, precision, output_gain=0.1
         )
         self.log_std = nn.Parameter(torch.full((action_size,), math.log(initial_std)))
         self.register_buffer("observation_mirror", mirror.observation if mirror else None, persistent=False)
@@ -68,7 +69,7 @@ class Actor(nn.Module):
 
     def distribution(self, history: Tensor, estimates: Tensor) -> Gaussian:
         """As `forward`, given the estimates that it made. An update then need not run the estimator again."""
-        return self._decide(self._sides(history[:, -self._recent :]), estimates.transpose(0, 1))
+        return self._decide(self._sides(history[:, -self._recent :].contiguous()), estimates.transpose(0, 1))
 
     def estimate(self, history: Tensor) -> Tensor:
         return self.estimator(self.normaliser(history).flatten(1))
@@ -86,10 +87,13 @@ class Actor(nn.Module):
 
 
 class Critic(nn.Module):
-    def __init__(self, size: int, layers: Sequence[int]) -> None:
+    def __init__(self, size: int, layers: Sequence[int], precision: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.normaliser = Normaliser(size)
-        self.value = mlp(size, layers, 1)
+        # An advantage is a small difference of two values, which three digits of each would lose.
+        self.value = MLP(size, layers, 2, precision, output_precision=torch.float32)
 
-    def forward(self, privileged: Tensor) -> Tensor:
-        return self.value(self.normaliser(privileged)).squeeze(-1)
+    def forward(self, privileged: Tensor) -> tuple[Tensor, Tensor]:
+        """The value, and the logarithm of its spread: how far the return is expected to lie from it."""
+        value, log_spread = self.value(self.normaliser(privileged)).unbind(-1)
+        return value, log_spread

@@ -1,5 +1,7 @@
 """Running observation statistics."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -24,15 +26,18 @@ class Normaliser(nn.Module):
         return (values - self.mean).mul_(self.var.clamp(min=MIN_STD**2).rsqrt()).clamp_(-LIMIT, LIMIT)
 
     @torch.no_grad()
-    def update(self, values: Tensor, valid: Tensor) -> None:
-        """Takes in those of `values` [..., size] that are `valid` [...] and finite."""
+    def update(self, values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
+        """Takes in those of `values` [..., size] that are `valid` [...] and finite.
+
+        `total` sums a tensor over all the processes that train together, whose normalisers then agree.
+        """
         rows = values.flatten(0, -2)
-        skipped = ~(valid.flatten() & rows.sum(1).isfinite())[:, None]
-        added = (~skipped).sum()
+        taken = valid.flatten() & rows.sum(1).isfinite()
+        added, weights = total(taken.sum()), taken.float()[:, None]
         self.count += added
-        offsets = (rows - self.mean).masked_fill(skipped, 0)
-        shift = offsets.sum(0) / added.clamp(min=1)
-        var = (offsets - shift).masked_fill(skipped, 0).square().sum(0) / added.clamp(min=1)
+        offsets = (rows - self.mean).nan_to_num_(0, 0, 0)
+        shift = total(offsets.mul_(weights).sum(0)) / added.clamp(min=1)
+        var = total(offsets.sub_(shift).mul_(weights).square_().sum(0)) / added.clamp(min=1)
         share = added / self.count.clamp(min=1)
         self.var.copy_((1 - share) * self.var + share * var + share * (1 - share) * shift.square())
         self.mean += share * shift

@@ -1,9 +1,10 @@
 """Advantages and value targets."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from legged_rl.rollout.reductions import masked_mean
 from legged_rl.rollout.storage import Rollout
 
 
@@ -32,7 +33,11 @@ def gae(
     return advantage, advantage + value
 
 
-def normalise(values: Tensor, valid: Tensor) -> Tensor:
-    """To mean 0 and standard deviation 1 over the valid entries. The others become 0."""
-    centred = (values - masked_mean(values, valid)).masked_fill(~valid, 0)
-    return centred / (masked_mean(centred.square(), valid).sqrt() + 1e-8)
+def normalise(values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] = torch.clone) -> Tensor:
+    """To mean 0 and standard deviation 1 over the valid entries. The others become 0.
+
+    `total` sums a tensor over all the processes that train together, so that the statistics are those of them all.
+    """
+    count = total(valid.sum()).clamp(min=1)
+    centred = (values - total(values.masked_fill(~valid, 0).sum()) / count).masked_fill(~valid, 0)
+    return centred / ((total(centred.square().sum()) / count).sqrt() + 1e-8)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,21 @@ def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
     return {override.get_key_element(): override.value() for override in map(_parse, overrides)}
 
 
+def expand_sweep(text: str, limit: int) -> list[str]:
+    """The overrides, up to `limit`, that a sweep such as `seed=1,2` or `seed=range(5)` stands for."""
+    key, _, value = text.partition("=")
+    if key in GROUPS:
+        return [text] if Path(value).expanduser().is_file() else [f"{key}={choice}" for choice in value.split(",")]
+    override = _parse(text, sweep=True)
+    if not override.is_sweep_override():
+        return [text]
+    if not (override.is_choice_sweep() or override.is_range_sweep()):
+        raise UserError(f"'{text}' cannot be swept: list its values as 1,2 or range(1,3)")
+    if not (choices := [f"{key}={choice}" for choice in islice(override.sweep_string_iterator(), limit)]):
+        raise UserError(f"'{text}' gives no values")
+    return choices
+
+
 def load_config(path: Path, **changes: Any) -> Config:
     """A run's saved config, which needs no other file."""
     return build(Config, read_yaml(path) | changes)
@@ -84,13 +100,13 @@ def _option_file(group: str, choice: str) -> Path:
     raise unknown(group, choice, options)
 
 
-def _parse(text: str) -> Override:
+def _parse(text: str, sweep: bool = False) -> Override:
     try:
         override = OverridesParser.create().parse_overrides([text])[0]
     except HydraException:
         raise UserError(f"cannot read '{text}': write key=value, with a list as [1,2]") from None
-    if override.is_sweep_override():
-        raise UserError(f"'{text}' gives several values: give one, or a list as [1,2]")
+    if override.is_sweep_override() and not sweep:
+        raise UserError(f"'{text}' gives several values: give one, or a list as [1,2], or sweep with train --multirun")
     return override
 
 

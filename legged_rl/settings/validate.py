@@ -21,7 +21,7 @@ def build(schema: type[Schema], values: Any, path: str = "") -> Schema:
         if name in values:
             arguments[name] = _convert(field.type, values[name], path + name)
             _check(field.metadata, arguments[name], path + name)
-        elif field.default is MISSING:
+        elif field.default is MISSING and field.default_factory is MISSING:
             raise UserError(f"{path}{name} is missing")
     return schema(**arguments)
 

@@ -25,6 +25,7 @@ class MujocoSimulator:
         if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
             mujoco.set_mju_user_warning(lambda message: None)
         model = build_model(config, robot, terrain)
+        self._lagged_feet = config.lagged_feet
         self._base = model.body(robot.base)
         self._robot_geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._base.id)
         self._batch = Batch(model, num_envs, nthread=torch.get_num_threads())
@@ -62,15 +63,19 @@ class MujocoSimulator:
 
     def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
         self._torque_range[..., 0], self._torque_range[..., 1] = _host(min_torque), _host(max_torque)
-        for count, target in enumerate(_host(targets), 1):
-            self._ctrl[:] = target
-            self._batch.step(stage=STAGE if count == len(targets) else NO_STAGE)
+        controls = _host(targets)
+        if early := len(controls) - (not self._lagged_feet):  # a rollout cannot bring the feet up to date
+            self._batch.rollout(early, controls[:early].swapaxes(0, 1), record=())
+        if not self._lagged_feet:
+            self._ctrl[:] = controls[-1]
+            self._batch.step(stage=STAGE)
         self._unstepped[:] = False
         warned = self._batch.warning[:, DIVERGENCE_WARNINGS, 1].any(1)
         return torch.from_numpy(warned | ~(np.abs(self._qvel) < MAX_SPEED).all(1)).to(self.device)
 
     def read(self) -> Physics:
-        arrays = [array.astype(np.float32) for array in (self._qpos, self._qvel, self._torque, self._feet)]
+        # With the envs side by side in memory, torch's sums over joints and axes vectorise, as do its slices.
+        arrays = [array.astype(np.float32, order="F") for array in (self._qpos, self._qvel, self._torque, self._feet)]
         arrays[2][self._unstepped] = arrays[3][self._unstepped, 2] = 0
         qpos, qvel, torque, feet = (torch.from_numpy(array).to(self.device) for array in arrays)
         return Physics(
@@ -94,6 +99,7 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.iterations = config.solver_iterations
     spec.option.ls_iterations = config.line_search_iterations
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # one robot is one island: no need to look
 
     shapes = [
         {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes

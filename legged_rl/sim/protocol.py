@@ -16,7 +16,10 @@ MAX_SPEED = 1000.0
 
 @dataclass(frozen=True)
 class Physics:
-    """The state now. Torques and forces are those of the last physics step, and zero after a reset."""
+    """The state now. Torques and forces are those of the last physics step, and zero after a reset.
+
+    With `sim.lagged_feet`, the feet's positions and velocities may be those at the start of that step.
+    """
 
     base_pos: Tensor  # [env, 3]
     base_quat: Tensor  # [env, 4]

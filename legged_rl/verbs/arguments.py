@@ -5,7 +5,12 @@ from pathlib import Path
 
 from rich.console import Console
 
+from legged_rl import hardware
+from legged_rl.config import Config
+from legged_rl.env import make_env
 from legged_rl.errors import UserError, unknown
+from legged_rl.learn.ppo import PPO
+from legged_rl.settings import compose
 
 
 class Settings:
@@ -37,6 +42,20 @@ class Settings:
                 raise unknown(kind, key, keys)
 
 
-def plain_console() -> Console:
+def new_config(settings: Settings) -> Config:
+    """The engine, the preset and the precision follow the device, unless they are given."""
+    if hardware.choose_device(settings.peek("device")) == "cuda":
+        defaults = ["device=cuda", "sim=genesis", "preset=gpu"]
+    else:
+        defaults = ["algo.precision=bfloat16"] if hardware.cpu_has_bfloat16() else []
+    return compose([*defaults, *settings.rest])
+
+
+def refuse_mistakes(config: Config) -> None:
+    """Finds those that only show when the env and the networks are built, before Genesis compiles for minutes."""
+    PPO(make_env(config.miniature()), config.model, config.algo)
+
+
+def plain_console(quiet: bool = False) -> Console:
     """Prints users' text as it is, and never breaks a path across lines."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet)

@@ -1,6 +1,5 @@
 """`legged-rl eval`."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from legged_rl.deploy import Policy
 from legged_rl.deploy.export import write_export
 from legged_rl.errors import UserError, unknown
 from legged_rl.evaluate import run_suite, score_table
-from legged_rl.files import data_folder, replacing
+from legged_rl.files import data_folder, write_json
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
@@ -56,7 +55,6 @@ def score(export: Path, config: EvalConfig, out: Path, console: Console) -> None
     out.mkdir(parents=True, exist_ok=True)
     console.print(f"Evaluating: sim={config.sim} device={config.device}")
     results = run_suite(policy, config)
-    with replacing(out / "eval.json") as partial:
-        partial.write_text(json.dumps(results, indent=2, allow_nan=False) + "\n")
+    write_json(out / "eval.json", results)
     console.print(score_table(results), soft_wrap=False)
     console.print(f"Scores: {out / 'eval.json'}")

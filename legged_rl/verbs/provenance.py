@@ -5,6 +5,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,25 @@ from legged_rl import hardware
 from legged_rl.config import Config
 
 
-def provenance(arguments: Sequence[str], config: Config, earlier: dict[str, Any] | None) -> dict[str, Any]:
+def provenance(arguments: Sequence[str], config: Config, ranks: int, earlier: dict[str, Any] | None) -> dict[str, Any]:
     """`earlier` is that of the checkpoint which this run continues or starts from."""
-    command = shlex.join(["legged-rl", "train", *arguments])
+    launcher = ["legged-rl"] if ranks == 1 else ["torchrun", f"--nproc-per-node={ranks}", "-m", "legged_rl"]
+    command = shlex.join([*launcher, "train", *arguments])
     return {
         "command": f"{earlier['command']} && {command}" if earlier else command,
-        "commit": _commit(),
+        "commit": commit(),
         "hardware": hardware.describe(config.device),
         "sim": config.sim.name,
     }
 
 
-def _commit() -> str | None:
+def versions() -> dict[str, str]:
+    """Of the packages that speed depends on, where they are installed."""
+    packages = {"torch": "torch", "mujoco": "mujoco-core", "genesis": "genesis-world", "rsl_rl": "rsl-rl-lib"}
+    return {name: metadata.version(package) for name, package in packages.items() if find_spec(name)}
+
+
+def commit() -> str | None:
     """Of the checkout, or of the git URL that the package came from. A wheel has none."""
     root = Path(__file__).parents[2]
     try:

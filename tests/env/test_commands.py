@@ -53,7 +53,9 @@ def test_a_start_of_one_point_and_a_range_of_one_point_work():
 def test_only_a_command_followed_to_its_end_widens_the_grid(errors, ended, widens):
     commands = Commands(replace(compose().task.commands, duration=[0.05, 0.05]), 50, 0.02, CPU)
     no = torch.zeros(50, dtype=torch.bool)
-    commands.redraw(~no)
+    commands.draw_next()
+    commands.replace(~no)
+    commands.draw_next()
     first, weights = commands.value, commands.grid.weights
     for step in range(3):
         assert torch.equal(commands.value, first)

@@ -48,21 +48,46 @@ def test_clipped_losses_against_values_worked_out_by_hand():
     learner = make_learner("algo.clip=0.2", "algo.epochs=1")
     learner.collect()
     batch = {name: value[:4].clone() for name, value in whole_batch(learner).items()}
-    value = batch["value"].clone()
+    value, last_layer = batch["value"].clone(), learner.ppo.critic.value[-1]
+    last_layer.weight.data[1], last_layer.bias.data[1] = 0, math.log(2)  # a spread of 2 everywhere
     batch |= {
         "valid": torch.tensor([True, True, True, False]),
         "log_prob": batch["log_prob"] - torch.tensor([2, 2, 0.5, 1]).log(),
         "advantage": torch.tensor([1.0, -1.0, -2.0, 1e6]),
         "value": value - torch.tensor([1.0, 1.0, 0.1, 0]),
         "value_target": value + torch.tensor([0.0, -1.0, 0.5, 1e6]),
-        "estimator_target": batch["estimate"][:, 0] + torch.tensor([[1.0], [2.0], [2.0], [1e6]]),
+        "estimator_target": batch["estimate"][:, 0] + torch.tensor([[0.05], [2.0], [2.0], [1e6]]),
+        "weight": torch.tensor([4.0, 1.0, 1.0, 1e6]),
     }
     loss, parts = learner.ppo.loss(batch, entropy_weight=0.1)
     close(parts["loss/surrogate"], (-1.2 + 2 + 1.6) / 3)
-    close(parts["loss/value"], (0.8**2 + 1 + 0.5**2) / 3)
-    close(parts["loss/estimator"], 3)
+    close(parts["loss/value"], (2 * 0.8**2 + 0.5 + 0.5 * 0.5**2) / 3)
+    close(parts["loss/spread"], (1.005 + 0.005 + 0.605) / 3 / 2 + math.log(2))
+    close(parts["loss/estimator"], (0.05**2 + 2 * (0.2 * 2 - 0.1**2)) / 3)
     entropy = 12 * math.log(batch["action_std"][0, 0] * math.sqrt(2 * math.pi * math.e))
-    close(loss.detach(), 0.8 + 0.63 + 3 - 0.1 * entropy, 1e-4)
+    close(loss.detach(), 0.8 + 0.635 + 0.01 * 0.9623 + 0.2608 - 0.1 * entropy, 1e-4)
+
+
+def test_calm_emphasis_divides_each_advantage_by_a_power_of_its_spread():
+    learner = make_learner("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]", "task.pushes.speed=0")
+    learner.collect()
+    rollout = learner.rollout
+    rollout["spread"].fill_(1)[:, 4:] = 16
+    plain, weighted = (learner.ppo.targets(rollout, emphasis) for emphasis in (0, 0.5))
+    expected = (plain["value_target"] - rollout["value"]) / torch.tensor([1] * 4 + [4] * 4)
+    close(weighted["advantage"], (expected - expected.mean()) / expected.std(correction=0), 1e-4)
+    assert torch.equal(weighted["value_target"], plain["value_target"])
+
+
+def test_bfloat16_keeps_weights_and_stored_values_in_float32_and_close_to_its_results():
+    exact, quick = (make_learner(f"algo.precision={name}") for name in ("float32", "bfloat16"))
+    assert quick.iterate()["skipped_updates"] == 0
+    assert {parameter.dtype for parameter in quick.ppo.parameters()} == {torch.float32}
+    exact.ppo.load_weights(quick.ppo.state_dict())
+    a, b = (learner.ppo.critic(quick.rollout.latest("privileged"))[0].detach() for learner in (exact, quick))
+    close(b, a, 0.02)
+    assert not torch.equal(a, b)
+    assert not torch.equal(b, b.bfloat16().float())
 
 
 @pytest.mark.parametrize("fault", ["loss", "policy gradient", "critic gradient"])
@@ -131,7 +156,7 @@ def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     assert torch.equal(batch["bin"], cells[:, 0] * 102 + cells[:, 1] * 51 + cells[:, 2])
     assert batch["bin"].max() > 4096  # which float16 could not hold
 
-    velocity_miss = (rollout["estimate"][:, :, 0, :3] - rollout["estimator_target"][..., :3]) / 2
+    velocity_miss = (rollout["estimate"][:, :, 0, :3] - rollout["estimator_target"][..., :3]) / 4
     errors = {"planar_error": rollout["tracking_error"][..., 0], "estimator_error/base_lin_vel": velocity_miss}
     for (name, error), counted in zip(errors.items(), (rollout["settled"], rollout["valid"]), strict=True):
         used = set(rollout["bin"][counted].tolist())

@@ -26,6 +26,7 @@ RAMP[2, 5] += 0.2
 WORLDS = {
     "flat": ([], Terrain()),
     "feet only": (["sim.collisions=feet"], Terrain()),
+    "lagged feet": (["sim.lagged_feet=true"], Terrain()),
     "tilted": (
         [f"sim.gravity=[{9.81 * math.sin(math.radians(20))},0,{-9.81 * math.cos(math.radians(20))}]"],
         Terrain(),
@@ -37,7 +38,7 @@ WORLDS = {
 @cache
 def _built(engine, world):
     overrides, terrain = WORLDS[world]
-    config = compose([f"sim={engine}", f"sim.dt={DT}", "sim.collisions=all", "sim.solver_iterations=25", *overrides])
+    config = compose([f"sim={engine}", "preset=gpu", f"sim.dt={DT}", "sim.solver_iterations=25", *overrides])
     return make_simulator(config.sim, ROBOT, terrain, COUNT, "cpu")
 
 
@@ -81,6 +82,13 @@ def test_free_fall_with_feet_as_current_as_the_base(engine):
     close(now.base_world_vel, [0, 0, -9.81 * 0.2], 2e-3)
     close(now.foot_vel, [0, 0, -9.81 * 0.2], 2e-3)
     close(now.base_pos[:, 2:] - now.foot_pos[..., 2], 0.2648, 1e-3)
+
+
+def test_lagged_feet_are_one_physics_step_old_and_change_nothing_else():
+    exact, lagged = (hold(fresh("mujoco", world, pos=(0, 0, 2)), 0.2) for world in ("flat", "lagged feet"))
+    close(lagged.foot_vel, [0, 0, -9.81 * (0.2 - DT)], 2e-3)
+    assert torch.equal(lagged.base_pos, exact.base_pos)
+    assert torch.equal(lagged.joint_torque, exact.joint_torque)
 
 
 def test_the_feet_carry_the_weight_and_the_payload(engine):

@@ -41,6 +41,22 @@ def test_engine_and_preset_follow_the_device(machine, capsys, gpu, settings, cho
     assert (config["sim"]["name"], config["device"], config["sim"]["collisions"]) == chosen
 
 
+@pytest.mark.parametrize(
+    ("gpu", "flags", "settings", "precision"),
+    [
+        (False, "avx2 avx512_bf16", [], "bfloat16"),
+        (False, "avx2 avx512f", [], "float32"),
+        (False, "avx512_bf16", ["algo.precision=float32"], "float32"),
+        (True, "avx512_bf16", [], "float32"),
+    ],
+)
+def test_bfloat16_is_the_default_only_on_a_cpu_that_has_it(machine, monkeypatch, capsys, gpu, flags, settings, precision):
+    machine(gpu, torch_works=gpu)
+    monkeypatch.setattr("legged_rl.hardware._cpu_info", lambda key: flags)
+    assert main(["train", "--cfg", "job", *settings]) == 0
+    assert yaml.safe_load(capsys.readouterr().out)["algo"]["precision"] == precision
+
+
 def test_a_gpu_that_torch_cannot_use_exits_2_unless_declined(machine, monkeypatch, capsys):
     machine(gpu=True)
     assert main(["train"]) == 2

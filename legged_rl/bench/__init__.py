@@ -1,0 +1,1 @@
+"""Measuring speed and memory: our own, and that of the references."""

@@ -1,0 +1,42 @@
+"""The reference that does nothing but step MuJoCo, with the settings that trainers usually give it."""
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+
+from legged_rl.robot import load_robot
+from legged_rl.settings import compose
+from legged_rl.sim.mujoco import build_model
+from legged_rl.terrain import Terrain
+
+ROBOTS, SUBSTEPS, STEPS = 1024, 4, 12
+SETTINGS = ("robot=go1", "preset=gpu", "sim.dt=0.005", "sim.collisions=all", "sim.solver_iterations=4")
+ACTION_STD = 0.5  # that of a policy at the start of training, which is when training is timed
+
+
+class BareBatch:
+    """Go1s on a plane, without sensors or randomisation. A call takes `steps` control steps in all."""
+
+    steps = ROBOTS * STEPS
+
+    def __init__(self) -> None:
+        config = compose(SETTINGS)
+        robot = load_robot(config.robot)
+        model = build_model(config.sim, robot, Terrain())
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+        model.actuator_gainprm[:, 0] = robot.kp
+        model.actuator_biasprm[:, 1:3] = -torch.stack([robot.kp, robot.kd], 1)
+        model.dof_frictionloss[6:] = robot.joint_friction
+        self.batch = Batch(model, ROBOTS, nthread=torch.get_num_threads())
+        pose = robot.default_joint_pos.numpy()
+        self.batch.bind("qpos")[:] = [0, 0, robot.height, 1, 0, 0, 0, *pose]
+        self._ctrl = self.batch.bind("ctrl")
+        self._targets = np.random.default_rng(0).normal(
+            pose, ACTION_STD * robot.action_scale, (STEPS, *self._ctrl.shape)
+        )
+
+    def __call__(self) -> None:
+        for target in self._targets:
+            self._ctrl[:] = target
+            self.batch.step(nstep=SUBSTEPS)

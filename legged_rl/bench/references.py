@@ -1,0 +1,98 @@
+"""Our training against the references, side by side in one process."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import nn
+
+from legged_rl.bench.bare import BareBatch
+from legged_rl.bench.timing import median_seconds, now
+from legged_rl.config import Config, EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.deploy.export import load_for_export, write_policy
+from legged_rl.env import make_env
+from legged_rl.evaluate.suite import nominal_tracking
+from legged_rl.learn import Learner
+
+GOAL = {"planar_error": 0.10, "yaw_error": 0.12}
+CHECK_SECONDS = 10.0  # of training between two scorings, at least
+PATIENCE = 5  # rsl_rl is stopped at this many times our time
+
+
+def has_rsl_rl() -> bool:
+    return find_spec("rsl_rl") is not None
+
+
+def compare_speeds(config: Config, seconds: float) -> dict[str, float]:
+    """Steps a second. rsl_rl has no mirrored pass, so it is set against ours without one."""
+    bare, steps = BareBatch(), config.num_envs * config.algo.rollout_steps
+    contenders: dict[str, tuple[Callable[[], object], int]] = {
+        "bare": (bare, bare.steps),
+        "training": (_learner(config).iterate, steps),
+    }
+    if has_rsl_rl():
+        from legged_rl.bench.rsl_rl import Recipe, RslLearner
+
+        plain = replace(config, algo=replace(config.algo, symmetry=False))
+        contenders["training_without_symmetry"] = (_learner(plain).iterate, steps)
+        contenders["rsl_rl"] = (RslLearner(config, Recipe.like(config)), steps)
+    taken = median_seconds({name: call for name, (call, _) in contenders.items()}, seconds * len(contenders))
+    return {name: count / taken[name] for name, (_, count) in contenders.items()}
+
+
+def race(config: Config) -> dict[str, dict[str, Any]]:
+    """How long each trainer, at its usual settings, trains until the suite's nominal errors meet `GOAL`."""
+    from legged_rl.bench.rsl_rl import Recipe, RslLearner
+
+    learner = _learner(config)
+
+    def our_actor() -> nn.Module:
+        return load_for_export(config, learner.state_dict())[1].actor
+
+    ours = _train_to_goal(config, learner.iterate, our_actor, config.iterations, math.inf, CHECK_SECONDS)
+    rival, limit = RslLearner(config, Recipe()), PATIENCE * ours["seconds"]
+    theirs = _train_to_goal(config, rival, lambda: rival.actor, math.inf, limit, max(CHECK_SECONDS, limit / 10))
+    return {
+        "legged_rl": ours | {"steps": learner.steps},
+        "rsl_rl": theirs | {"steps": theirs["iterations"] * rival.steps},
+    }
+
+
+def _learner(config: Config) -> Learner:
+    torch.manual_seed(config.seed)
+    return Learner(make_env(config), config.model, config.algo, config.iterations)
+
+
+def _train_to_goal(
+    config: Config,
+    iterate: Callable[[], object],
+    actor: Callable[[], nn.Module],
+    max_iterations: float,
+    max_seconds: float,
+    check_seconds: float,
+) -> dict[str, Any]:
+    """The clock stops while a policy is scored."""
+    iterations, seconds, next_check = 0, 0.0, check_seconds
+    while True:
+        started = now()
+        iterate()
+        iterations, seconds = iterations + 1, seconds + now() - started
+        spent = iterations >= max_iterations or seconds >= max_seconds
+        if spent or seconds >= next_check:
+            errors, next_check = _score(config, actor), seconds + check_seconds
+            reached = all(errors[name] <= goal for name, goal in GOAL.items())
+            if reached or spent:
+                return {"reached": reached, "seconds": seconds, "iterations": iterations} | errors
+
+
+def _score(config: Config, actor: Callable[[], nn.Module]) -> dict[str, float]:
+    with torch.random.fork_rng(devices=[]), TemporaryDirectory() as folder:
+        write_policy(config, make_env(config.miniature()), copy.deepcopy(actor()).cpu(), {}, Path(folder))
+        return nominal_tracking(Policy(folder), EvalConfig())

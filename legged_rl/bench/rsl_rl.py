@@ -1,0 +1,107 @@
+"""rsl_rl's PPO, driving our env. Needs the `bench` extra."""
+
+import io
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from rsl_rl.runners import OnPolicyRunner
+from tensordict import TensorDict
+from torch import Tensor, nn
+
+from legged_rl.config import Config
+from legged_rl.env import make_env
+from legged_rl.models import Gaussian
+from legged_rl.rollout import Field, Rollout
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the usual ones: those of rsl_rl's PPO, with the networks and rollouts of legged_gym."""
+
+    actor: tuple[int, ...] = (512, 256, 128)
+    critic: tuple[int, ...] = (512, 256, 128)
+    activation: str = "elu"
+    history: int = 1
+    initial_std: float = 1.0
+    rollout_steps: int = 24
+    epochs: int = 5
+    minibatches: int = 4
+    bfloat16: bool = False
+
+    @staticmethod
+    def like(config: Config) -> "Recipe":
+        """Our inputs, layer sizes, precision and batches. ReLU stands in for Hardswish, and costs no more."""
+        model, algo = config.model, config.algo
+        networks = (tuple(model.actor), tuple(model.critic), "relu", model.history, model.initial_std)
+        return Recipe(*networks, algo.rollout_steps, algo.epochs, algo.minibatches, algo.precision == "bfloat16")
+
+
+class VecEnv:
+    """Our env behind rsl_rl's interface. Its schedules follow the steps taken, as they would in our own run."""
+
+    def __init__(self, config: Config, recipe: Recipe) -> None:
+        self.env = env = make_env(config)
+        self.cfg, self.num_envs, self.num_actions, self.device = config, env.num_envs, env.action_size, env.device
+        frames = Field((env.observer.size,), observed=True, history=recipe.history)
+        self._rollout = Rollout(env.schema | {"observation": frames}, recipe.rollout_steps, env.num_envs, env.device)
+        self._steps = 0
+        env.reset(self._rollout.start())
+
+    def get_observations(self) -> TensorDict:
+        latest = self._rollout.latest
+        return TensorDict({"actor": latest("observation").flatten(1), "critic": latest("privileged")}, [self.num_envs])
+
+    def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Tensor]]:
+        if self._steps % self._rollout.steps == 0:
+            self._rollout.carry_over()
+            self.env.prepare(min(self._steps / (self.cfg.iterations * self.cfg.algo.rollout_steps), 1))
+        slot = self._rollout.slot()
+        self.env.step(actions, slot)
+        self._rollout.advance()
+        self._steps += 1
+        # rsl_rl cannot skip the step that only resets an env. As a time-out without reward, it teaches next to nothing.
+        time_outs = slot["truncated"] | ~slot["valid"]
+        reward = slot["reward"] * self.cfg.algo.reward_scale
+        return self.get_observations(), reward, slot["terminated"] | time_outs, {"time_outs": time_outs}
+
+
+class RslLearner:
+    """A call is one iteration, of `steps` control steps in all."""
+
+    def __init__(self, config: Config, recipe: Recipe) -> None:
+        self.adapter = VecEnv(config, recipe)
+        self.steps = config.num_envs * recipe.rollout_steps
+        network = {"class_name": "MLPModel", "activation": recipe.activation, "obs_normalization": True}
+        distribution = {"class_name": "GaussianDistribution", "init_std": recipe.initial_std}
+        settings: dict[str, Any] = {
+            "num_steps_per_env": recipe.rollout_steps,
+            "obs_groups": {"actor": ["actor"], "critic": ["critic"]},
+            "actor": network | {"hidden_dims": recipe.actor, "distribution_cfg": distribution},
+            "critic": network | {"hidden_dims": recipe.critic},
+            "algorithm": {
+                "class_name": "PPO",
+                "num_learning_epochs": recipe.epochs,
+                "num_mini_batches": recipe.minibatches,
+                "use_mixed_precision": recipe.bfloat16,
+            },
+        }
+        with redirect_stdout(io.StringIO()):  # it prints its networks
+            self._runner = OnPolicyRunner(self.adapter, settings, device=config.device)
+        self.actor = _Actor(self._runner.alg.get_policy(), recipe.history)
+
+    def __call__(self) -> None:
+        self._runner.learn(1)
+
+
+class _Actor(nn.Module):
+    """rsl_rl's actor, as the export's controller calls ours."""
+
+    def __init__(self, model: Any, history: int) -> None:
+        super().__init__()
+        self.normaliser, self.mlp, self.history = model.obs_normalizer, model.mlp, history
+
+    def forward(self, history: Tensor) -> tuple[Gaussian, None]:
+        mean = self.mlp(self.normaliser(history.flatten(1)))
+        return Gaussian(mean, torch.zeros_like(mean)), None

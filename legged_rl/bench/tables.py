@@ -1,0 +1,52 @@
+"""The benchmark's results, for a terminal."""
+
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from legged_rl.bench.references import GOAL
+
+CONTENDERS = {
+    "bare": "bare mujoco.batch",
+    "training": "training",
+    "training_without_symmetry": "training without symmetry",
+    "rsl_rl": "rsl_rl with equal networks",
+}
+
+
+def cases_table(cases: list[dict[str, Any]]) -> Table:
+    """Of one engine on one device. A share of time leaves out what the columns before it count."""
+    columns = ("Envs", "Physics", "Env step", "Update", "Training", "Start", "Memory", "Ops")
+    title = "sim={sim} device={device} in {precision}: steps/s, and share of time".format(**cases[0])
+    table = Table(*columns, title=title, box=box.SIMPLE_HEAD, padding=0)
+    for case in cases:
+        if "error" in case:
+            table.add_row(f"{case['num_envs']:,}", "failed")
+            continue
+        rates, gpu = case["steps_per_second"], case["gpu_memory_mb"]
+        table.add_row(
+            f"{case['num_envs']:,}",
+            *(f"{rates[part]:,.0f} {case['share'][part]:.0%} " for part in ("physics", "env", "update")),
+            f"{rates['training']:,.0f}",
+            f"{case['start_up_seconds']:.1f} s ",
+            f"{case['peak_memory_mb']:,.0f} MB " + (f"\nGPU {gpu:,.0f}" if gpu else ""),
+            str(case["ops_per_env_step"]),
+        )
+    return table
+
+
+def references_table(rates: dict[str, float]) -> Table:
+    table = Table("", "Steps/s", "Times bare", title="Side by side", box=box.SIMPLE_HEAD)
+    for name, rate in rates.items():
+        table.add_row(CONTENDERS[name], f"{rate:,.0f}", f"{rate / rates['bare']:.2f}")
+    return table
+
+
+def race_table(race: dict[str, dict[str, Any]]) -> Table:
+    title = "Training to errors of {planar_error:.2f} m/s and {yaw_error:.2f} rad/s".format(**GOAL)
+    table = Table("", "Outcome", "Time", "Steps", "Errors", title=title, box=box.SIMPLE_HEAD)
+    for name, run in race.items():
+        cells = (cell.format(**run) for cell in ("{seconds:.0f} s", "{steps:,}", "{planar_error:.3f}, {yaw_error:.3f}"))
+        table.add_row(name, "reached" if run["reached"] else "stopped", *cells)
+    return table

@@ -1,0 +1,78 @@
+"""Speed, start-up time and memory of one configuration. Give it a process of its own."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from legged_rl.bench.timing import median_seconds, time_spent_in
+from legged_rl.config import Config
+from legged_rl.env import make_env
+from legged_rl.learn import Learner
+
+
+def measure_training(config: Config, seconds: float, launched: float) -> dict[str, Any]:
+    """`launched` is the `time.time()` at which this process was started."""
+    torch.manual_seed(config.seed)
+    env = make_env(config)
+    learner = Learner(env, config.model, config.algo, config.iterations)
+    start_up = time.time() - launched
+    methods: dict[str, tuple[object, str]] = {
+        "physics": (env.sim, "step"),
+        "env": (env, "step"),
+        "update": (learner.ppo, "update"),
+        "training": (learner, "iterate"),
+    }
+    iterations = []
+
+    def iterate_in_parts() -> None:  # its clocks wait for a GPU, so the whole is also timed without them
+        with time_spent_in(methods) as spent:
+            learner.iterate()
+        iterations.append(spent)
+
+    whole = median_seconds({"whole": learner.iterate, "parts": iterate_in_parts}, seconds)["whole"]
+    parts = {name: statistics.median(spent[name] for spent in iterations[1:]) for name in methods}
+    shares = {"physics": parts["physics"], "env": parts["env"] - parts["physics"], "update": parts["update"]}
+    shares["other"] = parts["training"] - sum(shares.values())
+
+    learner.rollout.carry_over()
+    action, slot = learner.ppo.act(learner.rollout), learner.rollout.slot()
+    steps = config.num_envs * config.algo.rollout_steps
+    return {
+        "steps_per_second": {name: steps / taken for name, taken in (parts | {"training": whole}).items()},
+        "share": {name: taken / parts["training"] for name, taken in shares.items()},
+        "start_up_seconds": start_up,
+        "peak_memory_mb": _peak_memory() / 1e6,
+        "gpu_memory_mb": _gpu_memory() / 1e6 if config.device == "cuda" else None,
+        "ops_per_env_step": count_operations(lambda: env.step(action, slot)),
+    }
+
+
+def count_operations(function: Callable[[], object]) -> int:
+    """The torch operations that `function` runs, without views, which launch no kernel."""
+
+    class Counter(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            self.count += not func.is_view
+            return func(*args, **(kwargs or {}))
+
+    with Counter() as counter:
+        function()
+    return counter.count
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def _gpu_memory() -> int:
+    """All that is in use on the device, since torch does not see the engine's. Neither gives memory back."""
+    free, total = torch.cuda.mem_get_info()
+    return total - free

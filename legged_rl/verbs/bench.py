@@ -1,0 +1,100 @@
+"""`legged-rl bench`."""
+
+import multiprocessing
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import fields, replace
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from rich.console import Console
+
+from legged_rl import hardware
+from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
+from legged_rl.bench.tables import cases_table, race_table, references_table
+from legged_rl.bench.training import measure_training
+from legged_rl.config import BenchConfig, Config
+from legged_rl.errors import UserError
+from legged_rl.files import refuse_if_taken, unused_path, write_json
+from legged_rl.settings import build, parse_overrides
+from legged_rl.tuning import tune_process
+from legged_rl.verbs.arguments import Settings, new_config, plain_console, refuse_mistakes
+from legged_rl.verbs.provenance import commit, versions
+
+Result = TypeVar("Result")
+FORMAT_VERSION = 1
+GET_RSL_RL = "rsl_rl is not installed: use `make install`, or pip install the bench extra"
+
+
+def bench(arguments: Sequence[str]) -> int:
+    """Returns 1 if a case failed, for instance for lack of memory; else 0."""
+    console, settings = plain_console(), Settings(arguments)
+    out = settings.take_path("out") or unused_path("bench")
+    own = parse_overrides([f"{key.name}={value}" for key in fields(BenchConfig) if (value := settings.take(key.name))])
+    if "num_envs" in own and not isinstance(own["num_envs"], list):
+        own["num_envs"] = [own["num_envs"]]
+    plan = build(BenchConfig, own)
+    if plan.race and not has_rsl_rl():
+        raise UserError(GET_RSL_RL)
+    configs = _engines_and_devices(settings)
+    refuse_mistakes(configs[0])
+    refuse_if_taken(out)
+    out.mkdir(parents=True, exist_ok=True)
+
+    results: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "settings": list(arguments),
+        "commit": commit(),
+        "hardware": hardware.describe(configs[0].device),
+        "versions": versions(),
+        "cases": [],
+    }
+    console.print(f"Measuring on {results['hardware']}" + ("" if has_rsl_rl() else f". {GET_RSL_RL}"))
+    try:
+        for config in configs if plan.num_envs else []:
+            cases = [_case(replace(config, num_envs=count), plan.seconds, console) for count in plan.num_envs]
+            results["cases"] += cases
+            console.print(cases_table(cases), soft_wrap=False)
+        results["references"] = _in_new_process(compare_speeds, configs[0], plan.seconds)
+        console.print(references_table(results["references"]))
+        if plan.race:
+            results["race"] = _in_new_process(race, configs[0])
+            console.print(race_table(results["race"]))
+    finally:
+        write_json(out / "bench.json", results)
+        console.print(f"Figures: {out / 'bench.json'}")
+    return int(any("error" in case for case in results["cases"]))
+
+
+def _engines_and_devices(settings: Settings) -> list[Config]:
+    """All that are present, unless one is named. What `train` would choose comes first."""
+    default = new_config(settings)
+    devices = [default.device, *([] if settings.peek("device") else ["cpu"])]
+    sims = [default.sim.name, *([] if settings.peek("sim") else filter(find_spec, ("mujoco", "genesis")))]
+    return [
+        new_config(Settings([*settings.rest, f"device={device}", f"sim={sim}"]))
+        for device in dict.fromkeys(devices)
+        for sim in dict.fromkeys(sims)
+    ]
+
+
+def _case(config: Config, seconds: float, console: Console) -> dict[str, Any]:
+    case = {
+        "sim": config.sim.name,
+        "device": config.device,
+        "precision": config.algo.precision,
+        "num_envs": config.num_envs,
+    }
+    console.print("sim={sim} device={device} num_envs={num_envs}".format(**case))
+    try:
+        return case | _in_new_process(measure_training, config, seconds, time.time())
+    except (UserError, RuntimeError, MemoryError) as error:  # a process that was killed raises a RuntimeError too
+        console.print(f"  failed: {error}")
+        return case | {"error": str(error)}
+
+
+def _in_new_process(function: Callable[..., Result], *args: Any) -> Result:
+    """Peak memory and start-up time belong to a process, and Genesis starts once in each."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune_process) as pool:
+        return pool.submit(function, *args).result()

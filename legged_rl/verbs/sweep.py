@@ -1,0 +1,79 @@
+"""`legged-rl train --multirun`."""
+
+import json
+import math
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.table import Column, Table
+
+from legged_rl.errors import UserError
+from legged_rl.files import refuse_if_taken, unused_path, write_json
+from legged_rl.learn.runner import deferred_interrupt
+from legged_rl.ranks import world_size
+from legged_rl.settings import expand_sweep
+from legged_rl.verbs.arguments import Settings, plain_console
+
+MAX_JOBS = 1000
+
+
+def sweep(arguments: Sequence[str]) -> int:
+    """Trains every combination, one after another, each in its own process. Returns 1 if any failed, else 0."""
+    console, settings = plain_console(), Settings(arguments)
+    if settings.peek("resume") or world_size() > 1:
+        raise UserError("--multirun starts new runs of one rank each, so it goes with neither resume= nor torchrun")
+    out = settings.take_path("out") or unused_path("sweep")
+    fixed = [f"init={init}"] if (init := settings.take_path("init")) else []
+    axes = [expand_sweep(text, MAX_JOBS + 1) for text in settings.rest]
+    if math.prod(map(len, axes)) > MAX_JOBS:
+        raise UserError(f"this sweep has more than the limit of {MAX_JOBS:,} jobs")
+    refuse_if_taken(out)
+    out.mkdir(parents=True, exist_ok=True)
+
+    combinations, jobs = list(product(*axes)), []
+    with deferred_interrupt() as interrupted:  # the job gets the Ctrl-C too, and needs time to save
+        for number, overrides in enumerate(combinations):
+            swept = [text for text, axis in zip(overrides, axes, strict=True) if len(axis) > 1]
+            console.print(f"Job {number} ({number + 1} of {len(combinations)}): {shlex.join(swept)}")
+            folder = out / str(number)
+            command = [sys.executable, "-m", "legged_rl", "train", *overrides, *fixed, f"out={folder}"]
+            status = subprocess.run(command, check=False).returncode
+            jobs.append({"job": number, "overrides": swept, "status": status, "scores": _scores(folder)})
+            write_json(out / "sweep.json", {"jobs": jobs})
+            if interrupted.is_set():
+                break
+    console.print(_table(jobs), soft_wrap=False)
+    console.print(f"Sweep: {out / 'sweep.json'}")
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+    return int(any(job["status"] for job in jobs))
+
+
+def _scores(folder: Path) -> dict[str, float | None] | None:
+    if not (folder / "eval.json").is_file():
+        return None
+    results = json.loads((folder / "eval.json").read_text())
+    nominal = results["tracking"]["nominal"]
+    return {
+        "planar_error": nominal["planar_error"],
+        "yaw_error": nominal["yaw_error"],
+        "falls": sum(row["falls"] for row in results["tracking"].values()),
+        "pushes_3": results["pushes"]["3"],
+        "cost_of_transport": results["gait"]["cost_of_transport"],
+    }
+
+
+def _table(jobs: list[dict[str, Any]]) -> Table:
+    scores = ("m/s", "rad/s", "Falls", "3 m/s pushes", "Cost of transport")
+    table = Table("Job", Column("Overrides", overflow="fold"), "Outcome", *scores, box=box.SIMPLE_HEAD, padding=0)
+    for job in jobs:
+        outcome = f"failed ({job['status']})" if job["status"] else "done"
+        cells = ["-" if value is None else f"{value:.3g}" for value in (job["scores"] or {}).values()]
+        table.add_row(str(job["job"]), "\n".join(job["overrides"]), outcome, *cells)
+    return table

@@ -1,0 +1,106 @@
+"""What the benchmark counts and reports. How fast anything is, no test asks."""
+
+import itertools
+import json
+
+import pytest
+import torch
+
+from legged_rl.bench import references, timing
+from legged_rl.bench.bare import BareBatch
+from legged_rl.bench.training import count_operations
+from legged_rl.cli import main
+from legged_rl.settings import compose
+from tests.support import TINY, close, place
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A list that holds the time, which moves only when a test moves it."""
+    time = [0.0]
+    for module in (timing, references):
+        monkeypatch.setattr(module, "now", lambda: time[0])
+    return time
+
+
+def taking(clock, durations):
+    durations = itertools.cycle(durations)
+
+    def call():
+        clock[0] += next(durations)
+
+    return call
+
+
+def test_the_median_leaves_out_the_warm_up_and_a_busy_spell(clock):
+    contenders = {"a": taking(clock, [100, 1, 50, 2]), "b": taking(clock, [7])}
+    assert timing.median_seconds(contenders, 0) == {"a": 2, "b": 7}
+
+
+def test_operations_are_counted_without_views():
+    x = torch.ones(4, 4)
+    assert count_operations(lambda: (x[:, :2].T + 1).sin().unsqueeze(0).sum()) == 3
+
+
+def test_the_bare_reference_is_as_stated():
+    bare = BareBatch()
+    bare()
+    model = bare.batch.model
+    assert (bare.batch.nsim, model.opt.timestep, model.opt.iterations) == (1024, 0.005, 4)
+    assert model.geom_contype.sum() == 1 + 4 * 4  # the trunk; a hip, a thigh, a calf and a foot for each leg
+    assert bare.batch.bind("time").sum() == pytest.approx(bare.steps * 0.02)
+    assert 0.2 < bare.batch.bind("qpos")[:, 2].mean() < 0.3  # the motors hold the robots up
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(100, (True, 30, 6)), (22, (False, 25, 5))])
+def test_the_race_stops_at_the_goal_or_the_limit_and_does_not_time_the_scoring(clock, monkeypatch, limit, expected):
+    def score(config, actor):
+        clock[0] += 1000
+        return {"planar_error": 0.05, "yaw_error": 0.12 if clock[0] % 1000 >= 30 else 0.13}
+
+    monkeypatch.setattr(references, "_score", score)
+    result = references._train_to_goal(None, taking(clock, [5]), None, 99, limit, 10)
+    assert (result["reached"], result["seconds"], result["iterations"]) == expected
+
+
+@pytest.mark.slow
+def test_the_adapter_tells_rsl_rl_of_falls_time_limits_and_reset_steps():
+    from legged_rl.bench.rsl_rl import Recipe, VecEnv
+
+    adapter = VecEnv(compose([*TINY, "task.episode_length=0.02"]), Recipe(history=3))
+    place(adapter.env.sim, adapter.env.robot, torch.arange(8) == 0, quat=(0, 1, 0, 0))
+    observations, reward, done, extras = adapter.step(torch.zeros(8, 12))
+    assert observations["actor"].shape == (8, 3 * adapter.env.observer.size)
+    assert done.all()
+    assert extras["time_outs"].tolist() == [False] + [True] * 7
+    assert (reward[1:] > 0).all()
+    _, reward, done, extras = adapter.step(torch.zeros(8, 12))
+    assert (done & extras["time_outs"]).all()
+    close(reward, 0, 0)
+
+
+@pytest.mark.slow
+def test_rsl_rls_policy_is_scored_as_rsl_rl_would_run_it():
+    from legged_rl.bench.rsl_rl import Recipe, RslLearner
+
+    config = compose(TINY)
+    rival = RslLearner(config, Recipe.like(config))
+    rival()
+    observations = rival.adapter.get_observations()
+    policy, _ = rival.actor(observations["actor"].unflatten(1, (config.model.history, -1)))
+    assert torch.equal(policy.mean, rival._runner.get_inference_policy()(observations))
+
+
+@pytest.mark.slow
+def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
+    settings = [*TINY, "sim=mujoco", "num_envs=[4,8]", "seconds=0", "iterations=1", "race=true"]
+    assert main(["bench", *settings, f"out={tmp_path}"]) == 0
+    results = json.loads((tmp_path / "bench.json").read_text())
+    small, large = results["cases"]
+    assert (small["num_envs"], large["num_envs"]) == (4, 8)
+    assert small["ops_per_env_step"] == large["ops_per_env_step"] > 100
+    assert sum(large["share"].values()) == pytest.approx(1)
+    assert 100 < large["peak_memory_mb"] < 4000
+    assert list(results["references"]) == ["bare", "training", "training_without_symmetry", "rsl_rl"]
+    assert [run["reached"] for run in results["race"].values()] == [False, False]
+    assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

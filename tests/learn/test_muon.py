@@ -1,0 +1,47 @@
+import math
+
+import pytest
+import torch
+
+from legged_rl.learn.muon import Muon, orthogonalise
+from tests.support import close
+
+NO, YES = torch.tensor(False), torch.tensor(True)
+
+
+def test_singular_vectors_stay_and_singular_values_come_near_one():
+    left, right = (torch.linalg.qr(torch.randn(rows, 4))[0] for rows in (4, 9))
+    matrix = left @ torch.diag(torch.tensor([100.0, 30, 5, 1])) @ right.T
+    result, zeros = orthogonalise(torch.stack([matrix, 0 * matrix]), torch.float32)
+    values = left.T @ result @ right
+    close(values, torch.diag(values.diagonal()), 1e-3)
+    close(values.diagonal(), 0.95, 0.3)
+    close(zeros, 0, 0)
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_steps_match_torchs_own_for_wide_tall_and_batched_matrices(precision):
+    shapes = [(20, 70), (70, 20), (16, 200), (130, 3)]
+    ours, theirs = ([torch.zeros(shape, requires_grad=True) for shape in shapes] for _ in range(2))
+    muon = Muon(dict.fromkeys(ours, 0.01), precision)
+    reference = torch.optim.Muon(theirs, lr=0.01, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = b.grad = torch.randn_like(a)
+        muon.step(NO)
+        reference.step()
+    for a, b in zip(ours, theirs, strict=True):
+        assert (a - b).norm() < 0.06 * b.norm()  # torch's rounds to bfloat16
+
+
+def test_a_skipped_step_changes_nothing():
+    matrix = torch.zeros(4, 5)
+    muon = Muon({matrix: torch.tensor(0.1)}, torch.float32)
+    matrix.grad = torch.randn(4, 5)
+    muon.step(NO)
+    before = matrix.clone(), muon.momenta[0].clone()
+    matrix.grad[0, :2] = torch.tensor([math.nan, math.inf])
+    muon.step(YES)
+    assert matrix.any()
+    assert torch.equal(matrix, before[0])
+    assert torch.equal(muon.momenta[0], before[1])

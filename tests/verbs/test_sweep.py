@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from legged_rl.cli import main
+from legged_rl.learn.run_folder import RunFolder
+from legged_rl.settings import expand_sweep
+from tests.support import TINY
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("seed=3", ["seed=3"]),
+        ("seed=range(1,3)", ["seed=1", "seed=2"]),
+        ("model.actor=[8,8]", ["model.actor=[8,8]"]),
+        ("model.actor=[8,8],[4]", ["model.actor=[8,8]", "model.actor=[4]"]),
+        ("task=flat,mon été.yaml", ["task=flat", "task=mon été.yaml"]),
+    ],
+)
+def test_a_sweep_expands_to_plain_overrides(text, expected):
+    assert expand_sweep(text, 10) == expected
+
+
+def test_a_file_with_a_comma_in_its_name_is_one_choice(tmp_path):
+    (tmp_path / "a,b.yaml").touch()
+    assert expand_sweep(f"task={tmp_path}/a,b.yaml", 10) == [f"task={tmp_path}/a,b.yaml"]
+
+
+def test_the_table_sets_overrides_against_scores(tmp_path, monkeypatch, capsys):
+    scores = {"tracking": {"nominal": {"planar_error": 0.125, "yaw_error": 0.375, "falls": 0}, "other": {"falls": 7}}}
+    scores |= {"pushes": {"3": 0.5}, "gait": {"cost_of_transport": None}}
+
+    def job(command, check):
+        folder = tmp_path / command[-1].rpartition("/")[2]
+        folder.mkdir()
+        (folder / "eval.json").write_text(json.dumps(scores))
+        return type("Finished", (), {"returncode": 0})
+
+    monkeypatch.setattr("subprocess.run", job)
+    assert main(["train", "--multirun", "seed=0,1", "num_envs=8", "algo.lam=0.5,0.9", f"out={tmp_path}"]) == 0
+    jobs = json.loads((tmp_path / "sweep.json").read_text())["jobs"]
+    assert [job["overrides"] for job in jobs] == [[f"seed={s}", f"algo.lam={x}"] for s in (0, 1) for x in (0.5, 0.9)]
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["3", "seed=1", "done", "0.125", "0.375", "7", "0.5", "-"] in rows
+
+
+@pytest.mark.slow
+def test_a_failed_job_does_not_stop_the_next(tmp_path, capfd):
+    out = tmp_path / "l'été, ${HOME}"
+    settings = [text for text in TINY if not text.startswith(("num_envs", "evaluate"))]
+    assert main(["train", "--multirun", *settings, "iterations=1", "num_envs=0,4", f"out={out}"]) == 1
+    failed, done = json.loads((out / "sweep.json").read_text())["jobs"]
+    assert (failed["status"], failed["scores"], done["status"]) == (2, None, 0)
+    assert RunFolder(out / "1").config().num_envs == 4
+    assert done["scores"]["planar_error"] == pytest.approx(0.69, abs=0.1)  # that of standing still
+    assert "failed (2)" in capfd.readouterr().out
