@@ -21,6 +21,11 @@ def interval(low: float, high: float) -> Any:
     return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True})
 
 
+def schedule(low: float, high: float, exclusive: bool = False) -> Any:
+    """One or more values inside the given bounds, spread evenly from the start of a run to its end."""
+    return field(metadata={"bounds": (low, high, exclusive), "length": None, "filled": True})
+
+
 def one_of(*choices: str, **kwargs: Any) -> Any:
     return field(metadata={"choices": choices}, **kwargs)
 
@@ -171,8 +176,6 @@ class ModelConfig:
 
 @dataclass
 class AlgoConfig:
-    """A pair holds the value at the start and at the end of the run."""
-
     symmetry: bool
     name: str = one_of("ppo")
     rollout_steps: int = within(1, 10_000)
@@ -182,9 +185,9 @@ class AlgoConfig:
     lam: float = within(0, 1)
     reward_scale: float = positive(1e6)
     clip: float = positive(10)
-    entropy_weight: list[float] = within(0, 10, length=2)
-    target_kl: list[float] = positive(10, length=2)
-    calm_emphasis: list[float] = within(0, 1, length=2)
+    entropy_weight: list[float] = schedule(0, 10)
+    target_kl: list[float] = schedule(0, 10, exclusive=True)
+    calm_emphasis: list[float] = schedule(0, 1)
     learning_rate: float = positive(1)
     learning_rate_range: list[float] = interval(1e-12, 1)
     regression_rate: float = positive(1)

@@ -2,10 +2,10 @@
 name: flat
 control_dt: 0.02
 episode_length: 10.0
-gait_frequency: 3.0 # of the trot clock
+gait_frequency: 2.5 # of the trot clock
 action_limit: 5.0
 sensor_noise: 1.0 # scales the noise of every actor term
-ramp: 0.4 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
+ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
 
 commands:
   # `range` is cut into `bins`. At first only the bins that overlap `start` are drawn.
@@ -47,7 +47,7 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
     motor: {}
     latency: {}
   estimated: # learnt from the actor's history, and fed to the actor
-    base_lin_vel: {scale: 4.0} # counts double, since the tracking can be no better than this estimate
+    base_lin_vel: {}
     base_height: {}
     foot_height: {}
     friction: {}
@@ -57,11 +57,11 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
 
 rewards: # summed, then floored at 0 so that falling never pays
   track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 1.2, width: 0.2, ramp_from: 0.0}
+  track_velocity_fine: {fn: track_velocity, weight: 1.0, width: 0.2, ramp_from: 0.0}
   velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
   track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.4, width: 0.2, ramp_from: 0.0}
-  foot_swing: {weight: 1.5, height: 0.065, width: 0.04}
+  foot_swing: {weight: 1.5, height: 0.07, width: 0.04}
   foot_drag: {weight: -0.3}
   alive: {weight: 1.6}
   tilt: {weight: -3.0}
@@ -81,7 +81,7 @@ terminations:
   collapsed: {fraction: 0.5}
 
 randomisation: # uniform, for each env
-  friction: [0.25, 1.2]
+  friction: [0.2, 1.1]
   payload: [-2.0, 4.5] # kg on the base
   com_shift: [-0.03, 0.03] # m, each axis
   stiffness: [0.9, 1.1] # times kp

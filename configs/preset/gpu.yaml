@@ -1,6 +1,6 @@
 # @package _global_
 num_envs: 4096
-iterations: 1500
+iterations: 1000
 algo:
   epochs: 3
 sim:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from legged_rl.config import Config
 from legged_rl.env import make_env
 from legged_rl.models import Gaussian
+from legged_rl.models.mlp import ACTIVATION
 from legged_rl.rollout import Field, Rollout
 
 
@@ -22,7 +23,7 @@ class Recipe:
 
     actor: tuple[int, ...] = (512, 256, 128)
     critic: tuple[int, ...] = (512, 256, 128)
-    activation: str = "elu"
+    activation: type[nn.Module] = nn.ELU
     history: int = 1
     initial_std: float = 1.0
     rollout_steps: int = 24
@@ -32,9 +33,9 @@ class Recipe:
 
     @staticmethod
     def like(config: Config) -> "Recipe":
-        """Our inputs, layer sizes, precision and batches. ReLU stands in for Hardswish, and costs no more."""
+        """Our inputs, layers, precision and batches. Its actor reads the history itself, without an estimator."""
         model, algo = config.model, config.algo
-        networks = (tuple(model.actor), tuple(model.critic), "relu", model.history, model.initial_std)
+        networks = (tuple(model.actor), tuple(model.critic), ACTIVATION, model.history, model.initial_std)
         return Recipe(*networks, algo.rollout_steps, algo.epochs, algo.minibatches, algo.precision == "bfloat16")
 
 
@@ -73,7 +74,7 @@ class RslLearner:
     def __init__(self, config: Config, recipe: Recipe) -> None:
         self.adapter = VecEnv(config, recipe)
         self.steps = config.num_envs * recipe.rollout_steps
-        network = {"class_name": "MLPModel", "activation": recipe.activation, "obs_normalization": True}
+        network = {"class_name": "MLPModel", "activation": "elu", "obs_normalization": True}
         distribution = {"class_name": "GaussianDistribution", "init_std": recipe.initial_std}
         settings: dict[str, Any] = {
             "num_steps_per_env": recipe.rollout_steps,
@@ -89,6 +90,9 @@ class RslLearner:
         }
         with redirect_stdout(io.StringIO()):  # it prints its networks
             self._runner = OnPolicyRunner(self.adapter, settings, device=config.device)
+        for mlp in (self._runner.alg.actor.mlp, self._runner.alg.critic.mlp):  # its config has no name for ours
+            for index in range(1, len(mlp), 2):
+                mlp[index] = recipe.activation()
         self.actor = _Actor(self._runner.alg.get_policy(), recipe.history)
 
     def __call__(self) -> None:

@@ -32,7 +32,9 @@ class Optimiser:
         self._groups, self._config, self._ranks = [list(policy), list(others)], config, ranks
         self.rate = self._groups[0][0].new_tensor(config.learning_rate)
         rates: list[Tensor | float] = [self.rate, config.regression_rate]
-        self._rates: dict[Tensor, Tensor | float] = {weight: rate for group, rate in zip(self._groups, rates, strict=True) for weight in group}
+        self._rates: dict[Tensor, Tensor | float] = {
+            weight: rate for group, rate in zip(self._groups, rates, strict=True) for weight in group
+        }
         matrices = {weight: self._rates[weight] for weight in hidden}
         self._muon = Muon(matrices, getattr(torch, config.precision))
         rest = [[weight for weight in group if weight not in matrices] for group in self._groups]

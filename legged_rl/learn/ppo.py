@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import huber_loss
@@ -17,11 +18,16 @@ from legged_rl.rollout import Batch, Field, Rollout, flat_batches, gae, masked_m
 LOG_SPREAD_RANGE = (-6.0, 4.0)
 MIN_MISS = 0.005  # added to the critic's misses, so that no spread can learn to be 0
 SPREAD_WEIGHT = 0.01  # of its loss beside the value's, whose layers it shares
-ESTIMATOR_KNEE = 0.1  # a miss counts as its square below this, and in proportion above
+ESTIMATOR_KNEE = 0.5  # a miss counts as its square below this, and in proportion above
 BATCH_FIELDS = (
     *("observation", "privileged", "estimator_target", "bin"),
     *("action", "log_prob", "action_mean", "action_std", "value", "estimate"),
 )
+
+
+def scheduled(values: list[float], progress: float) -> float:
+    """On straight lines through `values`, which are spread evenly from a progress of 0 to 1."""
+    return float(np.interp(progress, np.linspace(0, 1, len(values)), values))
 
 
 class PPO(nn.Module):
@@ -99,7 +105,7 @@ class PPO(nn.Module):
     def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
         config = self.config
         schedules = (config.entropy_weight, config.target_kl, config.calm_emphasis)
-        entropy_weight, target_kl, calm_emphasis = (start + (end - start) * progress for start, end in schedules)
+        entropy_weight, target_kl, calm_emphasis = (scheduled(values, progress) for values in schedules)
         targets = self.targets(rollout, calm_emphasis)
         reports, skipped = [], []
         for _ in range(config.epochs):

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+ACTIVATION = nn.Hardswish
+
 
 class MLP(nn.Sequential):
     """Computes in `precision`, and the last layer in `output_precision`. Weights and results are always float32."""
@@ -25,7 +27,7 @@ class MLP(nn.Sequential):
         with torch.no_grad():
             output.weight *= output_gain
             output.bias.zero_()
-        super().__init__(*(part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.Hardswish())), output)
+        super().__init__(*(part for pair in pairwise(sizes) for part in (nn.Linear(*pair), ACTIVATION())), output)
         self._precisions = [precision] * len(hidden) + [output_precision or precision]
 
     def hidden_weights(self) -> list[Tensor]:

@@ -79,6 +79,8 @@ def _check(rules: Mapping[str, Any], value: Any, path: str) -> None:
         return
     if rules["length"] and len(value) != rules["length"]:
         raise UserError(f"{path} must be a list of {rules['length']} numbers, not {value}")
+    if rules.get("filled") and not value:
+        raise UserError(f"{path} needs at least one number")
     low, high, exclusive = rules["bounds"]
     for number in value if isinstance(value, list) else [value]:
         if not low <= number <= high or (exclusive and number == low):

@@ -11,7 +11,7 @@ from legged_rl.bench.bare import BareBatch
 from legged_rl.bench.training import count_operations
 from legged_rl.cli import main
 from legged_rl.settings import compose
-from tests.support import TINY, close, place
+from tests.support import TINY, close, make_learner, place
 
 
 @pytest.fixture
@@ -88,6 +88,7 @@ def test_rsl_rls_policy_is_scored_as_rsl_rl_would_run_it():
     rival()
     observations = rival.adapter.get_observations()
     policy, _ = rival.actor(observations["actor"].unflatten(1, (config.model.history, -1)))
+    assert [type(layer) for layer in rival.actor.mlp] == [type(layer) for layer in make_learner().ppo.actor.policy]
     assert torch.equal(policy.mean, rival._runner.get_inference_policy()(observations))
 
 

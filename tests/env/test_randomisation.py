@@ -90,7 +90,10 @@ def test_pushes_come_at_their_rate_and_grow_with_the_ramp():
         driver.env.sim.push = pushes.append
         driver.env.prepare(progress)
         driver.step(times=5)
-        close(torch.cat(pushes).abs().amax(0), [limit, limit, 0], 0.03 * limit)
+        speeds = torch.cat(pushes).norm(dim=1)
+        close(speeds.max(), limit, 0.01 * limit)
+        close(speeds[speeds > 0].mean(), 2 / 3 * limit, 0.03 * limit)  # the mean radius of a disc
+        close(torch.cat(pushes).abs().amax(0), [limit, limit, 0], 0.1 * limit)
         close(torch.cat(pushes).any(1).float().mean(), 0.2, 0.03)
         assert torch.equal(driver.rollout["disturbed"][-5:], torch.stack(pushes).any(2))
 

@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from legged_rl.learn.ppo import BATCH_FIELDS
+from legged_rl.learn.ppo import BATCH_FIELDS, scheduled
 from legged_rl.rollout import flat_batches
 from tests.guard import NoSyncingCalls
 from tests.support import close, make_learner, place, same
@@ -44,6 +44,11 @@ def test_l1_the_first_minibatch_has_a_ratio_of_one_while_observations_drift(symm
         close(kl, 0)
 
 
+def test_a_schedule_runs_through_evenly_spread_values():
+    assert [scheduled([0, 0, 4], progress) for progress in (0, 0.25, 0.5, 0.75, 1)] == [0, 0, 0, 2, 4]
+    assert scheduled([3], 0.4) == 3
+
+
 def test_clipped_losses_against_values_worked_out_by_hand():
     learner = make_learner("algo.clip=0.2", "algo.epochs=1")
     learner.collect()
@@ -63,9 +68,9 @@ def test_clipped_losses_against_values_worked_out_by_hand():
     close(parts["loss/surrogate"], (-1.2 + 2 + 1.6) / 3)
     close(parts["loss/value"], (2 * 0.8**2 + 0.5 + 0.5 * 0.5**2) / 3)
     close(parts["loss/spread"], (1.005 + 0.005 + 0.605) / 3 / 2 + math.log(2))
-    close(parts["loss/estimator"], (0.05**2 + 2 * (0.2 * 2 - 0.1**2)) / 3)
+    close(parts["loss/estimator"], (0.05**2 + 2 * (2 - 0.5**2)) / 3)
     entropy = 12 * math.log(batch["action_std"][0, 0] * math.sqrt(2 * math.pi * math.e))
-    close(loss.detach(), 0.8 + 0.635 + 0.01 * 0.9623 + 0.2608 - 0.1 * entropy, 1e-4)
+    close(loss.detach(), 0.8 + 0.635 + 0.01 * 0.9623 + 1.1675 - 0.1 * entropy, 1e-4)
 
 
 def test_calm_emphasis_divides_each_advantage_by_a_power_of_its_spread():
@@ -156,7 +161,7 @@ def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     assert torch.equal(batch["bin"], cells[:, 0] * 102 + cells[:, 1] * 51 + cells[:, 2])
     assert batch["bin"].max() > 4096  # which float16 could not hold
 
-    velocity_miss = (rollout["estimate"][:, :, 0, :3] - rollout["estimator_target"][..., :3]) / 4
+    velocity_miss = (rollout["estimate"][:, :, 0, :3] - rollout["estimator_target"][..., :3]) / 2
     errors = {"planar_error": rollout["tracking_error"][..., 0], "estimator_error/base_lin_vel": velocity_miss}
     for (name, error), counted in zip(errors.items(), (rollout["settled"], rollout["valid"]), strict=True):
         used = set(rollout["bin"][counted].tolist())

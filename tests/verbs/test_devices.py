@@ -50,7 +50,9 @@ def test_engine_and_preset_follow_the_device(machine, capsys, gpu, settings, cho
         (True, "avx512_bf16", [], "float32"),
     ],
 )
-def test_bfloat16_is_the_default_only_on_a_cpu_that_has_it(machine, monkeypatch, capsys, gpu, flags, settings, precision):
+def test_bfloat16_is_the_default_only_on_a_cpu_that_has_it(
+    machine, monkeypatch, capsys, gpu, flags, settings, precision
+):
     machine(gpu, torch_works=gpu)
     monkeypatch.setattr("legged_rl.hardware._cpu_info", lambda key: flags)
     assert main(["train", "--cfg", "job", *settings]) == 0

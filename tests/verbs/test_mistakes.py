@@ -28,6 +28,7 @@ MISTAKES = {
     "train flat": "cannot read 'flat'",
     "train algo.gamma=nan": "algo.gamma must be from 0 to 1",
     "train algo.target_kl=0.01": "algo.target_kl must be a list",
+    "train algo.target_kl=[]": "algo.target_kl needs at least one number",
     "train model.actor=64": "model.actor must be a list",
     "train model.actor_history=99": "must not exceed model.history",
     "train num_envs=1 algo.minibatches=99": "algo.minibatches (99) must not exceed",
