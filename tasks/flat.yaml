@@ -57,13 +57,13 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
 
 rewards: # summed, then floored at 0 so that falling never pays
   track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 1.0, width: 0.2, ramp_from: 0.0}
+  track_velocity_fine: {fn: track_velocity, weight: 1.4, width: 0.2, ramp_from: 0.0}
   velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
-  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.4, width: 0.2, ramp_from: 0.0}
+  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.3, width: 0.2, ramp_from: 0.0}
   foot_swing: {weight: 1.5, height: 0.07, width: 0.04}
   foot_drag: {weight: -0.3}
-  alive: {weight: 1.6}
+  alive: {weight: 2.0}
   tilt: {weight: -3.0}
   base_height: {weight: -10.0}
   leg_spread: {weight: -0.15}
@@ -72,7 +72,7 @@ rewards: # summed, then floored at 0 so that falling never pays
   vertical_speed: {weight: -0.7, ramp_from: 0.15}
   roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
   action_rate: {weight: -0.01, ramp_from: 0.15}
-  power: {weight: -0.0012, ramp_from: 0.15}
+  power: {weight: -0.0017, ramp_from: 0.15}
   foot_slip: {weight: -0.15, ramp_from: 0.15}
   stand_pose: {weight: -0.2, ramp_from: 0.15}
 
@@ -81,7 +81,7 @@ terminations:
   collapsed: {fraction: 0.5}
 
 randomisation: # uniform, for each env
-  friction: [0.2, 1.1]
+  friction: [0.2, 1.15]
   payload: [-2.0, 4.5] # kg on the base
   com_shift: [-0.03, 0.03] # m, each axis
   stiffness: [0.9, 1.1] # times kp
@@ -91,7 +91,7 @@ randomisation: # uniform, for each env
   encoder_offset: [-0.02, 0.02] # rad, each joint
   imu_tilt: [-0.05, 0.05] # rad, roll and pitch
   gyro_bias: [-0.02, 0.02] # rad/s, each axis
-  latency: [0.0, 0.03] # s, from target to motor
+  latency: [0.0, 0.03] # s, from target to motor. Not uniform: half of the draws fall in the range's first quarter
 
-pushes: {interval: 4.0, speed: 3.2, ramp_from: 0.15} # mean s between them; largest step in m/s
+pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean s between them; largest step in m/s
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

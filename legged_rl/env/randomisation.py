@@ -37,12 +37,10 @@ class Variation:
             raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
         joints = len(robot.joint_names)
         widths = {"com_shift": 3, "motor_strength": joints, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3}
-        return Variation(
-            **{
-                name: uniform(low, high, num_envs, widths.get(name, 1), device=robot.kp.device)
-                for name, (low, high) in vars(config).items()
-            }
-        )
+        shares = {name: torch.rand(num_envs, widths.get(name, 1), device=robot.kp.device) for name in vars(config)}
+        # A policy that seldom meets the shortest latency comes to rely on some, and falls where there is none.
+        shares["latency"].square_()
+        return Variation(**{name: low + (high - low) * shares[name] for name, (low, high) in vars(config).items()})
 
     def updated(self, mask: Tensor, new: "Variation") -> "Variation":
         return Variation(

@@ -37,6 +37,11 @@ def test_every_quantity_spans_its_range_and_damping_is_0_4_to_1(robot):
     close(torch.stack(kd.aminmax()), [0.4, 1.0], 0.01)
 
 
+def test_half_of_the_latencies_fall_in_the_first_quarter_of_their_range(robot):
+    drawn = Variation.draw(compose(["task.randomisation.latency=[0.01,0.05]"]).task.randomisation, robot, 4000)
+    close(drawn.latency.median(), 0.02, 0.002)
+
+
 def test_only_robots_that_restarted_are_redrawn():
     driver = Driver("task.episode_length=1e5")
     driver.env.prepare(0)
