@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_short_run_in_mujoco_walks(tmp_path):
-    assert main(["train", "device=cpu", "iterations=200", f"out={tmp_path}"]) == 0
+    assert main(["train", "device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0
     assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69
