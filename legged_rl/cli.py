@@ -12,9 +12,15 @@ VERBS = {  # name -> its path, what it does, its settings
     "train": (
         None,
         "Train a policy, then export and evaluate it.",
-        "task= robot= algo= model= preset=cpu|gpu sim=mujoco|genesis device=cpu|cuda num_envs= seed= iterations= "
-        "minutes= out=DIR resume=RUN init=RUN checkpoint_every= evaluate=false, and any key that --cfg job prints, "
-        "such as task.rewards.power.weight=-0.001",
+        "task=flat|gym|FILE robot= algo=ppo|rma|teacher model=mlp|gru|lstm preset=cpu|gpu sim=mujoco|genesis "
+        "device=cpu|cuda num_envs= seed= iterations= minutes= out=DIR resume=RUN init=RUN checkpoint_every= "
+        "evaluate=false, and any key that --cfg job prints, such as task.id=Pendulum-v1 for task=gym",
+    ),
+    "distill": (
+        "RUN",
+        "Train a deployable student from the teacher in a run, then export it and score both.",
+        "model=mlp|gru|lstm checkpoint=latest|best|ITERATION teacher.imitation= out=DIR resume=RUN, and train's keys "
+        "but algo= and init=. All others keep the teacher's values",
     ),
     "export": ("RUN", "Write a run's export folder again.", "checkpoint=latest|best|ITERATION out=DIR"),
     "eval": (
@@ -53,7 +59,8 @@ def _run(argv: list[str]) -> int:
             verb.add_argument("path", metavar=path)
         verb.add_argument("settings", nargs="*", default=[], metavar="key=value", help=keys)
     modes = parsers["train"].add_mutually_exclusive_group()
-    modes.add_argument("--cfg", choices=["job"], help="print the composed config, and do not train")
+    for options in (modes, parsers["distill"]):
+        options.add_argument("--cfg", choices=["job"], help="print the composed config, and do not train")
     modes.add_argument("-m", "--multirun", action="store_true", help="train every combination, as in seed=0,1,2")
 
     if not argv or argv[0].startswith("-"):
@@ -74,6 +81,10 @@ def _run(argv: list[str]) -> int:
         from legged_rl.verbs.train import train
 
         train(args.settings, print_config=bool(args.cfg))
+    elif argv[0] == "distill":
+        from legged_rl.verbs.train import distill
+
+        distill(args.path, args.settings, print_config=bool(args.cfg))
     elif argv[0] == "export":
         from legged_rl.verbs.export import export
 

@@ -21,8 +21,8 @@ def interval(low: float, high: float) -> Any:
     return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True})
 
 
-def schedule(low: float, high: float, exclusive: bool = False) -> Any:
-    """One or more values inside the given bounds, spread evenly from the start of a run to its end."""
+def filled(low: float, high: float, exclusive: bool = False) -> Any:
+    """One or more numbers inside the given bounds."""
     return field(metadata={"bounds": (low, high, exclusive), "length": None, "filled": True})
 
 
@@ -164,20 +164,55 @@ class SimConfig:
 
 
 @dataclass
+class GymTaskConfig:
+    name: str
+    id: str
+    arguments: dict[str, Any]
+    episodes: int = within(1, 100_000)
+
+
+@dataclass
+class MemoryConfig:
+    cell: str = one_of("gru", "lstm")
+    layers: list[int] = filled(1, 8192)
+
+
+@dataclass
 class ModelConfig:
-    name: str = one_of("mlp")
+    actor_memory: MemoryConfig | None
+    critic_memory: MemoryConfig | None
     actor: list[int] = within(1, 8192)
     critic: list[int] = within(1, 8192)
     estimator: list[int] = within(1, 8192)
+    convolutions: list[int] = within(1, 1024)
     history: int = within(1, 200)
     actor_history: int = within(1, 200)
     initial_std: float = within(0.01, 5)
 
 
 @dataclass
+class AdaptationConfig:
+    encoder: list[int] = within(1, 8192)
+    latent: int = within(1, 1024)
+
+
+@dataclass
+class CuriosityConfig:
+    weight: list[float] = filled(0, 1e6)
+    layers: list[int] = within(1, 8192)
+    features: int = within(1, 1024)
+
+
+@dataclass
 class AlgoConfig:
     symmetry: bool
-    name: str = one_of("ppo")
+    normalise_values: bool
+    privileged_actor: bool
+    adaptation: AdaptationConfig | None
+    curiosity: CuriosityConfig
+    batching: str | None = one_of("flat", "trajectories", "sequences", "chunks")
+    chunk_length: int = within(1, 10_000)
+    time_limits: str = one_of("truncation", "termination")
     rollout_steps: int = within(1, 10_000)
     epochs: int = within(1, 100)
     minibatches: int = within(1, 10_000)
@@ -185,9 +220,9 @@ class AlgoConfig:
     lam: float = within(0, 1)
     reward_scale: float = positive(1e6)
     clip: float = positive(10)
-    entropy_weight: list[float] = schedule(0, 10)
-    target_kl: list[float] = schedule(0, 10, exclusive=True)
-    calm_emphasis: list[float] = schedule(0, 1)
+    entropy_weight: list[float] = filled(0, 10)
+    target_kl: list[float] = filled(0, 10, exclusive=True)
+    calm_emphasis: list[float] = filled(0, 1)
     learning_rate: float = positive(1)
     learning_rate_range: list[float] = interval(1e-12, 1)
     regression_rate: float = positive(1)
@@ -196,10 +231,17 @@ class AlgoConfig:
 
 
 @dataclass
-class Config:
-    task: TaskConfig
-    robot: RobotConfig
-    sim: SimConfig
+class TeacherConfig:
+    """What a student's run keeps of its teacher's config."""
+
+    observations: ObservationsConfig
+    model: ModelConfig
+    algo: AlgoConfig
+    imitation: float = within(0, 1)
+
+
+@dataclass
+class RunConfig:
     model: ModelConfig
     algo: AlgoConfig
     evaluate: bool
@@ -210,9 +252,40 @@ class Config:
     checkpoint_every: int = within(1, 10_000_000)
     minutes: float | None = positive(1e7)
 
+
+@dataclass(kw_only=True)
+class GymConfig(RunConfig):
+    task: GymTaskConfig
+
+    def miniature(self) -> "GymConfig":
+        return replace(self, device="cpu", num_envs=2)
+
+
+@dataclass(kw_only=True)
+class Config(RunConfig):
+    task: TaskConfig
+    robot: RobotConfig
+    sim: SimConfig
+    teacher: TeacherConfig | None = None
+
     def miniature(self) -> "Config":
         """The same task and model with a few robots in MuJoCo, which starts at once on any machine."""
         return replace(self, sim=replace(self.sim, name="mujoco"), device="cpu", num_envs=4)
+
+    def observations(self) -> ObservationsConfig:
+        """The task's, as the algorithm reads them."""
+        terms = self.task.observations
+        if not self.algo.privileged_actor:
+            return terms
+        added = {name: settings for name, settings in terms.critic.items() if name not in terms.actor}
+        return replace(terms, actor=terms.actor | added, estimated={})
+
+    def of_teacher(self) -> "Config":
+        """The teacher on this run's task, computing in this run's precision."""
+        assert self.teacher
+        task = replace(self.task, observations=self.teacher.observations)
+        algo = replace(self.teacher.algo, precision=self.algo.precision)
+        return replace(self, task=task, model=self.teacher.model, algo=algo, teacher=None)
 
 
 @dataclass

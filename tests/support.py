@@ -7,7 +7,8 @@ from legged_rl.env import make_env
 from legged_rl.learn import Learner
 from legged_rl.ranks import ALONE
 from legged_rl.rollout import Rollout
-from legged_rl.settings import compose
+from legged_rl.settings import compose, compose_student
+from legged_rl.verbs.train import make_teacher
 
 # Episodes and commands are short, so that a few iterations see resets, redraws and the curriculum.
 TINY = [
@@ -29,8 +30,25 @@ ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
 
 
 def make_learner(*overrides, ranks=ALONE):
-    config = compose([*TINY, *overrides])
-    return Learner(make_env(config), config.model, config.algo, config.iterations, ranks)
+    return learner_for(compose([*TINY, *overrides]), ranks)
+
+
+def make_student(teachers, *overrides, make_env=make_env):
+    """Of an untrained teacher with the overrides `teachers`."""
+    config = compose_student(compose([*TINY, "algo=teacher", *teachers]), overrides)
+    return learner_for(config, env=make_env(config))
+
+
+def toy(name):
+    return ["task=gym", "device=cpu", f"task.id=tests.toys:{name}-v0"]
+
+
+def make_gym_learner(name, *overrides):
+    return learner_for(compose([*toy(name), *overrides]))
+
+
+def learner_for(config, ranks=ALONE, env=None):
+    return Learner(env or make_env(config), config.model, config.algo, config.iterations, ranks, make_teacher(config))
 
 
 class Driver:

@@ -62,7 +62,7 @@ def test_mujoco_feeds_a_cuda_learner():
     learner.collect()
     assert all(learner.rollout[name].is_cuda for name in learner.rollout.schema)
     batch = learner.rollout.gather(learner.rollout.schema, torch.arange(64, device="cuda"))
-    policy = learner.ppo.actor.distribution(batch["observation"], batch["estimate"])
+    policy = learner.agent.decide(batch).policy
     close((policy.log_prob(batch["action"]) - batch["log_prob"]).cpu(), 0, 1e-4)
 
 

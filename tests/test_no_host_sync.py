@@ -9,28 +9,42 @@ import torch
 from legged_rl.env import LocomotionEnv
 from legged_rl.env.rewards import REWARDS
 from legged_rl.files import data_folder
-from legged_rl.learn import Learner
 from legged_rl.robot import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 from tests.guard import HostSync, StandInSimulator, no_host_sync
-from tests.support import TINY
+from tests.support import TINY, learner_for, make_gym_learner, make_learner, make_student
 
 FOLDERS = {
     "task": data_folder("tasks"),
     "algo": data_folder("configs") / "algo",
     "model": data_folder("configs") / "model",
 }
-CHOICES = list(
-    product(*([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items()))
-)
+CHOICES = [
+    choice
+    for choice in product(
+        *([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items())
+    )
+    if "task=gym" not in choice  # whose env is on the host
+]
+CHOICES += [("model=lstm", f"algo.batching={batching}", "algo.chunk_length=1") for batching in ("sequences", "chunks")]
+CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.time_limits=termination")]
+
+
+def stand_in_env(config, device="meta"):
+    robot = load_robot(config.robot)
+    return LocomotionEnv(config, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device))
 
 
 def stand_in_learner(*overrides, device="meta"):
     config = compose([*TINY, "algo.rollout_steps=2", *overrides])
-    robot = load_robot(config.robot)
-    env = LocomotionEnv(config.task, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device))
-    return Learner(env, config.model, config.algo, config.iterations)
+    return learner_for(config, env=stand_in_env(config, device))
+
+
+@pytest.fixture(autouse=True)
+def no_episode_ends(monkeypatch):
+    """Finding the trajectories is the one wait that a rollout is allowed."""
+    monkeypatch.setattr(Rollout, "trajectories", lambda self: (self._envs, torch.full_like(self._envs, self.cursor)))
 
 
 def guarded_iteration(learner):
@@ -42,7 +56,7 @@ def guarded_iteration(learner):
 
     learner.ppo.optimiser.step = backward_only
     with no_host_sync():
-        learner.env.prepare(0.5)
+        learner.env.prepare(0.5, torch.clone)
         learner.collect()
         return learner.measure() | learner.ppo.update(learner.rollout, 0.5)
 
@@ -53,7 +67,32 @@ def test_an_iteration_never_waits_for_the_device(choice):
     metrics = guarded_iteration(learner)
     assert learner.rollout.full
     assert all(value.is_meta for value in metrics.values())
-    assert all(parameter.grad is not None for parameter in learner.ppo.parameters())
+    assert all(parameter.grad is not None for parameter in learner.agent.parameters() if parameter.requires_grad)
+
+
+@pytest.mark.parametrize("imitation", [0, 1])
+def test_distillation_never_waits_for_the_device(imitation):
+    settings = ("model=gru", "algo.rollout_steps=2", f"teacher.imitation={imitation}")
+    assert guarded_iteration(make_student(["model=lstm"], *settings, make_env=stand_in_env))["loss/imitation"].is_meta
+
+
+def test_images_and_discrete_actions_never_wait_for_the_device():
+    learner = make_gym_learner("Spot", "num_envs=4", "algo.rollout_steps=2", "algo.curiosity.weight=[1]")
+    learner.agent.to("meta")
+    learner.rollout.to("meta")
+    learner.env.step = lambda action, slot: slot.unwritten.clear()
+    learner.measure = dict
+    assert guarded_iteration(learner)["loss/inverse"].is_meta
+
+
+def test_padding_trajectories_waits_once_a_rollout(monkeypatch):
+    monkeypatch.undo()
+    learner, nonzero, calls = make_learner("model=gru"), torch.Tensor.nonzero, []
+    monkeypatch.setattr(torch.Tensor, "nonzero", lambda tensor: calls.append(1) or nonzero(tensor))
+    for _ in range(2):
+        learner.collect()
+        learner.ppo.update(learner.rollout, 0)
+    assert len(calls) == 2
 
 
 def assign_by_mask(x):

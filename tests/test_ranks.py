@@ -15,9 +15,8 @@ import torch.distributed as dist
 
 from legged_rl.cli import main
 from legged_rl.learn.run_folder import RunFolder
-from legged_rl.models import Normaliser
 from legged_rl.ranks import Ranks, join_ranks
-from legged_rl.rollout import normalise
+from legged_rl.rollout import Normaliser, normalise
 from tests.support import TINY, close, make_learner, same
 from tests.verbs.test_train import outcome
 
@@ -43,7 +42,7 @@ def work(rank, folder):
         (learner.rollout["truncated"] | learner.rollout["terminated"]) & learner.rollout["valid"]
     ).sum()
     if rank == 1:
-        learner.ppo.actor.log_std.register_hook(lambda gradient: gradient + math.nan)
+        learner.agent.actor.log_std.register_hook(lambda gradient: gradient + math.nan)
     seen["skipped"] = learner.iterate()["skipped_updates"]
     torch.save(seen | learner.state_dict(), folder / f"{rank}.pt")
     dist.destroy_process_group()

@@ -1,10 +1,14 @@
-# entropy_weight, target_kl and calm_emphasis are schedules: values spread evenly from the start of the run to its end.
-name: ppo
+# entropy_weight, target_kl, calm_emphasis and curiosity.weight are schedules: values spread evenly from the start of
+# the run to its end.
 rollout_steps: 12
 epochs: 2
 minibatches: 4
+batching: null # flat, trajectories, sequences or chunks. By default flat, or trajectories for a recurrent model
+chunk_length: 6
 gamma: 0.975
-lam: 0.88
+lam: 0.88 # 1 is plain discounting
+time_limits: truncation # or termination, after which nothing is bootstrapped
+normalise_values: false # the critic learns returns divided by their running spread
 reward_scale: 0.04 # keeps values near 1 to 5; logged rewards are not scaled
 clip: 0.2 # of the probability ratio, and of the change in value
 entropy_weight: [0.008, 0.006, 0.0, 0.0]
@@ -16,3 +20,9 @@ regression_rate: 0.002 # the learning rate of the critic and the estimator
 max_grad_norm: 1.0
 precision: float32 # of the networks' arithmetic. The command line picks bfloat16 on a CPU that has it
 symmetry: true # average each action with the mirror image of the action for the mirrored robot
+privileged_actor: false # the actor also reads the critic's terms, and has no estimator
+adaptation: null # see rma.yaml
+curiosity:
+  weight: [0.0] # the mean intrinsic reward a step, in the task's units
+  layers: [64]
+  features: 16

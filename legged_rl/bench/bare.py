@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from mujoco.batch import Batch
 
+from legged_rl.config import Config
 from legged_rl.robot import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim.mujoco import build_model
@@ -22,6 +23,7 @@ class BareBatch:
 
     def __init__(self) -> None:
         config = compose(SETTINGS)
+        assert isinstance(config, Config)
         robot = load_robot(config.robot)
         model = build_model(config.sim, robot, Terrain())
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)

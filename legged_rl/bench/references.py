@@ -16,7 +16,8 @@ from legged_rl.bench.bare import BareBatch
 from legged_rl.bench.timing import median_seconds, now
 from legged_rl.config import Config, EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import load_for_export, write_policy
+from legged_rl.deploy.export import load_controller, write_policy
+from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.env import make_env
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.learn import Learner
@@ -54,7 +55,7 @@ def race(config: Config) -> dict[str, dict[str, Any]]:
     learner = _learner(config)
 
     def our_actor() -> nn.Module:
-        return load_for_export(config, learner.state_dict())[1].actor
+        return load_controller(config, learner.state_dict())[1].actor
 
     ours = _train_to_goal(config, learner.iterate, our_actor, config.iterations, math.inf, CHECK_SECONDS)
     rival, limit = RslLearner(config, Recipe()), PATIENCE * ours["seconds"]
@@ -94,5 +95,6 @@ def _train_to_goal(
 
 def _score(config: Config, actor: Callable[[], nn.Module]) -> dict[str, float]:
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as folder:
-        write_policy(config, make_env(config.miniature()), copy.deepcopy(actor()).cpu(), {}, Path(folder))
+        controller = RobotController(config, make_env(config.miniature()), copy.deepcopy(actor()).cpu())
+        write_policy(controller, config.task.name, {}, Path(folder))
         return nominal_tracking(Policy(folder), EvalConfig())

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from legged_rl.config import Config
 from legged_rl.env import make_env
-from legged_rl.models import Gaussian
+from legged_rl.models import Decision, Gaussian
 from legged_rl.models.mlp import ACTIVATION
 from legged_rl.rollout import Field, Rollout
 
@@ -102,10 +102,12 @@ class RslLearner:
 class _Actor(nn.Module):
     """rsl_rl's actor, as the export's controller calls ours."""
 
+    state_size = 0
+
     def __init__(self, model: Any, history: int) -> None:
         super().__init__()
         self.normaliser, self.mlp, self.history = model.obs_normalizer, model.mlp, history
 
-    def forward(self, history: Tensor) -> tuple[Gaussian, None]:
+    def forward(self, history: Tensor, *_: object) -> Decision:
         mean = self.mlp(self.normaliser(history.flatten(1)))
-        return Gaussian(mean, torch.zeros_like(mean)), None
+        return Decision(Gaussian(mean, torch.zeros_like(mean)), None, None)

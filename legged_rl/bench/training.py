@@ -41,7 +41,7 @@ def measure_training(config: Config, seconds: float, launched: float) -> dict[st
     shares["other"] = parts["training"] - sum(shares.values())
 
     learner.rollout.carry_over()
-    action, slot = learner.ppo.act(learner.rollout), learner.rollout.slot()
+    action, slot = learner.agent.act(learner.rollout), learner.rollout.slot()
     steps = config.num_envs * config.algo.rollout_steps
     return {
         "steps_per_second": {name: steps / taken for name, taken in (parts | {"training": whole}).items()},

@@ -1,59 +1,64 @@
-"""The whole controller as one function of sensor readings, and the two file formats that hold it."""
+"""A whole policy as one function of readings and a state, and the two file formats that hold it."""
 
 import io
 import warnings
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 
-from legged_rl.env import LocomotionEnv
-from legged_rl.env.state import Sensors
-
-READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
-OUTPUTS = ("joint_target", "next_state")
 OPSET = 13  # low, for the old runtimes on robots
 
 
 class Controller(nn.Module):
-    """Runs the env's own observer and control. The state is: started, gait phase, last action, earlier frames.
+    """Takes `readings`, in order, and then the state if there is one. Gives `output`, and then the next state.
 
-    `actor` is called as `legged_rl.models.Actor` is, and has its `history`.
+    `actor` is called as `legged_rl.models.Actor` is, and has its `history` and `state_size`.
     """
 
-    def __init__(self, env: LocomotionEnv, actor: Any) -> None:
-        super().__init__()
-        self.actor = actor
-        self._robot, self._observer, self._control = env.robot, env.observer, env.control
-        self._layout = [1, 1, env.action_size, (actor.history - 1) * env.observer.size]
-        self.input_sizes = {name: getattr(env.sensors, name).shape[1] for name in READINGS} | {
-            "state": sum(self._layout)
-        }
+    output: str
+    tolerance: float  # of the output, against the trainer's
 
-    def forward(
-        self,
-        joint_pos: Tensor,
-        joint_vel: Tensor,
-        base_ang_vel: Tensor,
-        projected_gravity: Tensor,
-        command: Tensor,
-        state: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        started, phase, action, earlier = state.split(self._layout, 1)
-        sensors = Sensors(self._robot, joint_pos, joint_vel, base_ang_vel, projected_gravity, command, action, phase)
-        frame = self._observer(sensors)
-        # As in the rollout, an episode's first frame stands in for those before it.
-        frames = torch.where(started > 0, torch.cat([earlier, frame], 1), frame.repeat(1, self.actor.history))
-        policy, _ = self.actor(frames.reshape(-1, self.actor.history, self._observer.size))
-        action = self._control.limit(policy.mean)
-        memory = [torch.ones_like(started), self._control.tick(phase), action, frames[:, self._observer.size :]]
-        return self._control.target(action), torch.cat(memory, 1)
+    def __init__(self, actor: Any, frame_size: int, readings: dict[str, tuple[int, ...]], own_state: int = 0) -> None:
+        super().__init__()
+        self.actor, self.readings = actor, readings
+        earlier = (actor.history - 1) * frame_size
+        self._layout = [min(earlier, 1), earlier, actor.state_size]  # started, earlier frames, recurrent state
+        self.state_size = own_state + sum(self._layout)
+        self.inputs = readings | ({"state": (self.state_size,)} if self.state_size else {})
+
+    def read(self) -> dict[str, Tensor]:
+        """The readings of the env that it was made from, as they are now."""
+        raise NotImplementedError
+
+    def convert(self, action: Tensor) -> Tensor:
+        """The output for an action."""
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, Any]:
+        """Its own entries of the manifest."""
+        raise NotImplementedError
+
+    def act(self, frame: Tensor, images: Sequence[Tensor], state: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+        """The likeliest action, and the parts of the actor's next state."""
+        frames, memory, kept, size = frame, None, [], frame.shape[1]
+        if state is not None:
+            started, earlier, memory = state.split(self._layout, 1)
+            if self.actor.history > 1:  # as in the rollout, an episode's first frame stands in for those before it
+                frames = torch.where(started > 0, torch.cat([earlier, frame], 1), frame.repeat(1, self.actor.history))
+                kept = [torch.ones_like(started), frames[:, size:]]
+        history = frames.reshape(-1, self.actor.history, size)
+        policy, _, memory = self.actor(history, images, memory if self.actor.state_size else None)
+        return policy.mode, kept if memory is None else [*kept, memory]
 
     @torch.no_grad()
     def save(self, folder: Path) -> None:
-        example = tuple(torch.zeros(2, size) for size in self.input_sizes.values())
+        example = tuple(torch.zeros(2, *shape) for shape in self.inputs.values())
+        outputs = [self.output, "next_state"] if self.state_size else [self.output]
         with warnings.catch_warnings():
             # Both exporters are deprecated, but the newer ONNX one embeds local paths and needs more packages.
             warnings.simplefilter("ignore")
@@ -61,12 +66,13 @@ class Controller(nn.Module):
                 self,
                 example,
                 str(folder / "policy.onnx"),
-                input_names=list(self.input_sizes),
-                output_names=list(OUTPUTS),
-                dynamic_axes={name: {0: "batch"} for name in (*self.input_sizes, *OUTPUTS)},
+                input_names=list(self.inputs),
+                output_names=outputs,
+                dynamic_axes={name: {0: "batch"} for name in (*self.inputs, *outputs)},
                 opset_version=OPSET,
                 dynamo=False,
             )
+            _fix_output_shapes(folder / "policy.onnx", self(*example))
             script = io.BytesIO()
             torch.jit.save(torch.jit.trace(self, example), script)
         # TorchScript's debug records hold the paths of this machine's source files, and loading does not need them.
@@ -74,3 +80,12 @@ class Controller(nn.Module):
             for name in source.namelist():
                 if not name.endswith(".debug_pkl"):
                     target.writestr(name, source.read(name))
+
+
+def _fix_output_shapes(path: Path, examples: Tensor | tuple[Tensor, ...]) -> None:
+    """The exporter leaves sizes open that it cannot infer, and a port allocates its buffers by them."""
+    model = onnx.load_model_from_string(path.read_bytes())
+    for port, example in zip(model.graph.output, [examples] if isinstance(examples, Tensor) else examples, strict=True):
+        for axis, size in zip(port.type.tensor_type.shape.dim[1:], example.shape[1:], strict=True):
+            axis.dim_value = size
+    path.write_bytes(model.SerializeToString())

@@ -7,28 +7,27 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
 
-from legged_rl.config import Config
+from legged_rl.config import Config, GymConfig
 from legged_rl.deploy.controller import Controller
+from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
-from legged_rl.deploy.verify import TOLERANCE, Step, largest_difference, record_trainer
-from legged_rl.env import LocomotionEnv, make_env
-from legged_rl.env.state import COMMAND_UNITS
+from legged_rl.deploy.verify import Step, largest_difference, record_trainer
+from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.files import replacing, write_json
-from legged_rl.learn.ppo import PPO
-from legged_rl.robot.model import per_joint
-from legged_rl.settings import to_yaml
+from legged_rl.learn import Env
+from legged_rl.learn.networks import load_weights, make_actor
 
 CHECK_STEPS = 100
-EPISODE_STEPS = 60  # so that the check sees every env reset
+EPISODE_STEPS = 60  # so that the check sees every robot reset
 SEQUENCE_STEPS = 50
 
 
-def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> None:
-    """Nothing reaches `folder` unless it gives the trainer's joint targets. Needs no GPU, whatever trained it."""
+def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder: Path) -> None:
+    """Nothing reaches `folder` unless it gives the trainer's outputs. Needs no GPU, whatever trained it."""
     provenance = checkpoint["provenance"] | {
         "seed": config.seed,
         "iteration": checkpoint["iteration"],
@@ -37,13 +36,13 @@ def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> No
     }
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as scratch:
         torch.default_generator.manual_seed(0)
-        env, ppo = load_for_export(config, checkpoint)
+        env, controller = load_controller(config, checkpoint)
         draft = Path(scratch)
-        write_policy(config, env, ppo.actor, provenance, draft)
-        record = record_trainer(env, ppo, CHECK_STEPS)
-        if not (difference := largest_difference(draft, record)) <= TOLERANCE:
-            raise UserError(f"the export differs from the trainer by {difference:.2g} rad, so it was not written")
-        (draft / "sequence.json").write_text(json.dumps(_sequence(Policy(draft), record)) + "\n")
+        write_policy(controller, config.task.name, provenance, draft)
+        record = record_trainer(env, controller, CHECK_STEPS)
+        if not (difference := largest_difference(draft, record)) <= controller.tolerance:
+            raise UserError(f"the export differs from the trainer by {difference:.2g}, so it was not written")
+        (draft / "sequence.json").write_text(json.dumps(_sequence(Policy(draft), controller.output, record)) + "\n")
 
         folder.mkdir(parents=True, exist_ok=True)
         for file in draft.iterdir():
@@ -51,52 +50,40 @@ def write_export(config: Config, checkpoint: dict[str, Any], folder: Path) -> No
                 shutil.copyfile(file, partial)
 
 
-def load_for_export(config: Config, checkpoint: dict[str, Any]) -> tuple[LocomotionEnv, PPO]:
-    """A few robots without sensor noise, and the networks on the CPU in float32, whatever they were trained in."""
-    task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
-    env = make_env(replace(config.miniature(), task=task))
-    env.commands.grid.weights = checkpoint["env"]["commands"]["weights"].cpu()
-    ppo = PPO(env, config.model, replace(config.algo, precision="float32"))
-    ppo.load_weights(checkpoint["model"])
-    return env, ppo
+def load_controller(
+    config: Config | GymConfig, checkpoint: dict[str, Any], name: str = "actor"
+) -> tuple[Env, Controller]:
+    """A few envs without sensor noise, and the checkpoint's actor of that name, on the CPU in float32."""
+    algo = replace(config.algo, precision="float32")
+    env: Env
+    controller: Controller
+    if isinstance(config, GymConfig):
+        env = gym_env = make_env(config.miniature())
+        from legged_rl.deploy.gym_controller import GymController
+
+        controller = GymController(config, gym_env, make_actor(env, config.model, algo))
+    else:
+        task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
+        env = robots = make_env(replace(config.miniature(), task=task))
+        robots.adopt_curriculum(checkpoint["env"])
+        controller = RobotController(config, robots, make_actor(env, config.model, algo))
+    load_weights(controller.actor, checkpoint["model"], name)
+    return env, controller
 
 
-def write_policy(
-    config: Config, env: LocomotionEnv, actor: nn.Module, provenance: dict[str, Any], folder: Path
-) -> None:
+def write_policy(controller: Controller, task: str, provenance: dict[str, Any], folder: Path) -> None:
     """The files that the runtime and the suite read, unchecked."""
-    controller = Controller(env, actor)
     controller.save(folder)
-    write_json(folder / "policy.json", _manifest(config, provenance, env, controller))
-    (folder / "robot.yaml").write_text(to_yaml(config.robot), encoding="utf-8")
+    manifest = {"format_version": FORMAT_VERSION, "task": task, **controller.describe()}
+    shapes = {"state_size": controller.state_size, "inputs": controller.inputs}
+    write_json(folder / "policy.json", manifest | shapes | {"provenance": provenance})
 
 
-def _manifest(config: Config, provenance: dict[str, Any], env: LocomotionEnv, controller: Controller) -> dict[str, Any]:
-    names = env.robot.joint_names
-    commands = zip(COMMAND_UNITS.items(), env.commands.grid.reach(), strict=True)
-    return {
-        "format_version": FORMAT_VERSION,
-        "robot": config.robot.name,
-        "task": config.task.name,
-        "control_dt": config.task.control_dt,
-        "state_size": controller.input_sizes["state"],
-        "joint_names": names,
-        **{
-            key: per_joint(config.robot, key, names).tolist()
-            for key in ("default_joint_pos", "kp", "kd", "torque_limit")
-        },
-        "commands": [
-            {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
-            for (name, unit), (low, high) in commands
-        ],
-        "inputs": {name: [size] for name, size in controller.input_sizes.items()},
-        "deployable": True,  # the env refuses an actor term that a robot cannot sense
-        "provenance": provenance,
-    }
-
-
-def _sequence(policy: Policy, record: list[Step]) -> list[dict[str, list[float]]]:
-    """One robot's inputs and outputs from a zero state, against which a port can be checked."""
+def _sequence(policy: Policy, output: str, record: list[Step]) -> list[dict[str, Any]]:
+    """One env's inputs and outputs from a zero state, against which a port can be checked."""
     inputs = [{name: value[0] for name, value in step.readings.items()} for step in record[:SEQUENCE_STEPS]]
-    steps = [readings | {"joint_target": policy(**readings)} for readings in inputs]
-    return [{name: [float(str(number)) for number in value] for name, value in step.items()} for step in steps]
+    steps = [readings | {output: policy(**readings)} for readings in inputs]
+    # By way of text, so that a float32 is written with no more digits than it has.
+    return [
+        {name: np.asarray(value).astype(str).astype(float).tolist() for name, value in step.items()} for step in steps
+    ]

@@ -12,11 +12,15 @@ from numpy.typing import ArrayLike
 from legged_rl.errors import UserError, check_format_version
 
 FORMAT_VERSION = 1
-REQUIRED_KEYS = ("robot", "control_dt", "state_size", "joint_names", "kp", "kd", "commands", "inputs")
+REQUIRED_KEYS = ("state_size", "inputs")
+ROBOT_KEYS = ("robot", "control_dt", "joint_names", "kp", "kd", "commands")
 
 
 class Policy:
-    """Sensor readings in, joint targets out. Call it once every `manifest["control_dt"]` seconds."""
+    """Sensor readings in, joint targets out: call it once every `manifest["control_dt"]` seconds.
+
+    For a Gymnasium env, the observation goes in and the action comes out.
+    """
 
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder)
@@ -29,7 +33,16 @@ class Policy:
         except Exception as error:  # onnxruntime's errors share no base class
             raise UserError(f"cannot load {path}: {str(error).splitlines()[0]}") from None
         self._shapes = {name: tuple(shape) for name, shape in self.manifest["inputs"].items() if name != "state"}
+        self._fed = [port.name for port in self._session.get_inputs()]  # ONNX drops a reading that no term uses
         self._state: np.ndarray | None = None
+
+    def why_not_deployable(self) -> str | None:
+        if not (names := self.manifest.get("privileged")):
+            return None
+        return (
+            f"this policy is not deployable: it reads {', '.join(names)}, which a real robot cannot sense. "
+            "`legged-rl distill RUN` trains a student that does without"
+        )
 
     def reset(self, mask: ArrayLike | None = None) -> None:
         """Forgets the past: of every robot, or of those in a boolean mask."""
@@ -40,6 +53,8 @@ class Policy:
 
     def __call__(self, **readings: ArrayLike) -> np.ndarray:
         """Takes the manifest's `inputs` but `state`: for one robot, or all with a leading batch axis."""
+        if not readings.keys() >= set(self.manifest.get("privileged", ())):
+            raise UserError(self.why_not_deployable())
         if readings.keys() != self._shapes.keys():
             raise UserError(f"this policy takes {', '.join(self._shapes)}; it was given {', '.join(readings)}")
         arrays = {name: np.asarray(readings[name], dtype=np.float32) for name in self._shapes}
@@ -51,13 +66,15 @@ class Policy:
             if not np.isfinite(array).all():  # it would stay in the state for good
                 raise UserError(f"{name} is not finite")
         count = batch[0] if batch else 1
-        if self._state is None:
+        if self._state is None or not self._state.size:
             self._state = np.zeros((count, self.manifest["state_size"]), np.float32)
         if len(self._state) != count:
             raise UserError(f"the batch changed from {len(self._state)} to {count} robots: call reset() first")
         feed = {name: array if batch else array[None] for name, array in arrays.items()} | {"state": self._state}
-        target, self._state = self._session.run(["joint_target", "next_state"], feed)
-        return target if batch else target[0]
+        output, *state = self._session.run(None, {name: feed[name] for name in self._fed})
+        if state:
+            self._state = state[0]
+        return output if batch else output[0]
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
@@ -69,6 +86,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None
     check_format_version(path, version, FORMAT_VERSION)
-    if missing := [key for key in REQUIRED_KEYS if key not in manifest]:
+    required = REQUIRED_KEYS if "gym" in manifest else REQUIRED_KEYS + ROBOT_KEYS
+    if missing := [key for key in required if key not in manifest]:
         raise UserError(f"{path} lacks {', '.join(missing)}")
     return manifest

@@ -8,13 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from legged_rl.deploy.controller import READINGS
+from legged_rl.deploy.controller import Controller
 from legged_rl.deploy.runtime import Policy
-from legged_rl.env import LocomotionEnv
-from legged_rl.learn.ppo import PPO
+from legged_rl.learn import Env
+from legged_rl.learn.networks import actor_fields, run_actor
 from legged_rl.rollout import Rollout
-
-TOLERANCE = 1e-4  # rad
 
 
 @dataclass(frozen=True)
@@ -24,16 +22,17 @@ class Step:
     target: np.ndarray  # what the trainer made of them
 
 
-def record_trainer(env: LocomotionEnv, ppo: PPO, steps: int) -> list[Step]:
-    """The trainer's own path, through the env and the rollout's history, without exploration."""
-    rollout = Rollout(ppo.schema, steps, env.num_envs)
+@torch.no_grad()
+def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
+    """The trainer's own path, through the env and the rollout's history and state, without exploration."""
+    actor = controller.actor
+    rollout = Rollout(env.schema | actor_fields(actor, "observation", "actor_state"), steps, env.num_envs)
     env.reset(rollout.start())
     first, record = np.ones(env.num_envs, dtype=bool), []
     while not rollout.full:
-        ppo.act(rollout)
-        action = rollout.slot()["action_mean"]
-        readings = {name: getattr(env.sensors, name).numpy().copy() for name in READINGS}
-        record.append(Step(readings, first, env.control.target(env.control.limit(action)).numpy()))
+        action = run_actor(actor, rollout, "observation", "actor_state", env.images).mode
+        readings = {name: value.numpy().copy() for name, value in controller.read().items()}
+        record.append(Step(readings, first, controller.convert(action).numpy()))
         env.step(action, rollout.slot())
         rollout.advance()
         first = ~rollout["valid"][-1].numpy()
@@ -51,7 +50,8 @@ def largest_difference(folder: Path, record: list[Step]) -> float:
     for step in record:
         policy.reset(step.first)
         state[step.first] = 0
+        readings = map(torch.from_numpy, step.readings.values())
         with torch.no_grad():
-            target, state = script(*map(torch.from_numpy, step.readings.values()), state)
+            target, state = script(*readings, state) if state.numel() else (script(*readings), state)
         differences += [policy(**step.readings) - step.target, target.numpy() - step.target]
     return float(np.abs(differences).max())

@@ -1,15 +1,38 @@
-"""The locomotion env: state, terms, commands, actuators and randomisation."""
+"""The locomotion env: state, terms, commands, actuators and randomisation. Also, Gymnasium's envs."""
 
-from legged_rl.config import Config
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, overload
+
+from legged_rl.config import Config, GymConfig
 from legged_rl.env.locomotion import LocomotionEnv
+from legged_rl.errors import UserError
 from legged_rl.robot import load_robot
 from legged_rl.sim import make_simulator
 from legged_rl.terrain import Terrain
 
-__all__ = ["LocomotionEnv", "make_env"]
+if TYPE_CHECKING:
+    from legged_rl.env.gym import GymEnv
+
+__all__ = ["LocomotionEnv", "make_env", "require_gymnasium"]
 
 
-def make_env(config: Config) -> LocomotionEnv:
+@overload
+def make_env(config: Config) -> LocomotionEnv: ...
+@overload
+def make_env(config: GymConfig) -> "GymEnv": ...
+def make_env(config: Config | GymConfig) -> Any:
+    if isinstance(config, GymConfig):
+        require_gymnasium()
+        from legged_rl.env.gym import GymEnv, make_vector_env
+
+        if config.algo.privileged_actor:
+            raise UserError("algo=teacher needs privileged observations, and a Gymnasium env has none")
+        return GymEnv(make_vector_env(config.task.id, config.task.arguments, config.num_envs), config.device)
     robot = load_robot(config.robot)
     sim = make_simulator(config.sim, robot, Terrain(), config.num_envs, config.device)
-    return LocomotionEnv(config.task, robot, sim)
+    return LocomotionEnv(config, robot, sim)
+
+
+def require_gymnasium() -> None:
+    if not find_spec("gymnasium"):
+        raise UserError("task=gym needs Gymnasium: use `make install`, or pip install the gymnasium extra")

@@ -11,18 +11,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from legged_rl.config import TaskConfig
+from legged_rl.config import Config
 from legged_rl.env.actuators import DelayLine
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
 from legged_rl.env.observer import Observer
 from legged_rl.env.randomisation import Variation, uniform
 from legged_rl.env.rewards import REWARDS
-from legged_rl.env.rotations import from_rotation_vector, into_frame, tilt_frame, to_matrix
-from legged_rl.env.state import CONTACT_FORCE, Sensors, State
+from legged_rl.env.rotations import from_rotation_vector, tilt_frame
+from legged_rl.env.state import State
 from legged_rl.env.terminations import TERMINATIONS
 from legged_rl.errors import UserError
-from legged_rl.models import Mirror
 from legged_rl.robot import Robot
 from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
 from legged_rl.sim.protocol import Simulator
@@ -35,14 +34,18 @@ class LocomotionEnv:
     """Follows `legged_rl.learn.Env`. After a step or a reset, `state` is the truth and `sensors` what was read."""
 
     _SAVED = ("_action", "_phase", "_steps_left", "_settling", "_ended", "_restarted")
+    discrete = False
+    images: tuple[str, ...] = ()
 
-    def __init__(self, task: TaskConfig, robot: Robot, sim: Simulator) -> None:
-        self.task, self.sim = task, sim
+    def __init__(self, config: Config, robot: Robot, sim: Simulator) -> None:
+        self.task = task = config.task
+        self.sim = sim
         self.num_envs, self.device = count, device = sim.num_envs, sim.device
         self.robot = robot = robot.to(device)
         self.action_size = len(robot.joint_names)
         self.control = Control(task, robot)
         self.commands = Commands(task.commands, count, task.control_dt, device)
+        self.num_bins = self.commands.grid.size
         self._episode_steps = max(round(task.episode_length / task.control_dt), 1)
         self._delay = DelayLine(
             robot.default_joint_pos.repeat(count, 1), task.control_dt, sim.dt, task.randomisation.latency[1]
@@ -55,14 +58,22 @@ class LocomotionEnv:
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
         self.divergences = torch.zeros((), dtype=torch.long, device=device)
         self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
-        self.state = self._read(self._action)
-        self.sensors: Sensors = self.state
+        self.state = self.sensors = self._read(self._action)
 
-        self.observer = Observer("actor", task.observations.actor, self.state, sensed=True)
-        self._critic_observer = Observer("critic", task.observations.critic, self.state)
-        self._target_observer = Observer("estimated", task.observations.estimated, self.state)
-        self.mirror = Mirror(self.observer.mirror(), robot.joint_mirror)
-        self._noise = self.observer.noise * task.sensor_noise
+        terms = config.observations()
+        self.observer = Observer("actor", terms.actor, self.state, noisy=True)
+        self._noisy = {"observation": self.observer}
+        if config.teacher:
+            teachers = config.of_teacher().observations().actor
+            self._noisy["teacher_observation"] = Observer("actor", teachers, self.state, noisy=True)
+        self._true = {"privileged": Observer("critic", terms.critic, self.state)}
+        if terms.estimated:
+            self._true["estimator_target"] = Observer("estimated", terms.estimated, self.state)
+        observers = self._noisy | self._true
+        self.mirrors = {name: observer.mirror() for name, observer in observers.items()} | {
+            "action": robot.joint_mirror
+        }
+        self._noise = {name: observer.noise * task.sensor_noise for name, observer in self._noisy.items()}
         if not task.rewards:
             raise UserError("task.rewards needs at least one term")
         rewards = [REWARDS.bind(*term, {"weight": None, "ramp_from": 1.0}) for term in task.rewards.items()]
@@ -73,9 +84,7 @@ class LocomotionEnv:
         self._set_ramp(1.0)
         self._draw_starts()
         self.schema = {
-            "observation": Field((self.observer.size,), observed=True),
-            "privileged": Field((self._critic_observer.size,), observed=True),
-            "estimator_target": Field((self._target_observer.size,), observed=True),
+            **{name: Field((observer.size,), observed=True) for name, observer in observers.items()},
             "bin": Field(dtype=torch.long, observed=True),
             "disturbed": Field(dtype=torch.bool),
             "settled": Field(dtype=torch.bool),
@@ -144,13 +153,15 @@ class LocomotionEnv:
 
         def add_rms(name: str, square: Tensor, counted: Tensor) -> None:
             metrics[name] = masked_mean(square, counted).sqrt().masked_fill(~counted.any(), torch.nan)
-            metrics[f"bins/{name}"] = mean_by_bin(square, counted, bins, self.commands.grid.size).sqrt()
+            metrics[f"bins/{name}"] = mean_by_bin(square, counted, bins, self.num_bins).sqrt()
 
         for name, error in zip(("planar_error", "yaw_error"), rollout["tracking_error"].unbind(-1), strict=True):
             add_rms(name, error.square(), rollout["settled"])
-        misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / self._target_observer.scale
-        for name, columns in self._target_observer.slices.items():
-            add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
+        if "estimate" in rollout.schema:
+            observer = self._true["estimator_target"]
+            misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / observer.scale
+            for name, columns in observer.slices.items():
+                add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
         weights = self.commands.grid.weights
         return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
 
@@ -170,6 +181,11 @@ class LocomotionEnv:
         self._delay.queue = state["delay"].to(self.device)
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.device))
+
+    def adopt_curriculum(self, state: dict[str, Any]) -> None:
+        """That of another env's `state_dict`, if it has as many bins."""
+        if len(weights := state["commands"]["weights"]) == self.num_bins:
+            self.commands.grid.weights = weights.to(self.device)
 
     def _set_ramp(self, level: float) -> None:
         self._weights = self._full_weights * (self._ramp_from + (1 - self._ramp_from) * level)
@@ -215,31 +231,13 @@ class LocomotionEnv:
         return uniform(-limit, limit, self.num_envs, width, device=self.device)
 
     def _read(self, previous_action: Tensor) -> State:
-        physics = self.sim.read()
-        frame = to_matrix(physics.base_quat)
-        return State(
-            robot=self.robot,
-            joint_pos=physics.joint_pos,
-            joint_vel=physics.joint_vel,
-            base_ang_vel=physics.base_ang_vel,
-            projected_gravity=-frame[:, 2],
-            command=self.commands.value,
-            action=self._action,
-            phase=self._phase,
-            previous_action=previous_action,
-            base_lin_vel=into_frame(frame, physics.base_world_vel),
-            base_height=physics.base_pos[:, 2],
-            joint_torque=physics.joint_torque,
-            foot_height=physics.foot_pos[..., 2] - self.robot.foot_radius,
-            foot_vel=physics.foot_vel,
-            foot_contact=(physics.foot_force.square().sum(-1) > CONTACT_FORCE**2).float(),
-            variation=self.variation,
-        )
+        physics, command = self.sim.read(), self.commands.value
+        return State.read(self.robot, physics, self.variation, command, self._action, previous_action, self._phase)
 
     def _observe(self, slot: Slot) -> None:
         self.sensors = self.state.measured(self._imu_frame)
-        observation = self.observer(self.sensors, out=slot["observation"])
-        observation.addcmul_(self._within(1.0, self.observer.size), self._noise)
-        self._critic_observer(self.state, out=slot["privileged"])
-        self._target_observer(self.state, out=slot["estimator_target"])
+        for name, observer in self._noisy.items():
+            observer(self.sensors, out=slot[name]).addcmul_(self._within(1.0, observer.size), self._noise[name])
+        for name, observer in self._true.items():
+            observer(self.state, out=slot[name])
         slot.write(bin=self.commands.bin)

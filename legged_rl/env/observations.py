@@ -1,6 +1,6 @@
 """Observation terms. Each is declared once, and training and the export run that same function.
 
-A term returns [env, size]. One that takes `Sensors` is one that a real robot can sense, and has a mirror image.
+A term returns [env, size]. One that takes `Sensors` is one that a real robot can sense.
 """
 
 from collections.abc import Callable
@@ -20,11 +20,8 @@ MirrorImage = Callable[[Tensor, Robot], Tensor]  # linear, from a term's raw val
 class Declaration:
     scale: float
     noise: float  # half-width of uniform noise, in the term's own units
-    mirror: MirrorImage | None
-
-    @property
-    def sensed(self) -> bool:
-        return self.mirror is not None
+    mirror: MirrorImage
+    sensed: bool
 
 
 OBSERVATIONS = Registry("observation")
@@ -32,11 +29,11 @@ DECLARATIONS: dict[Callable[..., Tensor], Declaration] = {}
 
 
 def sensed(mirror: MirrorImage, scale: float = 1.0, noise: float = 0.0) -> Callable[[Function], Function]:
-    return _declare(Declaration(scale, noise, mirror))
+    return _declare(Declaration(scale, noise, mirror, sensed=True))
 
 
-def privileged(scale: float = 1.0) -> Callable[[Function], Function]:
-    return _declare(Declaration(scale, 0.0, None))
+def privileged(mirror: MirrorImage, scale: float = 1.0) -> Callable[[Function], Function]:
+    return _declare(Declaration(scale, 0.0, mirror, sensed=False))
 
 
 def _declare(declaration: Declaration) -> Callable[[Function], Function]:
@@ -49,6 +46,10 @@ def _declare(declaration: Declaration) -> Callable[[Function], Function]:
 
 def signs(*factors: int) -> MirrorImage:
     return lambda values, robot: values * values.new_tensor(factors)
+
+
+def unchanged(values: Tensor, robot: Robot) -> Tensor:
+    return values
 
 
 def swap_joints(values: Tensor, robot: Robot) -> Tensor:
@@ -97,48 +98,48 @@ def gait_clock(state: Sensors) -> Tensor:
     return torch.cat([state.foot_angle.sin(), state.foot_angle.cos()], -1) * state.moving
 
 
-@privileged(scale=2.0)
+@privileged(signs(1, -1, 1), scale=2.0)
 def base_lin_vel(state: State) -> Tensor:
     return state.base_lin_vel
 
 
-@privileged(scale=10.0)
+@privileged(unchanged, scale=10.0)
 def base_height(state: State) -> Tensor:
     """Above the standing height."""
     return state.base_height[:, None] - state.robot.height
 
 
-@privileged(scale=10.0)
+@privileged(swap_feet, scale=10.0)
 def foot_height(state: State) -> Tensor:
     return state.foot_height
 
 
-@privileged()
+@privileged(swap_feet)
 def foot_contact(state: State) -> Tensor:
     return state.foot_contact
 
 
-@privileged(scale=0.5)
+@privileged(unchanged, scale=0.5)
 def friction(state: State) -> Tensor:
     return state.variation.friction
 
 
-@privileged(scale=0.1)
+@privileged(unchanged, scale=0.1)
 def payload(state: State) -> Tensor:
     return state.variation.payload
 
 
-@privileged(scale=10.0)
+@privileged(signs(1, -1, 1), scale=10.0)
 def com_shift(state: State) -> Tensor:
     return state.variation.com_shift
 
 
-@privileged()
+@privileged(unchanged)
 def motor(state: State) -> Tensor:
     """The factors on stiffness, damping and joint friction."""
     return torch.cat([state.variation.stiffness, state.variation.damping, state.variation.joint_friction], -1)
 
 
-@privileged(scale=20.0)
+@privileged(unchanged, scale=20.0)
 def latency(state: State) -> Tensor:
     return state.variation.latency

@@ -32,12 +32,18 @@ class Variation:
     latency: Tensor
 
     @staticmethod
+    def nominal(robot: Robot, num_envs: int) -> "Variation":
+        joints = len(robot.joint_names)
+        factors = {"friction": 1, "stiffness": 1, "damping": 1, "motor_strength": joints, "joint_friction": 1}
+        offsets = {"payload": 1, "com_shift": 3, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3, "latency": 1}
+        values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
+        return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
+
+    @staticmethod
     def draw(config: RandomisationConfig, robot: Robot, num_envs: int) -> "Variation":
         if config.payload[0] <= -robot.base_mass:
             raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
-        joints = len(robot.joint_names)
-        widths = {"com_shift": 3, "motor_strength": joints, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3}
-        shares = {name: torch.rand(num_envs, widths.get(name, 1), device=robot.kp.device) for name in vars(config)}
+        shares = {name: torch.rand_like(value) for name, value in vars(Variation.nominal(robot, num_envs)).items()}
         # A policy that seldom meets the shortest latency comes to rely on some, and falls where there is none.
         shares["latency"].square_()
         return Variation(**{name: low + (high - low) * shares[name] for name, (low, high) in vars(config).items()})

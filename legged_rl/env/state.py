@@ -1,16 +1,19 @@
 """What terms are functions of."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from legged_rl.env.randomisation import Variation
-from legged_rl.env.rotations import into_frame
+from legged_rl.env.rotations import into_frame, to_matrix
 from legged_rl.robot import Robot
+from legged_rl.sim.protocol import Physics
 
 COMMAND_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
+SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
 STAND_BELOW = 0.05  # a command with no entry this large means standing still
 CONTACT_FORCE = 1.0  # N; a foot pressed harder than this is on the ground
 
@@ -52,6 +55,36 @@ class State(Sensors):
     foot_contact: Tensor  # [env, foot], 1 or 0
     variation: Variation
 
+    @staticmethod
+    def read(
+        robot: Robot,
+        physics: Physics,
+        variation: Variation,
+        command: Tensor,
+        action: Tensor,
+        previous_action: Tensor,
+        phase: Tensor,
+    ) -> "State":
+        frame = to_matrix(physics.base_quat)
+        return State(
+            robot=robot,
+            joint_pos=physics.joint_pos,
+            joint_vel=physics.joint_vel,
+            base_ang_vel=physics.base_ang_vel,
+            projected_gravity=-frame[:, 2],
+            command=command,
+            action=action,
+            phase=phase,
+            previous_action=previous_action,
+            base_lin_vel=into_frame(frame, physics.base_world_vel),
+            base_height=physics.base_pos[:, 2],
+            joint_torque=physics.joint_torque,
+            foot_height=physics.foot_pos[..., 2] - robot.foot_radius,
+            foot_vel=physics.foot_vel,
+            foot_contact=(physics.foot_force.square().sum(-1) > CONTACT_FORCE**2).float(),
+            variation=variation,
+        )
+
     @cached_property
     def foot_lift(self) -> Tensor:
         """[env, foot]: how far up each foot should be, from 0 in stance to 1 in mid-swing."""
@@ -67,15 +100,16 @@ class State(Sensors):
         """[env], rad/s from the commanded yaw rate."""
         return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()
 
-    def measured(self, imu_frame: Tensor) -> Sensors:
-        """The readings of this env's own encoders and IMU, with their offsets but before noise."""
-        return Sensors(
-            robot=self.robot,
+    def readings(self, privileged: Mapping[str, Callable[["State"], Tensor]]) -> dict[str, Tensor]:
+        """What an export takes: the sensors' readings, and the value of each of its privileged terms."""
+        sensed = {name: getattr(self, name) for name in SENSOR_READINGS}
+        return sensed | {name: term(self) for name, term in privileged.items()}
+
+    def measured(self, imu_frame: Tensor) -> "State":
+        """With the readings of this env's own encoders and IMU, which have their offsets but no noise yet."""
+        return replace(
+            self,
             joint_pos=self.joint_pos + self.variation.encoder_offset,
-            joint_vel=self.joint_vel,
             base_ang_vel=into_frame(imu_frame, self.base_ang_vel) + self.variation.gyro_bias,
             projected_gravity=into_frame(imu_frame, self.projected_gravity),
-            command=self.command,
-            action=self.action,
-            phase=self.phase,
         )

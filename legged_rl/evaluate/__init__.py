@@ -1,6 +1,7 @@
 """The evaluation suite, which scores an export in physics that it was not trained on."""
 
+from legged_rl.evaluate.episodes import run_episodes
 from legged_rl.evaluate.suite import run_suite
 from legged_rl.evaluate.table import score_table
 
-__all__ = ["run_suite", "score_table"]
+__all__ = ["run_episodes", "run_suite", "score_table"]

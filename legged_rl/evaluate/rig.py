@@ -9,11 +9,13 @@ from torch import Tensor
 from legged_rl.config import EvalConfig, SimConfig
 from legged_rl.deploy import Policy
 from legged_rl.env.actuators import DelayLine
+from legged_rl.env.observations import OBSERVATIONS
+from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
-from legged_rl.env.state import CONTACT_FORCE
+from legged_rl.env.state import CONTACT_FORCE, State
 from legged_rl.errors import UserError
 from legged_rl.robot import Robot
-from legged_rl.sim import Dynamics, Physics, make_simulator
+from legged_rl.sim import Physics, make_simulator
 from legged_rl.terrain import Terrain
 
 PHYSICS_DT = 0.002
@@ -67,17 +69,17 @@ class Rig:
         names = policy.manifest["joint_names"]
         self._to_policy = [robot.joint_names.index(name) for name in names]
         self._from_policy = [names.index(name) for name in robot.joint_names]
+        self._privileged = {name: OBSERVATIONS.find(name, {}) for name in policy.manifest.get("privileged", ())}
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
         physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -9.81])
         self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
         self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
-        nominal = Dynamics.nominal(self._robot, len(trials))
-        self._sim.set_dynamics(
-            self._everyone, replace(nominal, friction=self._trials["friction"], payload=self._trials["payload"])
-        )
-        offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, nominal.kp.shape)
-        self._start_joints = self._robot.default_joint_pos + nominal.kp.new_tensor(offsets)
+        changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}
+        self._variation = replace(Variation.nominal(self._robot, len(trials)), **changes)
+        self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot))
+        offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
+        self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
 
     def run(self, seconds: float) -> Trace:
         sim, robot, trials = self._sim, self._robot, self._trials
@@ -108,13 +110,10 @@ class Rig:
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command = self._trials["command"].clone()
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
-        readings = {
-            "joint_pos": physics.joint_pos[:, self._to_policy],
-            "joint_vel": physics.joint_vel[:, self._to_policy],
-            "base_ang_vel": into_frame(self._imu_frame, physics.base_ang_vel),
-            "projected_gravity": into_frame(self._imu_frame, -frame[:, 2]),
-            "command": command,
-        }
+        unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
+        state = State.read(self._robot, physics, self._variation, command, unknown, unknown, unknown[:, :1])
+        readings = state.measured(self._imu_frame).readings(self._privileged)
+        readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
         target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
         if not target.isfinite().all():
             raise UserError("the policy gave a joint target that is not finite")

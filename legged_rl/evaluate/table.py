@@ -1,5 +1,6 @@
 """The suite's results, for a terminal."""
 
+from itertools import zip_longest
 from typing import Any
 
 from rich import box
@@ -17,25 +18,33 @@ GAIT_ROWS = {  # key -> label, format
 }
 
 
-def score_table(results: dict[str, Any]) -> Table:
-    title = f"Evaluation in {results['sim']}, seed {results['seed']}"
-    table = Table("Scenario", "Case", "Result", title=title, box=box.SIMPLE_HEAD)
-
-    def section(scenario: str, rows: dict[str, str]) -> None:
-        for index, (case, result) in enumerate(rows.items()):
-            table.add_row("" if index else scenario, case, result)
-
-    tracking = "{planar_error:.3f} m/s  {yaw_error:.3f} rad/s  {falls}/{trials} falls"
-    section("Tracking", {name.replace("_", " "): tracking.format(**row) for name, row in results["tracking"].items()})
-    section("Pushes", {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()})
-    section("Stairs", {f"{riser} cm": f"{share:.0%} climbed" for riser, share in results["stairs"].items()})
-    gait, standing = results["gait"], results["standing"]
-    section(
-        "Gait at 1 m/s",
-        {label: "-" if gait[key] is None else form.format(gait[key]) for key, (label, form) in GAIT_ROWS.items()},
-    )
-    section(
-        "Standing",
-        {"drift": f"{standing['drift']:.3f} m", "power": f"{standing['power']:.1f} W", "falls": str(standing["falls"])},
-    )
+def score_table(columns: dict[str, dict[str, Any]]) -> Table:
+    """One column for each of the named results."""
+    title = "Evaluation in {sim}, seed {seed}".format(**next(iter(columns.values())))
+    table = Table("Scenario", "Case", *columns, title=title, box=box.SIMPLE_HEAD, pad_edge=False)
+    sections = [_sections(results) for results in columns.values()]
+    for scenario, cases in sections[0].items():
+        labels = scenario.splitlines()
+        for label, case in zip_longest(labels, cases, fillvalue=""):
+            table.add_row(label, case, *(cells[scenario][case] for cells in sections))
     return table
+
+
+def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
+    tracking = "{planar_error:.3f} {yaw_error:.3f} {falls}/{trials}"
+    gait, standing = results["gait"], results["standing"]
+    return {
+        "Tracking:\nm/s, rad/s,\nfalls": {
+            name.replace("_", " "): tracking.format(**row) for name, row in results["tracking"].items()
+        },
+        "Pushes": {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()},
+        "Stairs": {f"{riser} cm": f"{share:.0%} climbed" for riser, share in results["stairs"].items()},
+        "Gait at 1 m/s": {
+            label: "-" if gait[key] is None else form.format(gait[key]) for key, (label, form) in GAIT_ROWS.items()
+        },
+        "Standing": {
+            "drift": f"{standing['drift']:.3f} m",
+            "power": f"{standing['power']:.1f} W",
+            "falls": str(standing["falls"]),
+        },
+    }

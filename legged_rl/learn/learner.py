@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import AlgoConfig, ModelConfig
-from legged_rl.errors import UserError
+from legged_rl.learn.agent import Agent
 from legged_rl.learn.ppo import PPO
 from legged_rl.learn.protocol import Env
+from legged_rl.learn.teacher import Teacher
 from legged_rl.ranks import ALONE, Ranks
-from legged_rl.rollout import EpisodeStats, Rollout, masked_mean
+from legged_rl.rollout import EpisodeStats, Rollout, masked_mean, mean_by_bin
 
 Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None where there was nothing to measure
 
@@ -20,12 +21,20 @@ Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None
 class Learner:
     """Draws from torch's global generators, and saves them with its state."""
 
-    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, iterations: int, ranks: Ranks = ALONE) -> None:
-        if algo.minibatches > algo.rollout_steps * env.num_envs:
-            raise UserError(f"algo.minibatches ({algo.minibatches}) must not exceed num_envs x algo.rollout_steps")
+    def __init__(
+        self,
+        env: Env,
+        model: ModelConfig,
+        algo: AlgoConfig,
+        iterations: int,
+        ranks: Ranks = ALONE,
+        teacher: Teacher | None = None,
+    ) -> None:
         self.env, self.iterations, self.ranks = env, iterations, ranks
-        self.ppo = PPO(env, model, algo, ranks)
-        self.rollout = Rollout(self.ppo.schema, algo.rollout_steps, env.num_envs, env.device)
+        self.agent = Agent(env, model, algo, teacher)
+        self.agent.load_state_dict(ranks.share(self.agent.state_dict))
+        self.ppo = PPO(self.agent.to(env.device), algo, env.num_envs, ranks)
+        self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device)
         self._episodes = EpisodeStats(env.num_envs, env.device)
         self.iteration, self.steps, self.seconds = 0, 0, 0.0
         env.reset(self.rollout.start())
@@ -44,13 +53,18 @@ class Learner:
     def collect(self) -> None:
         self.rollout.carry_over()
         while not self.rollout.full:
-            self.env.step(self.ppo.act(self.rollout), self.rollout.slot())
+            self.env.step(self.agent.act(self.rollout), self.rollout.slot())
             self.rollout.advance()
 
     def measure(self) -> dict[str, Tensor]:
         """Once for each rollout."""
-        reward = masked_mean(self.rollout["reward"], self.rollout["valid"])
-        return {"reward": reward} | self._episodes.update(self.rollout) | self.env.report(self.rollout)
+        rollout, valid = self.rollout, self.rollout["valid"]
+        metrics = {"reward": masked_mean(rollout["reward"], valid)} | self._episodes.update(rollout)
+        if "residual" in rollout.schema:
+            squares = rollout["residual"]
+            metrics["adaptation_residual"] = masked_mean(squares, valid).sqrt()
+            metrics["bins/adaptation_residual"] = mean_by_bin(squares, valid, rollout["bin"], self.env.num_bins).sqrt()
+        return metrics | self.env.report(rollout)
 
     def state_dict(self) -> dict[str, Any]:
         """All ranks call it together. Only the leader's holds the others' envs."""
@@ -59,13 +73,13 @@ class Learner:
             random["cuda"] = torch.cuda.get_rng_state(self.env.device)
         own = {"random": random} | {name: part.state_dict() for name, part in self._own_parts().items()}
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": self.seconds}
-        shared = {"model": self.ppo.state_dict(), "optimiser": self.ppo.optimiser.state_dict()}
+        shared = {"model": self.agent.state_dict(), "optimiser": self.ppo.optimiser.state_dict()}
         return counts | shared | own | {"other_ranks": self.ranks.gather(own)[1:]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """`state` is the leader's, of as many ranks as there are now."""
         self.iteration, self.steps, self.seconds = state["iteration"], state["steps"], state["seconds"]
-        self.ppo.load_weights(state["model"])
+        self.agent.load_weights(state["model"])
         self.ppo.optimiser.load_state_dict(state["optimiser"])
         own = [state, *state["other_ranks"]][self.ranks.rank]
         for name, part in self._own_parts().items():

@@ -29,10 +29,14 @@ class Progress:
             f"iteration {learner.iteration}/{learner.iterations}  {steps / seconds:,.0f} steps/s  "
             f"{timedelta(seconds=round(max(left, 0)))} left"
         )
-        quality = (
-            f"reward {_number(metrics['reward'])}  error {_number(metrics['planar_error'])} m/s "
-            f"{_number(metrics['yaw_error'])} rad/s  falls {metrics['terminations']}/{metrics['episodes']} episodes"
-        )
+        quality = f"reward {_number(metrics['reward'])}  "
+        if "planar_error" in metrics:
+            quality += (
+                f"error {_number(metrics['planar_error'])} m/s {_number(metrics['yaw_error'])} rad/s  "
+                f"falls {metrics['terminations']}/{metrics['episodes']} episodes"
+            )
+        else:
+            quality += f"return {_number(metrics['episode_return'])} over {metrics['episodes']} episodes"
         if self._live:
             self._live.start()
             bar = ProgressBar(learner.iterations, learner.iteration, width=60)

@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from legged_rl.models import Mirror
 from legged_rl.rollout import Field, Rollout, Slot
 
 
@@ -15,11 +14,17 @@ class Env(Protocol):
 
     num_envs: int
     device: torch.device
-    action_size: int
-    mirror: Mirror
-    # Has the observed fields `observation` (one frame), `privileged`, `estimator_target` and `bin`, and the step
-    # field `disturbed`: whether something struck that the policy could neither cause nor foresee, such as a push.
+    action_size: int  # or, if `discrete`, the number of choices
+    discrete: bool
+    num_bins: int
+    # Has the observed field `observation` (one frame), and may have the observed fields
+    # - `privileged`, which the critic then reads in its place;
+    # - `estimator_target`, which gives the actor an estimator;
+    # - `teacher_observation`, `bin`, and those named in `images`, as [height, width, channel];
+    # and the step field `disturbed`: whether something struck that the policy could neither cause nor foresee.
     schema: dict[str, Field]
+    images: tuple[str, ...]
+    mirrors: dict[str, Tensor]  # matrices for `action`, `observation` and `estimator_target`; empty without symmetry
 
     def reset(self, slot: Slot) -> None:
         """Starts every env's first episode, and writes the observed fields."""
@@ -34,7 +39,7 @@ class Env(Protocol):
         """
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
-        """The env's own metrics for a full rollout, which also holds the actor's `estimate` [side, size]."""
+        """The env's own metrics for a full rollout, which may also hold the actor's `estimate` [side, size]."""
 
     def state_dict(self) -> dict[str, Any]: ...
 

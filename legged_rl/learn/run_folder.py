@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from legged_rl.config import Config
+from legged_rl.config import Config, GymConfig, RunConfig
 from legged_rl.errors import UserError, check_format_version, unknown
 from legged_rl.files import refuse_if_taken, replacing
 from legged_rl.settings import load_config, to_yaml
@@ -33,15 +33,15 @@ class RunFolder:
     def refuse_if_taken(self) -> None:
         refuse_if_taken(self.path, ", or continue a run with resume=")
 
-    def create(self, config: Config) -> None:
+    def create(self, config: RunConfig) -> None:
         self.refuse_if_taken()
         self._checkpoints.mkdir(parents=True)  # fails if another process got here first
         self.save_config(config)
 
-    def config(self, **changes: Any) -> Config:
+    def config(self, **changes: Any) -> Config | GymConfig:
         return load_config(self.config_file, **changes)
 
-    def save_config(self, config: Config) -> None:
+    def save_config(self, config: RunConfig) -> None:
         with replacing(self.config_file) as partial:
             partial.write_text(to_yaml(config), encoding="utf-8")
 

@@ -12,13 +12,15 @@ import torch
 from rich.console import Console
 from torch.utils.tensorboard import SummaryWriter
 
-from legged_rl.config import Config
+from legged_rl.config import RunConfig
 from legged_rl.learn.learner import Learner, Metrics
 from legged_rl.learn.progress import Progress
 from legged_rl.learn.run_folder import RunFolder
 
 
-def run_learner(learner: Learner, config: Config, run: RunFolder, provenance: dict[str, Any], console: Console) -> None:
+def run_learner(
+    learner: Learner, config: RunConfig, run: RunFolder, provenance: dict[str, Any], console: Console
+) -> None:
     """Always ends on a checkpoint: after the last iteration, after `minutes`, or after Ctrl-C, which it then raises."""
     time_limit = config.minutes * 60 if config.minutes else math.inf
     deadline, ranks = time.monotonic() + time_limit, learner.ranks

@@ -1,7 +1,22 @@
-"""Networks, distributions and normalisers. Needs torch alone."""
+"""Networks and distributions. Needs torch alone."""
 
-from legged_rl.models.actor_critic import Actor, Critic, Mirror
-from legged_rl.models.gaussian import Gaussian
-from legged_rl.models.normaliser import Normaliser
+from legged_rl.models.actor import Actor, Decision, Mirror
+from legged_rl.models.critic import Critic
+from legged_rl.models.distributions import Categorical, Distribution, Gaussian
+from legged_rl.models.encoder import Encoder
+from legged_rl.models.mlp import MLP
+from legged_rl.models.trunk import Trunk, TrunkPlan
 
-__all__ = ["Actor", "Critic", "Gaussian", "Mirror", "Normaliser"]
+__all__ = [
+    "MLP",
+    "Actor",
+    "Categorical",
+    "Critic",
+    "Decision",
+    "Distribution",
+    "Encoder",
+    "Gaussian",
+    "Mirror",
+    "Trunk",
+    "TrunkPlan",
+]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from legged_rl.rollout.normaliser import Normaliser
 from legged_rl.rollout.storage import Rollout
 
 
@@ -15,19 +16,33 @@ def gae(
     lam: float,
     reward_scale: float = 1.0,
     skip: Tensor | None = None,
+    time_limits: str = "truncation",
+    value_normaliser: Normaliser | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Generalised advantage estimates and value targets, [step, env], from the rollout's `value` field.
 
+    With a `lam` of 1 the targets are plain discounted returns. A field `intrinsic_reward` is added to the reward.
+
     `last_value` is that of the latest observation. The observation after a truncation is the episode's own last
-    one, so its value is the exact bootstrap. An invalid step has no advantage and passes none back, so the
-    step before it bootstraps too. Steps in the mask `skip` are treated likewise.
+    one, so its value is the exact bootstrap, unless `time_limits` is "termination". An invalid step has no advantage
+    and passes none back, so the step before it bootstraps too. Steps in the mask `skip` are treated likewise.
+
+    With a `value_normaliser`, all values are taken to be in its units. The results are in the reward's.
     """
-    value, terminated, valid = rollout["value"], rollout["terminated"], rollout["valid"]
-    if skip is not None:
-        valid = valid & ~skip
-    next_value = torch.cat([value[1:], last_value[None]]).masked_fill(terminated, 0)
-    advantage = (reward_scale * rollout["reward"] + gamma * next_value - value).masked_fill(~valid, 0)
-    decay = gamma * lam * (valid & ~terminated & ~rollout["truncated"])
+    if time_limits not in ("truncation", "termination"):
+        raise ValueError(f"time_limits must be 'truncation' or 'termination', not {time_limits!r}")
+    values = torch.cat([rollout["value"], last_value.detach()[None]])
+    if value_normaliser is not None:
+        values = value_normaliser.restore(values)
+    reward = rollout["reward"]
+    if "intrinsic_reward" in rollout.schema:
+        reward = reward + rollout["intrinsic_reward"]
+    valid = rollout["valid"] if skip is None else rollout["valid"] & ~skip
+    ended = rollout["terminated"] | rollout["truncated"]
+    value = values[:-1]
+    next_value = values[1:].masked_fill(ended if time_limits == "termination" else rollout["terminated"], 0)
+    advantage = (reward_scale * reward + gamma * next_value - value).masked_fill(~valid, 0)
+    decay = gamma * lam * (valid & ~ended)
     for step in reversed(range(len(value) - 1)):
         advantage[step].addcmul_(decay[step], advantage[step + 1])
     return advantage, advantage + value

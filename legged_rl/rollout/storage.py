@@ -6,8 +6,9 @@ The next step only resets the env, and is stored with `valid` false; so is a ste
 The observation after an invalid step is therefore always the first of an episode.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,10 +22,25 @@ class Field:
     dtype: torch.dtype = torch.float32
     observed: bool = False  # known before the step is taken; has one more row, for after the last step
     history: int | None = None  # read as this many frames, oldest first, though each is stored once
+    recurrent: bool = False  # a state: the slot takes the one after the step, and each episode begins with zeros
 
     def __post_init__(self) -> None:
-        if self.history is not None and (self.history < 1 or not self.observed):
-            raise ValueError("history must be 1 or more, and needs an observed field")
+        if self.history is not None and (self.history < 1 or not self.observed or self.recurrent):
+            raise ValueError("history must be 1 or more, and needs an observed field that is not recurrent")
+
+
+def entries(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The leaves of nested mappings, with their keys joined by dots."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from entries(f"{name}.{key}", item)
+    else:
+        yield name, value
+
+
+def as_tensor(value: Any) -> Tensor:
+    """An array is copied first, since torch cannot share one that is reversed or read-only."""
+    return value if isinstance(value, Tensor) else torch.as_tensor(value.copy() if hasattr(value, "copy") else value)
 
 
 STEP_FIELDS = {
@@ -47,9 +63,10 @@ class Slot:
         self.unwritten.discard(name)
         return self._row(name)
 
-    def write(self, **values: Tensor) -> None:
-        for name, value in values.items():
-            row = self._row(name)
+    def write(self, **values: Any) -> None:
+        """Copies tensors or NumPy arrays, from any device. A dict's entries go to the fields `name.KEY`."""
+        for name, given in (entry for pair in values.items() for entry in entries(*pair)):
+            row, value = self._row(name), as_tensor(given)
             if value.shape != row.shape:
                 raise ValueError(f"field '{name}' has shape {tuple(row.shape)}, not {tuple(value.shape)}")
             if not torch.can_cast(value.dtype, row.dtype):
@@ -72,7 +89,10 @@ class Rollout:
         self.steps, self.num_envs, self.device = steps, num_envs, torch.device(device)
         self.cursor = 0  # steps written
         # An observed field's leading rows come from before this rollout: its first observation, and older frames.
-        self._lead = {name: (field.history or 1) * field.observed for name, field in self.schema.items()}
+        self._lead = {
+            name: (field.history or 1) * (field.observed or field.recurrent) for name, field in self.schema.items()
+        }
+        self._states = [name for name, field in self.schema.items() if field.recurrent]
         self._data = {
             name: torch.zeros(self._lead[name] + steps, num_envs, *field.shape, dtype=field.dtype, device=device)
             for name, field in self.schema.items()
@@ -80,6 +100,7 @@ class Rollout:
         self._age = torch.zeros(steps + 1, num_envs, dtype=torch.long, device=device)  # of each observation's episode
         self._envs = torch.arange(num_envs, device=device)
         self._slot: Slot | None = None
+        self._trajectories: tuple[Tensor, Tensor] | None = None
 
     @property
     def full(self) -> bool:
@@ -96,9 +117,12 @@ class Rollout:
 
     def start(self) -> Slot:
         """Empties the rollout, and gives the slot for the first observations of new episodes."""
-        self.cursor, self._slot = 0, None
+        self._move_to(0)
         self._age[0].zero_()
-        return Slot({name: self._data[name][lead - 1] for name, lead in self._lead.items() if lead})
+        rows = {name: self._data[name][lead - 1] for name, lead in self._lead.items() if lead}
+        for name in self._states:
+            rows.pop(name).zero_()
+        return Slot(rows)
 
     def slot(self) -> Slot:
         """The next step's fields, and the observations that follow it."""
@@ -114,17 +138,43 @@ class Rollout:
         if slot.unwritten:
             raise ValueError(f"this step is missing {', '.join(sorted(slot.unwritten))}")
         torch.mul(self._age[self.cursor] + 1, slot["valid"], out=self._age[self.cursor + 1])
-        self.cursor, self._slot = self.cursor + 1, None
+        for name in self._states:
+            slot[name].view(self.num_envs, -1).masked_fill_(~slot["valid"][:, None], 0)
+        self._move_to(self.cursor + 1)
 
     def latest(self, name: str) -> Tensor:
-        """An observed field as the next step sees it: [env, ...], or [env, frame, ...] for a history."""
-        if not self.schema[name].observed:
-            raise ValueError(f"field '{name}' is not an observed one")
-        return self.gather([name], self._envs + self.cursor * self.num_envs)[name]
+        """An observed or recurrent field as the next step sees it: [env, ...], or [env, frame, ...] for a history."""
+        return self._gather_next(name, self._envs + (self.cursor - 1) * self.num_envs)
 
     def gather(self, names: Iterable[str], samples: Tensor) -> dict[str, Tensor]:
-        """Copies of the given samples, numbered step * num_envs + env."""
-        return {name: self._gather(name, samples) for name in names}
+        """Copies of the given samples, numbered step * num_envs + env. `next_NAME` is NAME after the step."""
+        return {
+            name: self._gather(name, samples)
+            if name in self.schema
+            else self._gather_next(name.removeprefix("next_"), samples)
+            for name in names
+        }
+
+    def episode_starts(self) -> Tensor:
+        """[step, env]: whether the step is taken from an episode's first observation."""
+        return self._age[: self.cursor] == 0
+
+    def trajectories(self) -> tuple[Tensor, Tensor]:
+        """The first sample and the length of each env's part of each episode. The first call waits for the device."""
+        if self._trajectories is None:
+            begins = self.episode_starts()
+            begins[:1] = True
+            places = begins.T.flatten().nonzero()[:, 0]  # numbered env * steps + step
+            lengths = places.diff(append=places.new_full((1,), begins.numel()))
+            self._trajectories = places % self.cursor * self.num_envs + places // self.cursor, lengths
+        return self._trajectories
+
+    def to(self, device: torch.device | str) -> "Rollout":
+        """Moves this rollout, between two steps, and returns it. Views taken earlier stay behind."""
+        self._data = {name: tensor.to(device) for name, tensor in self._data.items()}
+        self.device, self._age, self._envs = torch.device(device), self._age.to(device), self._envs.to(device)
+        self._move_to(self.cursor)
+        return self
 
     def carry_over(self) -> None:
         """Empties the rollout, keeping the latest observations and their history as its beginning."""
@@ -136,11 +186,21 @@ class Rollout:
         return {**leads, ".age": self._age[self.cursor].clone()}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self.cursor, self._slot = 0, None
+        self._move_to(0)
         self._age[0].copy_(state[".age"])
         for name, lead in self._lead.items():
             if lead:
                 self._data[name][:lead].copy_(state[name])
+
+    def _move_to(self, cursor: int) -> None:
+        self.cursor, self._slot, self._trajectories = cursor, None, None
+
+    def _gather_next(self, name: str, samples: Tensor) -> Tensor:
+        if name not in self.schema:
+            raise KeyError(f"unknown field '{name}': this rollout has {', '.join(self.schema)}")
+        if not self._lead[name]:
+            raise ValueError(f"field '{name}' is not an observed one")
+        return self._gather(name, samples + self.num_envs)
 
     def _first_row(self, name: str) -> int:
         return max(self._lead[name] - 1, 0)

@@ -1,6 +1,25 @@
 """From YAML files and command-line overrides to a checked `Config`."""
 
-from legged_rl.settings.compose import compose, expand_sweep, load_config, load_robot_config, parse_overrides, to_yaml
+from legged_rl.settings.compose import (
+    compose,
+    compose_student,
+    expand_sweep,
+    is_gym_task,
+    load_config,
+    load_robot_config,
+    parse_overrides,
+    to_yaml,
+)
 from legged_rl.settings.validate import build
 
-__all__ = ["build", "compose", "expand_sweep", "load_config", "load_robot_config", "parse_overrides", "to_yaml"]
+__all__ = [
+    "build",
+    "compose",
+    "compose_student",
+    "expand_sweep",
+    "is_gym_task",
+    "load_config",
+    "load_robot_config",
+    "parse_overrides",
+    "to_yaml",
+]

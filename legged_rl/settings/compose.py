@@ -1,6 +1,7 @@
 """Composing the config with Hydra, from the shipped groups, the user's files and overrides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from itertools import islice
 from pathlib import Path
@@ -15,37 +16,51 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from legged_rl.config import Config, RobotConfig
+from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, read_yaml
 from legged_rl.settings.validate import build, unknown_key
 
 GROUPS = ("task", "robot", "sim", "algo", "model", "preset")
 FILE_GROUPS = ("task", "robot")  # these also take the path of the user's own file
+ROBOT_GROUPS = ("robot", "sim")
 
 
-def compose(overrides: Sequence[str] = ()) -> Config:
+def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
     """The defaults (MuJoCo on the CPU), changed by `key=value` overrides. The last for a key wins."""
-    choices, changes = {"task": "flat", "robot": "go1"}, []
-    for text in overrides:
-        key, _, value = text.partition("=")
-        if key in GROUPS:  # Hydra's grammar cannot take every path
-            choices[key] = value
-        else:
-            changes.append(_as_change(text))
-    try:
-        for group, choice in choices.items():
-            if group in FILE_GROUPS:
-                ConfigStore.instance().store("chosen", read_yaml(_option_file(group, choice)), group=group)
-                choices[group] = "chosen"
-            else:
-                _option_file(group, choice)
-        with hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
-            composed = hydra.compose("config", [f"{group}={choice}" for group, choice in choices.items()] + changes)
-        values = OmegaConf.to_container(composed, resolve=True)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise UserError(str(error).strip().splitlines()[0]) from None
+    choices, changes = _split(overrides)
+    schema = GymConfig if is_gym_task(choices.get("task")) else Config
+    if schema is GymConfig:
+        for group in choices.keys() & ROBOT_GROUPS:
+            raise UserError(f"a Gymnasium task takes no {group}=")
+        choices["preset"] = f"gym/{choices.get('preset', 'cpu')}"
+    for group, default in (("task", "flat"), ("robot", "go1")):
+        _store(group, read_yaml(_option_file(group, choices.pop(group, default))))
+    values = _hydra("config", choices, [_as_change(text, schema) for text in changes])
+    if schema is GymConfig:
+        return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
+    if values.get("teacher"):
+        raise UserError("a run gets its teacher from `legged-rl distill RUN`")
     return build(Config, values)
+
+
+def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
+    """The teacher's config, changed by `student.yaml` and then by the overrides."""
+    choices, changes = _split(overrides)
+    if "algo" in choices or is_gym_task(choices.get("task")):
+        raise UserError("distill trains a robot's student with PPO, so it takes neither algo= nor task=gym")
+    base = asdict(teacher)
+    base["teacher"] = {"observations": base["task"]["observations"], "model": base["model"], "algo": base["algo"]}
+    base |= {group: read_yaml(_option_file(group, choices.pop(group))) for group in FILE_GROUPS if group in choices}
+    _store("teacher_run", base)
+    config = build(Config, _hydra("student", choices, [_as_change(text, Config) for text in changes]))
+    if config.algo.privileged_actor or not config.teacher:
+        raise UserError("a student needs its teacher, and algo.privileged_actor=false")
+    return config
+
+
+def is_gym_task(choice: str | None) -> bool:
+    return choice is not None and "id" in read_yaml(_option_file("task", choice))
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
@@ -68,9 +83,10 @@ def expand_sweep(text: str, limit: int) -> list[str]:
     return choices
 
 
-def load_config(path: Path, **changes: Any) -> Config:
+def load_config(path: Path, **changes: Any) -> Config | GymConfig:
     """A run's saved config, which needs no other file."""
-    return build(Config, read_yaml(path) | changes)
+    values = read_yaml(path) | changes
+    return build(Config, values) if "robot" in values else build(GymConfig, values)
 
 
 def load_robot_config(name: str, own_file: Path) -> RobotConfig:
@@ -83,6 +99,38 @@ def load_robot_config(name: str, own_file: Path) -> RobotConfig:
 
 def to_yaml(config: Any) -> str:
     return yaml.safe_dump(asdict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+
+
+def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The choices of groups, whose paths Hydra's grammar cannot always take, and all other overrides."""
+    choices, changes = {}, []
+    for text in overrides:
+        key, _, value = text.partition("=")
+        if key in GROUPS:
+            _option_file(key, value)
+            choices[key] = value
+        else:
+            changes.append(text)
+    return choices, changes
+
+
+def _store(group: str, values: dict[str, Any]) -> None:
+    with _plain_errors():
+        ConfigStore.instance().store("chosen", values, group=group)
+
+
+def _hydra(name: str, choices: dict[str, str], changes: list[str]) -> Any:
+    with _plain_errors(), hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
+        composed = hydra.compose(name, [f"{group}={choice}" for group, choice in choices.items()] + changes)
+        return OmegaConf.to_container(composed, resolve=True)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(str(error).strip().splitlines()[0]) from None
 
 
 def _options(group: str) -> dict[str, Path]:
@@ -110,9 +158,9 @@ def _parse(text: str, sweep: bool = False) -> Override:
     return override
 
 
-def _as_change(text: str) -> str:
+def _as_change(text: str, schema: type) -> str:
     """Every change may add its key, since the schema then judges it and can name the nearest one."""
     override = _parse(text)
-    if override.key_or_group.partition(".")[0] not in {field.name for field in fields(Config)}:
-        raise unknown_key(override.key_or_group, Config, others=(*GROUPS, "out", "resume", "init"))
+    if override.key_or_group.partition(".")[0] not in {field.name for field in fields(schema)}:
+        raise unknown_key(override.key_or_group, schema, others=(*GROUPS, "out", "resume", "init"))
     return text if override.is_delete() else f"++{text.lstrip('+')}"

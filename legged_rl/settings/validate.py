@@ -73,9 +73,11 @@ def _convert(kind: Any, value: Any, path: str) -> Any:
 
 
 def _check(rules: Mapping[str, Any], value: Any, path: str) -> None:
+    if value is None:
+        return
     if "choices" in rules and value not in rules["choices"]:
         raise unknown(path, value, rules["choices"])
-    if "bounds" not in rules or value is None:
+    if "bounds" not in rules:
         return
     if rules["length"] and len(value) != rules["length"]:
         raise UserError(f"{path} must be a list of {rules['length']} numbers, not {value}")

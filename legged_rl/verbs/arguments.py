@@ -6,11 +6,12 @@ from pathlib import Path
 from rich.console import Console
 
 from legged_rl import hardware
-from legged_rl.config import Config
+from legged_rl.config import Config, GymConfig
 from legged_rl.env import make_env
 from legged_rl.errors import UserError, unknown
-from legged_rl.learn.ppo import PPO
-from legged_rl.settings import compose
+from legged_rl.learn.agent import Agent
+from legged_rl.learn.ppo import choose_batching
+from legged_rl.settings import compose, is_gym_task
 
 
 class Settings:
@@ -42,18 +43,22 @@ class Settings:
                 raise unknown(kind, key, keys)
 
 
-def new_config(settings: Settings) -> Config:
+def new_config(settings: Settings) -> Config | GymConfig:
     """The engine, the preset and the precision follow the device, unless they are given."""
-    if hardware.choose_device(settings.peek("device")) == "cuda":
-        defaults = ["device=cuda", "sim=genesis", "preset=gpu"]
-    else:
-        defaults = ["algo.precision=bfloat16"] if hardware.cpu_has_bfloat16() else []
+    device = hardware.choose_device(settings.peek("device"))
+    defaults = ["device=cuda", "preset=gpu"] if device == "cuda" else []
+    if not is_gym_task(settings.peek("task")):
+        defaults += ["sim=genesis" if device == "cuda" else "sim=mujoco", default_precision(device)]
     return compose([*defaults, *settings.rest])
 
 
-def refuse_mistakes(config: Config) -> None:
+def default_precision(device: str) -> str:
+    return f"algo.precision={'bfloat16' if device == 'cpu' and hardware.cpu_has_bfloat16() else 'float32'}"
+
+
+def refuse_mistakes(config: Config | GymConfig) -> None:
     """Finds those that only show when the env and the networks are built, before Genesis compiles for minutes."""
-    PPO(make_env(config.miniature()), config.model, config.algo)
+    choose_batching(Agent(make_env(config.miniature()), config.model, config.algo), config.algo, config.num_envs)
 
 
 def plain_console(quiet: bool = False) -> Console:

@@ -69,14 +69,20 @@ def bench(arguments: Sequence[str]) -> int:
 
 def _engines_and_devices(settings: Settings) -> list[Config]:
     """All that are present, unless one is named. What `train` would choose comes first."""
-    default = new_config(settings)
+    default = _robot_config(settings)
     devices = [default.device, *([] if settings.peek("device") else ["cpu"])]
     sims = [default.sim.name, *([] if settings.peek("sim") else filter(find_spec, ("mujoco", "genesis")))]
     return [
-        new_config(Settings([*settings.rest, f"device={device}", f"sim={sim}"]))
+        _robot_config(Settings([*settings.rest, f"device={device}", f"sim={sim}"]))
         for device in dict.fromkeys(devices)
         for sim in dict.fromkeys(sims)
     ]
+
+
+def _robot_config(settings: Settings) -> Config:
+    if not isinstance(config := new_config(settings), Config):
+        raise UserError("bench measures robots in MuJoCo and Genesis, so it takes no Gymnasium task")
+    return config
 
 
 def _case(config: Config, seconds: float, console: Console) -> dict[str, Any]:

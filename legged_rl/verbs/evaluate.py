@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 from legged_rl import hardware
-from legged_rl.config import EvalConfig
+from legged_rl.config import Config, EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import write_export
+from legged_rl.deploy.export import load_controller, write_export, write_policy
 from legged_rl.errors import UserError, unknown
-from legged_rl.evaluate import run_suite, score_table
+from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.files import data_folder, write_json
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import build, parse_overrides
@@ -50,11 +51,31 @@ def _export_is_latest(run: RunFolder) -> bool:
     return exported == max(run.checkpoints(), default=exported)
 
 
-def score(export: Path, config: EvalConfig, out: Path, console: Console) -> None:
+def score(export: Path, config: EvalConfig, out: Path, console: Console, beside: dict[str, Any] | None = None) -> None:
+    """`beside` are the results of the policy's teacher."""
     policy = Policy(export)
     out.mkdir(parents=True, exist_ok=True)
-    console.print(f"Evaluating: sim={config.sim} device={config.device}")
-    results = run_suite(policy, config)
+    summary: RenderableType
+    if "gym" in policy.manifest:
+        results = run_episodes(policy, config.seed)
+        summary = (
+            "Return over {0} episodes of {id}: {mean_return:.1f}, with a standard deviation of {std_return:.1f}".format(
+                len(results["returns"]), **results
+            )
+        )
+    else:
+        console.print(f"Evaluating: sim={config.sim} device={config.device}")
+        results = run_suite(policy, config)
+        summary = score_table({"Teacher": beside, "Student": results} if beside else {"Result": results})
     write_json(out / "eval.json", results)
-    console.print(score_table(results), soft_wrap=False)
+    console.print(summary, soft_wrap=False)
     console.print(f"Scores: {out / 'eval.json'}")
+
+
+def score_beside_teacher(run: RunFolder, checkpoint: dict[str, Any], teacher: Config, console: Console) -> None:
+    console.print("Evaluating the teacher")
+    with TemporaryDirectory() as folder:
+        write_policy(load_controller(teacher, checkpoint, "teacher.actor")[1], teacher.task.name, {}, Path(folder))
+        results = run_suite(Policy(folder), EvalConfig())
+    write_json(run.path / "teacher_eval.json", results)
+    score(run.export, EvalConfig(), run.path, console, results)

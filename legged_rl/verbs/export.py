@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from rich.console import Console
+
+from legged_rl.config import Config, GymConfig
+from legged_rl.deploy import Policy
 from legged_rl.deploy.export import write_export
 from legged_rl.files import refuse_if_taken
 from legged_rl.learn.run_folder import RunFolder
@@ -16,6 +21,11 @@ def export(path: str, arguments: Sequence[str]) -> None:
     out = settings.take_path("out") or run.export
     if out.resolve() != run.export.resolve():
         refuse_if_taken(out)
-    checkpoint = run.load_checkpoint(settings.take("checkpoint") or "latest")
-    write_export(run.config(), checkpoint, out)
-    plain_console().print(f"Export of iteration {checkpoint['iteration']}: {out}")
+    export_checkpoint(run.config(), run.load_checkpoint(settings.take("checkpoint") or "latest"), out, plain_console())
+
+
+def export_checkpoint(config: Config | GymConfig, checkpoint: dict[str, Any], out: Path, console: Console) -> None:
+    write_export(config, checkpoint, out)
+    console.print(f"Export of iteration {checkpoint['iteration']}: {out}")
+    if reason := Policy(out).why_not_deployable():
+        console.print(f"Note: {reason}")

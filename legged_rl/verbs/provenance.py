@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from legged_rl import hardware
-from legged_rl.config import Config
+from legged_rl.config import Config, GymConfig
 
 
-def provenance(arguments: Sequence[str], config: Config, ranks: int, earlier: dict[str, Any] | None) -> dict[str, Any]:
+def provenance(
+    words: Sequence[str], config: Config | GymConfig, ranks: int, earlier: dict[str, Any] | None
+) -> dict[str, Any]:
     """`earlier` is that of the checkpoint which this run continues or starts from."""
     launcher = ["legged-rl"] if ranks == 1 else ["torchrun", f"--nproc-per-node={ranks}", "-m", "legged_rl"]
-    command = shlex.join([*launcher, "train", *arguments])
+    command = shlex.join([*launcher, *words])
     return {
         "command": f"{earlier['command']} && {command}" if earlier else command,
         "commit": commit(),
         "hardware": hardware.describe(config.device),
-        "sim": config.sim.name,
+        "sim": config.sim.name if isinstance(config, Config) else "gymnasium",
     }
 
 

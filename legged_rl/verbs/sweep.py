@@ -21,6 +21,14 @@ from legged_rl.settings import expand_sweep
 from legged_rl.verbs.arguments import Settings, plain_console
 
 MAX_JOBS = 1000
+HEADINGS = {
+    "planar_error": "m/s",
+    "yaw_error": "rad/s",
+    "falls": "Falls",
+    "pushes_3": "3 m/s pushes",
+    "cost_of_transport": "Cost of transport",
+    "mean_return": "Return",
+}
 
 
 def sweep(arguments: Sequence[str]) -> int:
@@ -59,6 +67,8 @@ def _scores(folder: Path) -> dict[str, float | None] | None:
     if not (folder / "eval.json").is_file():
         return None
     results = json.loads((folder / "eval.json").read_text())
+    if "mean_return" in results:
+        return {"mean_return": results["mean_return"]}
     nominal = results["tracking"]["nominal"]
     return {
         "planar_error": nominal["planar_error"],
@@ -70,10 +80,11 @@ def _scores(folder: Path) -> dict[str, float | None] | None:
 
 
 def _table(jobs: list[dict[str, Any]]) -> Table:
-    scores = ("m/s", "rad/s", "Falls", "3 m/s pushes", "Cost of transport")
+    keys = [key for key in HEADINGS if any(key in (job["scores"] or {}) for job in jobs)]
+    scores = [HEADINGS[key] for key in keys]
     table = Table("Job", Column("Overrides", overflow="fold"), "Outcome", *scores, box=box.SIMPLE_HEAD, padding=0)
     for job in jobs:
         outcome = f"failed ({job['status']})" if job["status"] else "done"
-        cells = ["-" if value is None else f"{value:.3g}" for value in (job["scores"] or {}).values()]
+        cells = ["-" if value is None else f"{value:.4g}" for value in map((job["scores"] or {}).get, keys)]
         table.add_row(str(job["job"]), "\n".join(job["overrides"]), outcome, *cells)
     return table

@@ -1,111 +1,102 @@
-"""`legged-rl train`, alone or as one of torchrun's ranks."""
+"""`legged-rl train` and `legged-rl distill`, alone or as one of torchrun's ranks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from rich.console import Console
 
 from legged_rl import hardware
-from legged_rl.config import Config, EvalConfig
-from legged_rl.deploy.export import write_export
-from legged_rl.env import make_env
+from legged_rl.config import Config, EvalConfig, GymConfig
+from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.errors import UserError
-from legged_rl.files import unused_path
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.learn.networks import load_weights, make_actor
 from legged_rl.learn.runner import run_learner
+from legged_rl.learn.teacher import Teacher
 from legged_rl.ranks import Ranks, join_ranks
-from legged_rl.settings import parse_overrides, to_yaml
-from legged_rl.verbs.arguments import Settings, new_config, plain_console, refuse_mistakes
-from legged_rl.verbs.evaluate import score
+from legged_rl.settings import to_yaml
+from legged_rl.verbs.arguments import Settings, plain_console
+from legged_rl.verbs.evaluate import score, score_beside_teacher
+from legged_rl.verbs.export import export_checkpoint
+from legged_rl.verbs.plan import Plan, make_plan, read_request
 from legged_rl.verbs.provenance import provenance
-
-PATH_KEYS = ("out", "resume", "init")
-RESUME_KEYS = ("iterations", "minutes", "checkpoint_every", "evaluate")
-
-
-@dataclass(frozen=True)
-class Plan:
-    """All that is read from disk. The leader sends it to the other ranks, whose nodes need none of the files."""
-
-    config: Config
-    run: RunFolder
-    resumed: bool
-    checkpoint: dict[str, Any] | None  # to continue, or else to take weights from
 
 
 def train(arguments: Sequence[str], print_config: bool = False) -> None:
-    if print_config:
+    _run(["train", *arguments], Settings(arguments), None, print_config)
+
+
+def distill(path: str, arguments: Sequence[str], print_config: bool = False) -> None:
+    """A student's run holds its teacher, so with resume= the path may be left out."""
+    if Settings([path, *arguments]).peek("resume"):
+        settings = Settings([path, *arguments] if "=" in path else arguments)
+    else:
         settings = Settings(arguments)
-        _, resume, _ = (settings.take_path(key) for key in PATH_KEYS)
-        plain_console().print(to_yaml(_config(settings, resume)), end="")
+    _run(["distill", path, *arguments], settings, Path(path).expanduser(), print_config)
+
+
+def _run(words: list[str], settings: Settings, teacher: Path | None, print_config: bool) -> None:
+    if print_config:
+        plain_console().print(to_yaml(read_request(settings, teacher).config), end="")
         return
     with join_ranks() as ranks:
         console = plain_console(quiet=not ranks.leads)
-        plan = ranks.share(lambda: _plan(Settings(arguments), ranks.size))
+        plan = ranks.share(lambda: make_plan(read_request(settings, teacher), ranks.size))
         config, run = plan.config, plan.run
         learner = _learner(plan, ranks, console)
         ranks.share(lambda: run.save_config(config) if plan.resumed else run.create(config))
-        made_by = provenance(arguments, config, ranks.size, plan.checkpoint and plan.checkpoint["provenance"])
+        made_by = provenance(words, config, ranks.size, plan.checkpoint and plan.checkpoint["provenance"])
         run_learner(learner, config, run, made_by, console)
-    if ranks.leads:
-        write_export(config, run.load_checkpoint(), run.export)
-        console.print(f"Run folder: {run.path}\nExport: {run.export}")
-        if config.evaluate:
-            score(run.export, EvalConfig(), run.path, console)
-
-
-def _plan(settings: Settings, ranks: int) -> Plan:
-    out, resume, init = (settings.take_path(key) for key in PATH_KEYS)
-    if resume and (init or (out and out.resolve() != resume.resolve())):
-        raise UserError("resume= continues a run in its own folder, so it takes neither out= nor init=")
-    config = _config(settings, resume)
-    run = RunFolder(resume or out or unused_path(f"{config.robot.name}_{config.task.name}"))
-    checkpoint: dict[str, Any] | None
-    if resume:
-        checkpoint = run.load_checkpoint()
-        if (done := checkpoint["iteration"]) > config.iterations:
-            raise UserError(f"iterations={config.iterations} is fewer than the {done} that {resume} has done")
-        if (saved := 1 + len(checkpoint["other_ranks"])) != ranks:
-            raise UserError(
-                f"{resume} has the envs of {saved} rank(s), and this job has {ranks}. "
-                f"Resume it with torchrun --nproc-per-node={saved}, or start from its weights with init="
-            )
-    else:
-        run.refuse_if_taken()
-        checkpoint = RunFolder.open(init).load_checkpoint() if init else None
-    refuse_mistakes(config)
-    return Plan(config, run, bool(resume), checkpoint)
-
-
-def _config(settings: Settings, resume: Path | None) -> Config:
-    if not resume:
-        return new_config(settings)
-    run = RunFolder.open(resume)
-    for text in settings.rest:
-        if text.partition("=")[0] not in RESUME_KEYS:
-            raise UserError(f"resume= uses the run's saved config, and takes only {', '.join(RESUME_KEYS)}: not {text}")
-    return run.config(**{"minutes": None} | parse_overrides(settings.rest))
+    if not ranks.leads:
+        return
+    console.print(f"Run folder: {run.path}")
+    checkpoint = run.load_checkpoint()
+    export_checkpoint(config, checkpoint, run.export, console)
+    if config.evaluate and isinstance(config, Config) and config.teacher:
+        score_beside_teacher(run, checkpoint, config.of_teacher(), console)
+    elif config.evaluate:
+        score(run.export, EvalConfig(), run.path, console)
 
 
 def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
-    config = plan.config
+    config, checkpoint = plan.config, plan.checkpoint
     if hardware.choose_device(config.device) == "cuda" and ranks.short_of_gpus:
         raise UserError("each rank needs a GPU of its own: lower --nproc-per-node, or pass device=cpu")
     torch.manual_seed(ranks.seed(config.seed))
+    _announce(config, ranks, console)
+    teacher, env = make_teacher(config), make_env(config)
+    learner = Learner(env, config.model, config.algo, config.iterations, ranks, teacher)
+    if checkpoint and plan.resumed:
+        learner.load_state_dict(checkpoint)
+    elif checkpoint and teacher and isinstance(env, LocomotionEnv):
+        load_weights(teacher.actor, checkpoint["model"], "actor")
+        learner.agent.load_weights(checkpoint["model"], "critic")
+        env.adopt_curriculum(checkpoint["env"])
+    elif checkpoint:
+        learner.agent.load_weights(checkpoint["model"], "actor", "critic", "encoder")
+    return learner
+
+
+def make_teacher(config: Config | GymConfig) -> Teacher | None:
+    """Without its weights yet."""
+    if isinstance(config, GymConfig) or not config.teacher:
+        return None
+    its = config.of_teacher()
+    return Teacher(make_actor(make_env(its.miniature()), its.model, its.algo), config.teacher.imitation)
+
+
+def _announce(config: Config | GymConfig, ranks: Ranks, console: Console) -> None:
+    if isinstance(config, GymConfig):
+        subject = f"{config.task.id}:"
+    else:
+        subject = (
+            f"{'a student for ' * bool(config.teacher)}{config.robot.name} on {config.task.name}: sim={config.sim.name}"
+        )
     console.print(
-        f"Training {config.robot.name} on {config.task.name}: sim={config.sim.name} device={config.device}, "
+        f"Training {subject} device={config.device}, "
         f"{config.algo.precision}, {config.num_envs} envs{f' on each of {ranks.size} ranks' * (ranks.size > 1)}, "
         f"{config.iterations} iterations, seed {config.seed}"
     )
-    if config.sim.name == "genesis":
+    if isinstance(config, Config) and config.sim.name == "genesis":
         console.print("Genesis may take a few minutes to compile its kernels. It keeps them for the next run.")
-    learner = Learner(make_env(config), config.model, config.algo, config.iterations, ranks)
-    if plan.checkpoint and plan.resumed:
-        learner.load_state_dict(plan.checkpoint)
-    elif plan.checkpoint:
-        learner.ppo.load_weights(plan.checkpoint["model"])
-    return learner

@@ -87,8 +87,8 @@ def test_rsl_rls_policy_is_scored_as_rsl_rl_would_run_it():
     rival = RslLearner(config, Recipe.like(config))
     rival()
     observations = rival.adapter.get_observations()
-    policy, _ = rival.actor(observations["actor"].unflatten(1, (config.model.history, -1)))
-    assert [type(layer) for layer in rival.actor.mlp] == [type(layer) for layer in make_learner().ppo.actor.policy]
+    policy, _, _ = rival.actor(observations["actor"].unflatten(1, (config.model.history, -1)))
+    assert [type(layer) for layer in rival.actor.mlp] == [type(layer) for layer in make_learner().agent.actor.policy]
     assert torch.equal(policy.mean, rival._runner.get_inference_policy()(observations))
 
 

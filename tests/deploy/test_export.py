@@ -11,32 +11,40 @@ import torch
 
 import legged_rl
 from legged_rl.deploy import Policy
-from legged_rl.deploy.controller import READINGS, Controller
 from legged_rl.deploy.export import write_export
+from legged_rl.deploy.robot_controller import RobotController
+from legged_rl.env.state import SENSOR_READINGS
 from legged_rl.errors import UserError
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.settings import compose
 from tests.support import make_learner, place
 
 
 @pytest.mark.parametrize(
-    "overrides", [[], ["model.history=1"], ["algo.symmetry=false", "model.actor_history=3"]], ids=" ".join
+    "overrides",
+    [
+        *([], ["model.history=1"], ["algo.symmetry=false", "model.actor_history=3"], ["algo=teacher"]),
+        *([f"model={cell}", "model.actor_memory.layers=[16,8]"] for cell in ("gru", "lstm")),
+        ["model=gru", "algo=teacher", "algo.symmetry=false"],
+    ],
+    ids=" ".join,
 )
 def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, overrides):
     quiet = ["task.sensor_noise=0", "task.episode_length=1e5", "~task.terminations.collapsed", "task.pushes.speed=0"]
     learner = make_learner(*quiet, "algo.rollout_steps=100", "num_envs=3", *overrides)
-    env, ppo, rollout = learner.env, learner.ppo, learner.rollout
-    ppo.actor.normaliser.mean.fill_(5)
-    ppo.actor.normaliser.var.fill_(4)
-    ppo.actor.policy[-1].weight.data *= 5
-    controller = Controller(env, ppo.actor)
+    env, agent, rollout = learner.env, learner.agent, learner.rollout
+    agent.actor.normaliser.mean.fill_(5)
+    agent.actor.normaliser.var.fill_(4)
+    agent.actor.policy[-1].weight.data *= 5
+    controller = RobotController(compose(), env, agent.actor)
     controller.save(tmp_path)
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
-    state, targets = np.zeros((3, controller.input_sizes["state"]), np.float32), []
+    state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):
         target, state = session.run(
-            None, {name: getattr(env.sensors, name).numpy() for name in READINGS} | {"state": state}
+            None, {name: value.numpy() for name, value in controller.read().items()} | {"state": state}
         )
-        ppo.act(rollout)
+        agent.act(rollout)
         action = rollout.slot()["action_mean"]
         np.testing.assert_allclose(target, env.robot.default_joint_pos + 0.35 * action, atol=1e-5, rtol=0)
         targets.append(target)
@@ -83,13 +91,13 @@ def test_the_folder_follows_the_format(trained_run):
 
 
 def test_an_export_that_differs_from_the_trainer_is_not_written(trained_run, tmp_path, monkeypatch):
-    forward = Controller.forward
+    forward = RobotController.forward
 
     def forgetful(self, *inputs):
         target, state = forward(self, *inputs)
         return target, state * 0
 
-    monkeypatch.setattr(Controller, "forward", forgetful)
+    monkeypatch.setattr(RobotController, "forward", forgetful)
     run = RunFolder(trained_run)
     with pytest.raises(UserError, match="differs from the trainer"):
         write_export(run.config(), run.load_checkpoint(), tmp_path / "export")
@@ -115,7 +123,7 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
 
 def test_the_runtime_bounds_targets_and_refuses_bad_readings(trained_run):
     policy = Policy(trained_run / "export")
-    good = {name: np.zeros(policy.manifest["inputs"][name]) for name in READINGS}
+    good = {name: np.zeros(policy.manifest["inputs"][name]) for name in SENSOR_READINGS}
     first = policy(**good)
     for bad, message in [
         ({"joint_pos": np.zeros(11)}, "joint_pos must have shape"),

@@ -94,10 +94,12 @@ def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot():
     env.commands.value = torch.tensor([[0.5, 0.3, 0.7], [0.5, -0.3, -0.7]])
     env._phase = torch.tensor([[0.0], [0.5]])
     for action in torch.randn(8, 12):
-        driver.step(torch.stack([action, action @ env.mirror.action]))
+        driver.step(torch.stack([action, action @ env.mirrors["action"]]))
     straight, mirrored = driver.rollout.latest("observation")
     assert straight.abs().min() > 1e-4
-    close(straight @ env.mirror.observation, mirrored, 1e-3)
+    close(straight @ env.mirrors["observation"], mirrored, 1e-3)
+    straight, mirrored = driver.rollout.latest("privileged")
+    close(straight @ env.mirrors["privileged"], mirrored, 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,6 @@ def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot():
         ("task.terminations.tilt.angle=1", "Did you mean 'tilted'"),
         ("task.observations.critic.joint_poss={}", "Did you mean 'joint_pos'"),
         ("task.observations.critic.joint_pos.noise=1", "unknown setting"),
-        ("task.observations.actor.base_lin_vel={}", "cannot sense 'base_lin_vel'"),
     ],
 )
 def test_e13_a_wrong_term_is_an_error(override, message):

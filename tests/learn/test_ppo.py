@@ -4,44 +4,92 @@ import math
 import pytest
 import torch
 
-from legged_rl.learn.ppo import BATCH_FIELDS, scheduled
+from legged_rl.learn.ppo import scheduled
 from legged_rl.rollout import flat_batches
 from tests.guard import NoSyncingCalls
 from tests.support import close, make_learner, place, same
 
 
 def whole_batch(learner):
-    return next(flat_batches(learner.rollout, 1, BATCH_FIELDS, **learner.ppo.targets(learner.rollout)))
+    return next(flat_batches(learner.rollout, 1, learner.agent.batch_fields, **learner.ppo.targets(learner.rollout)))
 
 
 def snapshot(ppo):
-    return copy.deepcopy({"model": ppo.state_dict(), "optimiser": ppo.optimiser.state_dict()})
+    return copy.deepcopy({"model": ppo.agent.state_dict(), "optimiser": ppo.optimiser.state_dict()})
 
 
-@pytest.mark.parametrize("symmetry", ["true", "false"])
-def test_l1_the_first_minibatch_has_a_ratio_of_one_while_observations_drift(symmetry):
-    learner = make_learner(f"algo.symmetry={symmetry}")
-    ppo, loss, firsts = learner.ppo, learner.ppo.loss, []
+SEQUENCES = ("trajectories", "sequences", "chunks")
+LEARNERS = [
+    *("algo.symmetry=true", "algo.symmetry=false", "algo=rma", "algo=teacher", "algo=rma model=gru"),
+    *(f"model={model} algo.batching={batching}" for model in ("mlp", "gru", "lstm") for batching in SEQUENCES),
+    "model=lstm model.actor_memory.layers=[8,4] algo.symmetry=false algo.normalise_values=true",
+]
 
-    def watch(batch, entropy_weight):
-        if len(firsts) == learner.iteration:
-            stored, fresh = (
-                ppo.actor.distribution(batch["observation"], batch["estimate"]),
-                ppo.actor(batch["observation"])[0],
-            )
-            ratios = [(policy.log_prob(batch["action"]) - batch["log_prob"]).exp() for policy in (stored, fresh)]
-            firsts.append((torch.cat(ratios).detach(), loss(batch, entropy_weight)[1]["kl"]))
-        return loss(batch, entropy_weight)
 
-    ppo.loss = watch
+@pytest.mark.parametrize("choice", LEARNERS)
+def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
+    learner = make_learner(*choice.split())
+    ppo, agent, rollout = learner.ppo, learner.agent, learner.rollout
     for drift in range(4):
         learner.env.variation.gyro_bias.add_(drift)
-        learner.iterate()
-    assert ppo.actor.normaliser.mean[0] > 0.1
-    assert len(firsts) == 4
-    for ratio, kl in firsts:
-        close(ratio, 1)
-        close(kl, 0)
+        learner.collect()
+        with torch.no_grad():
+            for batch in ppo.batches(rollout, ppo.targets(rollout)):
+                fresh = {name: value for name, value in batch.items() if name != "estimate"}
+                for policy, _, _ in map(agent.decide, (batch, fresh)):
+                    close((policy.log_prob(batch["action"]) - batch["log_prob"]).exp()[batch["valid"]], 1)
+                close((agent.value(batch)[0] - batch["value"])[batch["valid"]], 0)
+                close(ppo.loss(batch, 0)[1]["kl"], 0)
+        assert not rollout["valid"].all()
+        assert ppo.update(rollout, 0)["skipped_updates"] == 0
+    assert agent.actor.normaliser.mean[0] > 0.1
+
+
+def test_l1_normalisers_stand_still_until_the_last_gradient_step():
+    learner, counts = make_learner("algo=rma"), []
+    step, networks = learner.ppo.optimiser.step, (learner.agent.actor, learner.agent.critic, learner.agent.encoder)
+
+    def watch(*arguments):
+        counts.extend(network.normaliser.count.item() for network in networks)
+        return step(*arguments)
+
+    learner.ppo.optimiser.step = watch
+    learner.iterate()
+    assert set(counts) == {0}
+    assert {network.normaliser.count.item() for network in networks} == {learner.rollout["valid"].sum().item()}
+
+
+@pytest.mark.parametrize("model", ["gru", "lstm"])
+def test_l3_two_rollouts_of_4_steps_give_the_values_of_one_of_8(model):
+    def values(steps):
+        torch.manual_seed(0)
+        learner, parts = make_learner(f"model={model}", f"algo.rollout_steps={steps}"), []
+        for _ in range(8 // steps):
+            learner.collect()
+            learner.ppo.targets(learner.rollout)  # bootstraps
+            parts.append(torch.stack([learner.rollout["value"], learner.rollout["log_prob"]], 2))
+        assert learner.rollout["critic_state"].any()
+        return torch.cat(parts)
+
+    assert torch.equal(values(4), values(8))
+
+
+def test_s11_the_critic_learns_normalised_returns():
+    learner = make_learner("algo.normalise_values=true", "algo.gamma=0", "algo.reward_scale=100", "task.pushes.speed=0")
+    learner.collect()
+    rollout, normaliser = learner.rollout, learner.agent.critic.value_normaliser
+    counted = rollout["valid"] & ~rollout["disturbed"]
+    targets = learner.ppo.targets(rollout)["value_target"]
+    close(normaliser.restore(targets)[counted], 100 * rollout["reward"][counted], 1e-3)
+    close(torch.stack(torch.std_mean(targets[rollout["valid"]], correction=0)), [1, 0], 1e-4)
+
+
+def test_time_limits_as_terminations_bootstrap_nothing():
+    learner = make_learner("algo.time_limits=termination", "algo.reward_scale=1", "task.commands.duration=[9,9]")
+    learner.collect()
+    limits = learner.rollout["truncated"] & ~learner.rollout["disturbed"]
+    assert limits.any()
+    close(learner.ppo.targets(learner.rollout)["value_target"][limits], learner.rollout["reward"][limits])
 
 
 def test_a_schedule_runs_through_evenly_spread_values():
@@ -53,7 +101,7 @@ def test_clipped_losses_against_values_worked_out_by_hand():
     learner = make_learner("algo.clip=0.2", "algo.epochs=1")
     learner.collect()
     batch = {name: value[:4].clone() for name, value in whole_batch(learner).items()}
-    value, last_layer = batch["value"].clone(), learner.ppo.critic.value[-1]
+    value, last_layer = batch["value"].clone(), learner.agent.critic.value[-1]
     last_layer.weight.data[1], last_layer.bias.data[1] = 0, math.log(2)  # a spread of 2 everywhere
     batch |= {
         "valid": torch.tensor([True, True, True, False]),
@@ -87,9 +135,9 @@ def test_calm_emphasis_divides_each_advantage_by_a_power_of_its_spread():
 def test_bfloat16_keeps_weights_and_stored_values_in_float32_and_close_to_its_results():
     exact, quick = (make_learner(f"algo.precision={name}") for name in ("float32", "bfloat16"))
     assert quick.iterate()["skipped_updates"] == 0
-    assert {parameter.dtype for parameter in quick.ppo.parameters()} == {torch.float32}
-    exact.ppo.load_weights(quick.ppo.state_dict())
-    a, b = (learner.ppo.critic(quick.rollout.latest("privileged"))[0].detach() for learner in (exact, quick))
+    assert {parameter.dtype for parameter in quick.agent.parameters()} == {torch.float32}
+    exact.agent.load_weights(quick.agent.state_dict())
+    a, b = (learner.agent.critic(quick.rollout.latest("privileged"))[0].detach() for learner in (exact, quick))
     close(b, a, 0.02)
     assert not torch.equal(a, b)
     assert not torch.equal(b, b.bfloat16().float())
@@ -104,13 +152,13 @@ def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault):
     if fault == "loss":
         learner.rollout["reward"].fill_(math.nan)
     else:
-        parameter = ppo.actor.log_std if fault == "policy gradient" else ppo.critic.value[0].bias
+        parameter = ppo.agent.actor.log_std if fault == "policy gradient" else ppo.agent.critic.value[0].bias
         parameter.register_hook(lambda gradient: gradient + math.inf)
     before = snapshot(ppo)
     assert ppo.update(learner.rollout, 0)["skipped_updates"] == 4
     after = snapshot(ppo)
     assert same(before["optimiser"], after["optimiser"])
-    assert all(torch.equal(before["model"][name], parameter) for name, parameter in ppo.named_parameters())
+    assert all(torch.equal(before["model"][name], parameter) for name, parameter in ppo.agent.named_parameters())
 
 
 @pytest.mark.parametrize(("kl", "factor"), [(0.0, 1), (0.001, 1.2), (0.01, 1), (0.1, 1 / 1.2)])
@@ -119,16 +167,16 @@ def test_the_rate_follows_the_kl_without_reading_it_on_the_host(kl, factor):
     ppo, kl = learner.ppo, torch.tensor(kl)
 
     def loss():
-        return ppo.actor.log_std.sum() + ppo.critic.value[0].bias.sum()
+        return ppo.agent.actor.log_std.sum() + ppo.agent.critic.value[0].bias.sum()
 
     ppo.optimiser.step(0 * loss(), torch.tensor(0.01), 0.01)  # Adam makes its state
     ppo.optimiser.load_state_dict(ppo.optimiser.state_dict())
-    before = ppo.actor.log_std.detach().clone()
+    before = ppo.agent.actor.log_std.detach().clone()
     with NoSyncingCalls():
         ppo.optimiser.step(loss(), kl, 0.01)
     close(ppo.optimiser.rate, 0.001 * factor, 1e-9)
     second_adam_step = (0.1 / (1 - 0.9**2)) / math.sqrt(0.001 / (1 - 0.999**2))
-    close(before - ppo.actor.log_std.detach(), 0.001 * factor * second_adam_step, 1e-6)
+    close(before - ppo.agent.actor.log_std.detach(), 0.001 * factor * second_adam_step, 1e-6)
 
 
 def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
@@ -142,7 +190,7 @@ def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
             learner.rollout[name][0, 3] += junk
         assert learner.measure()["divergences"] == 1
         assert learner.ppo.update(learner.rollout, 0)["skipped_updates"] == 0
-        return learner.ppo.state_dict()
+        return learner.agent.state_dict()
 
     assert same(update(0), update(50))
 

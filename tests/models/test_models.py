@@ -2,19 +2,21 @@ import math
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from torch.distributions import Categorical as TorchCategorical
 from torch.distributions import Normal, kl_divergence
 
-from legged_rl.models import Actor, Gaussian, Mirror, Normaliser
+from legged_rl.models import Actor, Categorical, Gaussian, Mirror, TrunkPlan
+from legged_rl.models.memory import Memory
 from tests.support import close
 
 MIRROR = Mirror(torch.tensor([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]]), torch.tensor([[0.0, -1], [-1, 0]]))
 
 
-def make_actor(mirror=MIRROR):
+def make_actor(mirror=MIRROR, **trunk):
     sizes = {"observation_size": 3, "action_size": 2, "estimate_size": 2, "history": 4, "policy_history": 2}
-    actor = Actor(**sizes, policy_layers=[8], estimator_layers=[8], initial_std=0.5, mirror=mirror)
+    actor = Actor(
+        **sizes, policy_layers=[8], estimator_layers=[8], initial_std=0.5, mirror=mirror, trunk=TrunkPlan(**trunk)
+    )
     actor.normaliser.update(torch.randn(20, 3) + torch.tensor([5, 0, 1]), torch.ones(20, dtype=torch.bool))
     return actor
 
@@ -32,22 +34,41 @@ def test_gaussian_agrees_with_torch():
     close(torch.stack([draws.mean(), draws.std()]), [3, 0.5], 0.02)
 
 
-@given(st.lists(st.integers(0, 20), min_size=1, max_size=5))
-def test_normaliser_holds_the_statistics_of_all_valid_finite_rows(sizes):
-    normaliser, kept = Normaliser(2), []
-    for size in [*sizes, 2]:
-        rows = torch.randn(size, 2) * 3 + size
-        junk = torch.tensor([[1e9, 1e9], [math.nan, 0]])
-        normaliser.update(torch.cat([rows, junk]), torch.tensor([True] * size + [False, True]))
-        kept.append(rows)
-    torch.testing.assert_close(normaliser.mean, torch.cat(kept).mean(0), atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(normaliser.var, torch.cat(kept).var(0, correction=0), atol=1e-4, rtol=1e-4)
+def test_categorical_agrees_with_torch():
+    a, b = (Categorical(torch.randn(5, 3).log_softmax(1)) for _ in range(2))
+    theirs, value = TorchCategorical(logits=a.log_probs), torch.randint(3, (5,))
+    close(a.log_prob(value), theirs.log_prob(value))
+    close(a.entropy(), theirs.entropy())
+    close(a.kl(b), kl_divergence(theirs, TorchCategorical(logits=b.log_probs)))
+    draws = Categorical(torch.tensor([0.1, 0.6, 0.3]).log().expand(20_000, 3)).sample()
+    close(draws.bincount() / 20_000, [0.1, 0.6, 0.3], 0.01)
 
 
-def test_normaliser_scales_and_bounds():
-    normaliser = Normaliser(2)
-    normaliser.update(torch.tensor([[3.0, 1], [7, 1]]), torch.tensor([True, True]))
-    close(normaliser(torch.tensor([[9.0, 1.02], [1e9, -1e9]])), [[2, 2], [10, -10]], 1e-4)
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_a_start_inside_a_sequence_forgets_all_before_it_in_that_sequence_alone(cell):
+    memory, values = Memory(3, cell, [5, 4]), torch.randn(2, 6, 3)
+    state, starts = torch.randn(2, memory.state_size), torch.zeros(2, 6, dtype=torch.bool)
+    starts[0, 4] = True
+    outputs, last = memory(values, state, starts)
+    unbroken, (afresh, its_last) = memory(values, state)[0], memory(values[:, 4:], 0 * state)
+    close(outputs[1], unbroken[1])
+    close(outputs[0], torch.cat([unbroken[0, :4], afresh[0]]))
+    close(last[0], its_last[0])
+    assert not torch.allclose(outputs[0], unbroken[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_a_recurrent_policy_stays_symmetric_over_time_and_remembers(cell):
+    actor, histories = make_actor(cell=cell, memory=[5]), torch.randn(7, 6, 4, 3)
+
+    def last_action(histories):
+        state = torch.zeros(6, actor.state_size)
+        for history in histories:
+            policy, _, state = actor(history, state=state)
+        return policy.mean
+
+    close(last_action(histories @ MIRROR.observation), last_action(histories) @ MIRROR.action, 1e-6)
+    assert not torch.allclose(last_action(histories[-1:]), last_action(histories), atol=1e-5)
 
 
 @pytest.mark.parametrize("mirror", [MIRROR, None])
@@ -59,11 +80,11 @@ def test_the_policy_is_symmetric_exactly_when_given_a_mirror(mirror):
 
 def test_old_frames_reach_the_policy_through_the_estimate_but_no_gradient_goes_back():
     actor, history = make_actor(), torch.randn(6, 4, 3)
-    policy, estimates = actor(history)
+    policy, estimates, _ = actor(history)
     close(estimates[:, 0], actor.estimate(history))
     history[:, 0] += 1
     assert not torch.allclose(actor(history)[0].mean, policy.mean)
-    close(actor.distribution(history, estimates).mean, policy.mean)
+    close(actor(history, estimates=estimates).policy.mean, policy.mean)
     policy.mean.sum().backward()
     assert all(parameter.grad is None for parameter in actor.estimator.parameters())
 

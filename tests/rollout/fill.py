@@ -1,5 +1,3 @@
-import torch
-
 from legged_rl.rollout import Field, Rollout
 
 
@@ -12,14 +10,15 @@ def add(rollout, **values):
         "truncated": [False] * count,
         "valid": [True] * count,
     }
-    rollout.slot().write(**{name: torch.as_tensor(value) for name, value in (defaults | values).items()})
+    rollout.slot().write(**defaults | values)
     rollout.advance()
 
 
-def one_env(events, rewards, values):
+def one_env(events, rewards, values, intrinsic=None):
     """An event is `.` for an ordinary step, F a fall, T a time limit, B both, and x an invalid step."""
-    rollout = Rollout({"value": Field()}, len(events), 1)
-    for event, reward, value in zip(events, rewards, values, strict=True):
+    columns = {"reward": rewards, "value": values} | ({"intrinsic_reward": intrinsic} if intrinsic else {})
+    rollout = Rollout(dict.fromkeys(columns, Field()), len(events), 1)
+    for step, event in enumerate(events):
         flags = {"terminated": [event in "FB"], "truncated": [event in "TB"], "valid": [event != "x"]}
-        add(rollout, reward=[float(reward)], value=[float(value)], **flags)
+        add(rollout, **{name: [float(column[step])] for name, column in columns.items()}, **flags)
     return rollout

@@ -1,11 +1,12 @@
 import math
+import re
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.rollout import EpisodeStats, gae, masked_mean, mean_by_bin, normalise
+from legged_rl.rollout import EpisodeStats, Normaliser, gae, masked_mean, mean_by_bin, normalise
 from tests.rollout.fill import one_env
 from tests.support import close
 
@@ -30,23 +31,58 @@ def test_a_skipped_step_cuts_the_trace_and_the_step_before_bootstraps():
     assert advantage.flatten().tolist() == [1, 0, 4]
 
 
+def naive_targets(events, rewards, values, gamma, lam, time_limits):
+    """Each episode alone, from the definition: a weighted mean of the returns over 1, 2, ... steps."""
+    targets = {}
+    for episode in re.finditer(r"\.*[FTB]|\.+", events):
+        end = episode.end()
+        bootstraps = episode[0][-1] == "." or (episode[0][-1] == "T" and time_limits == "truncation")
+        for first in range(*episode.span()):
+            returns = [
+                sum(gamma ** (t - first) * rewards[t] for t in range(first, stop))
+                + gamma ** (stop - first) * values[stop] * (stop < end or bootstraps)
+                for stop in range(first + 1, end + 1)
+            ]
+            shorter = sum((1 - lam) * lam**n * value for n, value in enumerate(returns[:-1]))
+            targets[first] = shorter + lam ** (len(returns) - 1) * returns[-1]
+    return [targets.get(step, values[step]) for step in range(len(events))]
+
+
+@pytest.mark.parametrize("time_limits", ["truncation", "termination"])
+@pytest.mark.parametrize("plain", [False, True], ids=["gae", "discounted"])
+@pytest.mark.parametrize("normalised", [False, True], ids=["raw", "normalised"])
 @given(
-    st.lists(st.sampled_from([".", ".", ".", "Fx", "Tx", "x"]), min_size=1, max_size=10),
+    st.lists(st.sampled_from([".", ".", ".", "Fx", "Tx", "Bx", "x"]), min_size=1, max_size=10),
     st.floats(0, 1),
     st.floats(0, 1),
+    st.booleans(),
 )
-def test_gae_is_the_discounted_sum_of_errors_within_an_episode(parts, gamma, lam):
-    events = "".join(parts)[:12]
-    rewards, values = torch.randn(len(events)).tolist(), torch.randn(len(events) + 1).tolist()
-    expected = [0.0] * len(events)
-    for first in range(len(events)):
-        for t in range(first, len(events)):
-            if events[t] == "x":
-                break
-            error = 0.5 * rewards[t] + gamma * values[t + 1] * (events[t] != "F") - values[t]
-            expected[first] += (gamma * lam) ** (t - first) * error
-    advantage, _ = gae(one_env(events, rewards, values[:-1]), torch.tensor(values[-1:]), gamma, lam, reward_scale=0.5)
-    close(advantage.flatten(), expected, 1e-4)
+def test_every_return_mode_matches_a_naive_reference(time_limits, plain, normalised, parts, gamma, lam, curious):
+    events, lam = "".join(parts)[:12], 1.0 if plain else lam
+    rewards, bonus = torch.randn(2, len(events))
+    outputs, normaliser = torch.randn(len(events) + 1), mean_5_std_2() if normalised else None
+    rollout = one_env(events, rewards, outputs, bonus.tolist() if curious else None)
+    advantage, targets = gae(
+        rollout, outputs[-1:], gamma, lam, 0.5, time_limits=time_limits, value_normaliser=normaliser
+    )
+    values = outputs * 2 + 5 if normalised else outputs
+    expected = naive_targets(
+        events, (0.5 * (rewards + bonus * curious)).tolist(), values.tolist(), gamma, lam, time_limits
+    )
+    close(targets.flatten(), expected, 1e-4)
+    close(advantage.flatten(), torch.tensor(expected) - values[:-1], 1e-4)
+
+
+def mean_5_std_2():
+    normaliser = Normaliser(1)
+    normaliser.update(torch.tensor([[3.0], [7.0]]), torch.tensor([True, True]))
+    return normaliser
+
+
+@pytest.mark.parametrize(("lam", "targets"), [(1.0, [4.25, 6.5]), (0.5, [4.375, 6.5])])
+def test_s11_every_value_is_restored_before_use_and_so_is_the_last(lam, targets):
+    rollout = one_env("..", [1, 1], [0, 1])  # values of 5 and 7, and 11 after them
+    close(gae(rollout, torch.tensor([3.0]), 0.5, lam, value_normaliser=mean_5_std_2())[1].flatten(), targets)
 
 
 def test_advantages_are_normalised_over_valid_samples_only():

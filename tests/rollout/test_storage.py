@@ -1,10 +1,14 @@
+import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.rollout import Field, Rollout
+from legged_rl.rollout import Field, Rollout, fields_from_spaces, sequence_batches
 from tests.rollout.fill import add
+from tests.support import close
 
 
 @pytest.mark.parametrize("steps", [1, 2, 5])
@@ -79,3 +83,47 @@ def test_history_of_4096_envs_needs_under_70_mb():
     assert frames == (24 + 30) * 4096 * 70 * 4
     assert frames < rollout.nbytes < 70e6
     assert rollout.latest("frame").shape == (4096, 30, 70)
+
+
+def test_s3_a_reset_zeroes_only_that_envs_recurrent_states():
+    rollout = Rollout({"actor": Field((2, 3), recurrent=True), "critic": Field(recurrent=True)}, 2, 2)
+    rollout.start()
+    states = {"actor": torch.full((2, 2, 3), 7.0), "critic": [7.0, 7.0]}
+    add(rollout, **states, terminated=[True, False])
+    close(rollout.latest("actor"), 7)  # the episode's last observation is still valued with its memory
+    add(rollout, **states, valid=[False, True])
+    rollout.carry_over()
+    assert rollout.latest("critic").tolist() == rollout.latest("actor").mean((1, 2)).tolist() == [0, 7]
+    rollout.start()
+    close(rollout.latest("actor"), 0)
+
+
+def test_gymnasiums_spaces_become_fields_that_take_its_arrays():
+    observation = spaces.Dict(
+        cameras=spaces.Dict({side: spaces.Box(0, 255, (4, 5, 3), np.uint8) for side in ("left", "right")}),
+        depth=spaces.Box(0, 5, (4, 5), np.float64),
+        contact=spaces.MultiBinary(4),
+    )
+    rollout = Rollout(fields_from_spaces(observation, spaces.Discrete(3)), 3, 2)
+    assert rollout.schema["action"] == Field((), torch.long)
+    assert rollout.schema["observation.cameras.left"] == Field((4, 5, 3), torch.uint8, observed=True)
+    assert rollout.schema["observation.depth"].dtype == torch.float32
+    first, second = (batch_space(observation, 2).sample() for _ in range(2))
+    first["cameras"]["left"] = first["cameras"]["left"][..., ::-1]  # BGR to RGB, as a view
+    first["depth"].flags.writeable = False
+    rollout.start().write(observation=first)
+    add(rollout, observation=second, action=np.array([2, 0]), reward=np.ones(2))
+    np.testing.assert_array_equal(rollout["observation.cameras.left"][0], first["cameras"]["left"])
+    np.testing.assert_array_equal(rollout.latest("observation.contact"), second["contact"])
+    assert rollout["action"].tolist() == [[2, 0]]
+    with pytest.raises(ValueError, match=r"observation\.pair is a Tuple space"):
+        fields_from_spaces(spaces.Dict(pair=spaces.Tuple([spaces.Discrete(2)])), spaces.Discrete(2))
+
+
+def test_a_rollout_goes_on_filling_after_a_move_to_another_device():
+    rollout = Rollout({"frame": Field(observed=True, history=2), "state": Field(recurrent=True)}, 3, 2)
+    add(rollout, frame=[1.0, 2.0], state=[3.0, 4.0])
+    add(rollout.to("meta"), frame=[1.0, 2.0], state=[3.0, 4.0])
+    (batch,) = sequence_batches(rollout)
+    assert batch["frame"].shape == (2, 2, 2)
+    assert all(value.is_meta for value in (*batch.values(), rollout.latest("frame")))

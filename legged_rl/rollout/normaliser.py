@@ -1,4 +1,4 @@
-"""Running observation statistics."""
+"""Running statistics of observations or of values."""
 
 from collections.abc import Callable
 
@@ -6,24 +6,30 @@ import torch
 from torch import Tensor, nn
 
 MIN_STD = 0.01  # so that an input that has hardly varied is not blown up when it does
-LIMIT = 10.0  # standard deviations
 
 
 class Normaliser(nn.Module):
-    """Moves only in `update`, so a rollout and the update that follows it see the same inputs."""
+    """Moves only in `update`, so a rollout and the update that follows it see the same inputs.
+
+    Results are clipped to `limit` standard deviations.
+    """
 
     mean: Tensor
     var: Tensor
     count: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, limit: float = 10.0) -> None:
         super().__init__()
+        self._limit = limit
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("var", torch.ones(size))
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean).mul_(self.var.clamp(min=MIN_STD**2).rsqrt()).clamp_(-LIMIT, LIMIT)
+        return (values - self.mean).mul_(self.var.clamp(min=MIN_STD**2).rsqrt()).clamp_(-self._limit, self._limit)
+
+    def restore(self, normalised: Tensor) -> Tensor:
+        return normalised * self.var.clamp(min=MIN_STD**2).sqrt() + self.mean
 
     @torch.no_grad()
     def update(self, values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] = torch.clone) -> None:

@@ -1,0 +1,3 @@
+# Not deployable: distil it into a student.
+defaults: [ppo, _self_]
+privileged_actor: true

@@ -1,0 +1,3 @@
+defaults: [mlp, _self_]
+actor_memory: {cell: gru, layers: [64]}
+critic_memory: {cell: gru, layers: [64]}

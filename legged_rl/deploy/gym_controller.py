@@ -1,0 +1,34 @@
+"""From a Gymnasium env's observation to its action."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import GymConfig
+from legged_rl.deploy.controller import Controller
+from legged_rl.env.gym import GymEnv
+
+
+class GymController(Controller):
+    output = "action"
+
+    def __init__(self, config: GymConfig, env: GymEnv, actor: Any) -> None:
+        readings = {name: field.shape for name, field in env.translation.entries.items()}
+        super().__init__(actor, env.translation.frame.shape[0], readings)
+        self._config, self._env, self.tolerance = config, env, 1e-4 * env.translation.action_unit
+
+    def read(self) -> dict[str, Tensor]:
+        return {name: self._env.readings[name].float() for name in self.readings}
+
+    def convert(self, action: Tensor) -> Tensor:
+        return self._env.translation.action(action)
+
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        given = dict(zip(self.inputs, inputs, strict=True))
+        action, kept = self.act(*self._env.translation.observe(given), given.get("state"))
+        return (self.convert(action), torch.cat(kept, 1)) if kept else self.convert(action)
+
+    def describe(self) -> dict[str, Any]:
+        return {"gym": {key: value for key, value in asdict(self._config.task).items() if key != "name"}}

@@ -1,0 +1,67 @@
+"""From a robot's sensor readings to its joint targets."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import Config
+from legged_rl.deploy.controller import Controller
+from legged_rl.env import LocomotionEnv
+from legged_rl.env.state import COMMAND_UNITS, SENSOR_READINGS, Sensors
+from legged_rl.robot.model import per_joint
+from legged_rl.settings import to_yaml
+
+
+class RobotController(Controller):
+    """Runs the env's own observer and control. Its own state is the gait phase and the last action.
+
+    Each privileged term of the actor is one more reading.
+    """
+
+    output = "joint_target"
+    tolerance = 1e-4  # rad
+
+    def __init__(self, config: Config, env: LocomotionEnv, actor: Any) -> None:
+        self._config, self._env = config, env
+        readings = {name: tuple(value.shape[1:]) for name, value in self.read().items()}
+        super().__init__(actor, env.observer.size, readings, own_state=1 + env.action_size)
+
+    def read(self) -> dict[str, Tensor]:
+        return self._env.sensors.readings(self._env.observer.privileged)
+
+    def convert(self, action: Tensor) -> Tensor:
+        return self._env.control.target(self._env.control.limit(action))
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        env, (*values, state) = self._env, inputs
+        given = dict(zip(self.readings, values, strict=True))
+        phase, action, rest = state.split([1, env.action_size, self.state_size - 1 - env.action_size], 1)
+        sensed = {name: given.pop(name) for name in SENSOR_READINGS}
+        frame = env.observer(Sensors(robot=env.robot, action=action, phase=phase, **sensed), given=given)
+        action, kept = self.act(frame, (), rest)
+        return self.convert(action), torch.cat([env.control.tick(phase), env.control.limit(action), *kept], 1)
+
+    def describe(self) -> dict[str, Any]:
+        config, names = self._config, self._env.robot.joint_names
+        commands = zip(COMMAND_UNITS.items(), self._env.commands.grid.reach(), strict=True)
+        return {
+            "robot": config.robot.name,
+            "control_dt": config.task.control_dt,
+            "joint_names": names,
+            **{
+                key: per_joint(config.robot, key, names).tolist()
+                for key in ("default_joint_pos", "kp", "kd", "torque_limit")
+            },
+            "commands": [
+                {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
+                for (name, unit), (low, high) in commands
+            ],
+            "deployable": not self._env.observer.privileged,
+            "privileged": list(self._env.observer.privileged),
+        }
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / "robot.yaml").write_text(to_yaml(self._config.robot), encoding="utf-8")

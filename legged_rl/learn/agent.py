@@ -1,0 +1,114 @@
+"""A run's networks, and how they read and write a rollout."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from legged_rl.config import AlgoConfig, ModelConfig
+from legged_rl.learn.curiosity import Curiosity
+from legged_rl.learn.networks import actor_fields, load_weights, make_actor, make_critic, make_encoder, trunk_plan
+from legged_rl.learn.protocol import Env
+from legged_rl.learn.teacher import Teacher
+from legged_rl.models import Categorical, Decision, Encoder, Gaussian
+from legged_rl.rollout import Batch, Field, Rollout
+
+LOG_SPREAD_RANGE = (-6.0, 4.0)
+
+
+class Agent(nn.Module):
+    """Its `state_dict` holds all weights and normalisers. Its batches are flat, or sequences laid end to end."""
+
+    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
+        super().__init__()
+        self.actor = make_actor(env, model, algo)
+        self._images = env.images
+        self._valued = "privileged" if "privileged" in env.schema else "observation"
+        inputs = actor_fields(self.actor, "observation", "actor_state")
+        seen = env.schema[self._valued].shape
+        if self._valued == "observation":
+            seen = (self.actor.history, *seen)
+        self.critic = make_critic(env, model, algo, seen)
+        self.encoder = make_encoder(env, algo)
+        self.curiosity = Curiosity(env, algo.curiosity, trunk_plan(env, model)) if any(algo.curiosity.weight) else None
+        self.teacher = teacher
+
+        row = Field((env.action_size,))
+        self._distribution = Categorical if env.discrete else Gaussian
+        self._parameter_fields = [f"action_{name}" for name in self._distribution._fields]
+        if self.critic.state_size:
+            inputs["critic_state"] = Field((self.critic.state_size,), recurrent=True)
+        self._inputs = list(dict.fromkeys([*inputs, self._valued, *env.images]))
+        self.schema = env.schema | inputs | dict.fromkeys(self._parameter_fields, row)
+        self.schema |= dict.fromkeys(("log_prob", "value", "spread"), Field())
+        self.schema["action"] = Field(dtype=torch.long) if env.discrete else row
+        if self.encoder:
+            self._inputs.append("estimator_target")
+            self.schema["residual"] = Field()  # the mean square by which the estimator misses the latent
+        elif self.actor.estimator:
+            self.schema["estimate"] = Field((self.actor.sides, *env.schema["estimator_target"].shape))
+        if self.curiosity:
+            self.schema["intrinsic_reward"] = Field()
+        if teacher:
+            self.schema |= teacher.schema(row)
+        optional = [name for name in ("estimate", "estimator_target") if name in self.schema]
+        self.batch_fields = [*self._inputs, *self._parameter_fields, *optional, "action", "log_prob", "value"]
+        self.batch_fields += [*(self.curiosity.fields if self.curiosity else ()), *(teacher.LABELS if teacher else ())]
+
+    def load_weights(self, weights: dict[str, Tensor], *names: str) -> None:
+        """Of the networks named, or else of all that this agent has."""
+        for name, network in self.named_children():
+            if name in names or not names:
+                load_weights(network, weights, name)
+
+    @torch.no_grad()
+    def act(self, rollout: Rollout) -> Tensor:
+        """Draws the next action, and writes the learner's share of the slot."""
+        inputs, slot = self.latest(rollout), rollout.slot()
+        policy, estimate, actor_state = self.decide(inputs)
+        action = policy.sample()
+        value, log_spread, critic_state = self.value(inputs)
+        spread = log_spread.clamp(*LOG_SPREAD_RANGE).exp()
+        slot.write(action=action, log_prob=policy.log_prob(action), value=value, spread=spread)
+        for name, parameter in zip(self._parameter_fields, policy, strict=True):
+            slot[name].copy_(parameter)
+        optional = {"estimate": estimate, "actor_state": actor_state, "critic_state": critic_state}
+        slot.write(**{name: value for name, value in optional.items() if name in self.schema})
+        if self.encoder and estimate is not None:
+            slot.write(residual=(self.actor.estimate(inputs["observation"]) - estimate[:, 0]).square().mean(1))
+        if self.curiosity:
+            slot["intrinsic_reward"].zero_()  # until the update
+        if self.teacher:
+            self.teacher.label(rollout)
+        return action
+
+    def latest(self, rollout: Rollout) -> Batch:
+        return {name: rollout.latest(name) for name in self._inputs}
+
+    def decide(self, batch: Batch) -> Decision:
+        """An update reuses the rollout's estimates, which have no gradient, but runs the encoder again."""
+        estimates = self.encoder(batch["estimator_target"]) if self.encoder else batch.get("estimate")
+        images = [batch[name] for name in self._images]
+        return self.actor(batch["observation"], images, batch.get("actor_state"), batch.get("episode_start"), estimates)
+
+    def value(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
+        images = [batch[name] for name in self._images]
+        return self.critic(batch[self._valued], images, batch.get("critic_state"), batch.get("episode_start"))
+
+    def kl(self, batch: Batch, decision: Decision) -> Tensor:
+        """From the policy that acted to the one of `decision`."""
+        return self._distribution(*(batch[name] for name in self._parameter_fields)).kl(decision.policy)  # type: ignore[arg-type]
+
+    def update_normalisers(self, rollout: Rollout, total: Callable[[Tensor], Tensor]) -> None:
+        valid = rollout["valid"]
+        for network, name in (
+            (self.actor, "observation"),
+            (self.critic, self._valued),
+            (self.encoder, "estimator_target"),
+            (self.curiosity, "observation"),
+        ):
+            if network is None:
+                continue
+            network.normaliser.update(rollout[name], valid, total)
+            if not isinstance(network, Encoder):  # one step has pixels enough
+                network.trunk.update_normalisers([rollout[image][-1] for image in self._images], valid[-1], total)

@@ -1,0 +1,117 @@
+"""The network that acts."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from legged_rl.models.distributions import Categorical, Distribution, Gaussian
+from legged_rl.models.mlp import MLP
+from legged_rl.models.trunk import Trunk, TrunkPlan
+from legged_rl.rollout import Normaliser
+
+LOG_STD_RANGE = (-5.0, 2.0)
+
+
+class Mirror(NamedTuple):
+    """Matrices that take a row of raw values to its left-right mirror image."""
+
+    observation: Tensor
+    action: Tensor
+
+
+class Decision(NamedTuple):
+    policy: Distribution
+    estimates: Tensor | None  # [sample, side, size]: for the robot and, with a mirror, for its mirror image
+    state: Tensor | None  # after the last step
+
+
+class Actor(nn.Module):
+    """An estimator, if it has a size, reads the whole history; the policy reads the newest frames and the estimate.
+
+    With a mirror, the action is averaged with the mirror image of the action for the mirrored history, which makes
+    the policy exactly symmetric. A recurrent state has no mirror image, so each side carries its own.
+    No gradient of the policy reaches the estimator. Without an `initial_std`, actions are discrete.
+    """
+
+    observation_mirror: Tensor | None
+    action_mirror: Tensor | None
+
+    def __init__(
+        self,
+        *,
+        observation_size: int,
+        action_size: int,
+        estimate_size: int,
+        history: int,
+        policy_history: int,
+        policy_layers: Sequence[int],
+        estimator_layers: Sequence[int],
+        initial_std: float | None,
+        mirror: Mirror | None,
+        trunk: TrunkPlan,
+        precision: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__()
+        self.history = history if estimate_size else policy_history
+        self.sides = 2 if mirror else 1
+        self._recent = policy_history
+        self.normaliser = Normaliser(observation_size)
+        self.estimator = (
+            MLP(history * observation_size, estimator_layers, estimate_size, precision) if estimate_size else None
+        )
+        self.trunk = Trunk(policy_history * observation_size + estimate_size, trunk)
+        self.state_size = self.sides * self.trunk.state_size
+        self.policy = MLP(self.trunk.size, policy_layers, action_size, precision, output_gain=0.1)
+        self.log_std = nn.Parameter(torch.full((action_size,), math.log(initial_std))) if initial_std else None
+        self.register_buffer("observation_mirror", mirror.observation if mirror else None, persistent=False)
+        self.register_buffer("action_mirror", mirror.action if mirror else None, persistent=False)
+
+    def forward(
+        self,
+        history: Tensor,
+        images: Sequence[Tensor] = (),
+        state: Tensor | None = None,
+        starts: Tensor | None = None,
+        estimates: Tensor | None = None,
+    ) -> Decision:
+        """From raw frames [sample, frame, size], oldest first. See `Trunk` and `Memory` for `state` and `starts`.
+
+        `estimates` take the place of the estimator's own.
+        """
+        if self.estimator is not None and estimates is None:
+            frames = self._sides(history)
+            estimates = self.estimator(frames.flatten(2)).detach().transpose(0, 1)
+        else:
+            frames = self._sides(history[:, -self._recent :].contiguous())
+        values = frames[:, :, -self._recent :].flatten(2)
+        if estimates is not None:
+            values = torch.cat([values, estimates.transpose(0, 1)], 2)
+        if state is not None:
+            state = torch.cat(state.split(self.trunk.state_size, 1))
+            starts = None if starts is None else starts.repeat(self.sides, 1)
+        features, state = self.trunk(values.flatten(0, 1), images, state, starts)
+        if state is not None:
+            state = state.reshape(self.sides, -1, self.trunk.state_size).transpose(0, 1).flatten(1)
+        return Decision(self._distribution(self.policy(features)), estimates, state)
+
+    def estimate(self, history: Tensor) -> Tensor:
+        """For the robot alone, and with a gradient."""
+        assert self.estimator is not None
+        return self.estimator(self.normaliser(history).flatten(1))
+
+    def _sides(self, history: Tensor) -> Tensor:
+        """Normalised, [side, sample, frame, size]."""
+        if self.observation_mirror is None:
+            return self.normaliser(history[None])
+        return self.normaliser(torch.stack([history, history @ self.observation_mirror]))
+
+    def _distribution(self, outputs: Tensor) -> Distribution:
+        if self.action_mirror is not None:
+            straight, mirrored = outputs.reshape(2, -1, outputs.shape[1])
+            outputs = (straight + mirrored @ self.action_mirror) / 2
+        if self.log_std is None:
+            return Categorical(outputs.log_softmax(1))
+        return Gaussian(outputs, self.log_std.clamp(*LOG_STD_RANGE).exp())
