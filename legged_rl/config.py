@@ -194,6 +194,7 @@ class ModelConfig:
 class AdaptationConfig:
     encoder: list[int] = within(1, 8192)
     latent: int = within(1, 1024)
+    handover: list[float] = filled(0, 1)
 
 
 @dataclass

@@ -126,7 +126,7 @@ def test_when_a_rank_dies_the_other_exits_and_the_run_resumes_as_if_left_alone(t
     assert "--nproc-per-node=2" in capsys.readouterr().err
     assert finish(torchrun(f"resume={run.path}"))[0] == 0
     status, output = finish(torchrun(*settings, f"out={tmp_path / 'alone'}"))
-    assert (status, output.count("Training go1"), output.count("Export: ")) == (0, 1, 1)
+    assert (status, output.count("Training go1"), output.count("Export of ")) == (0, 1, 1)
     assert len(list((tmp_path / "alone").glob("events.*"))) == 1
     assert same(outcome(run.path), outcome(tmp_path / "alone"))
 

@@ -1,5 +1,7 @@
 """Small Gymnasium envs. `task.id=tests.toys:NAME` imports this module, which registers them."""
 
+import copy
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -37,7 +39,7 @@ class Spot(gymnasium.Env):
         return self.seen, {}
 
     def step(self, action):
-        return self.seen, float(action == self.quarter), True, False, {}
+        return copy.deepcopy(self.seen), float(action == self.quarter), True, False, {}
 
 
 class Counter(gymnasium.Env):

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from rsl_rl.runners import OnPolicyRunner
+from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor, nn
 
@@ -97,6 +98,19 @@ class RslLearner:
 
     def __call__(self) -> None:
         self._runner.learn(1)
+
+
+def storage_like(rollout: Rollout) -> RolloutStorage:
+    """rsl_rl's storage, with the contents of a full rollout of `legged_rl.bench.batches.SCHEMA`."""
+    shape = [rollout.steps, rollout.num_envs]
+    observations = TensorDict({name: rollout[name] for name in ("observation", "privileged")}, shape)
+    storage = RolloutStorage("rl", shape[1], shape[0], observations[0], rollout["action"].shape[2:], rollout.device)
+    storage.observations.update_(observations)
+    storage.actions, storage.dones = rollout["action"], (~rollout["valid"]).byte()[..., None]
+    storage.distribution_params = (rollout["action_mean"], rollout["action_std"])
+    storage.saved_hidden_state_a = [rollout["actor_state"][:, None]]
+    storage.saved_hidden_state_c = [rollout["critic_state"][:, None]]
+    return storage
 
 
 class _Actor(nn.Module):

@@ -5,6 +5,7 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from legged_rl.bench.batches import ENVS, STEPS
 from legged_rl.bench.references import GOAL
 
 CONTENDERS = {
@@ -40,6 +41,14 @@ def references_table(rates: dict[str, float]) -> Table:
     table = Table("", "Steps/s", "Times bare", title="Side by side", box=box.SIMPLE_HEAD)
     for name, rate in rates.items():
         table.add_row(CONTENDERS[name], f"{rate:,.0f}", f"{rate / rates['bare']:.2f}")
+    return table
+
+
+def batches_table(rows: list[dict[str, float]]) -> Table:
+    names = [name for name in rows[0] if name != "epochs"]
+    table = Table("Epochs", *names, title=f"Padded batches, {ENVS:,} x {STEPS}", box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(str(row["epochs"]), *(f"{1000 * row[name]:.1f} ms" for name in names))
     return table
 
 

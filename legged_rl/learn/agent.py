@@ -32,6 +32,7 @@ class Agent(nn.Module):
         self.encoder = make_encoder(env, algo)
         self.curiosity = Curiosity(env, algo.curiosity, trunk_plan(env, model)) if any(algo.curiosity.weight) else None
         self.teacher = teacher
+        self.handover = 0.0  # the estimator's share in the latent. Change it only before a rollout
 
         row = Field((env.action_size,))
         self._distribution = Categorical if env.discrete else Gaussian
@@ -42,8 +43,9 @@ class Agent(nn.Module):
         self.schema = env.schema | inputs | dict.fromkeys(self._parameter_fields, row)
         self.schema |= dict.fromkeys(("log_prob", "value", "spread"), Field())
         self.schema["action"] = Field(dtype=torch.long) if env.discrete else row
-        if self.encoder:
+        if algo.adaptation:
             self._inputs.append("estimator_target")
+            self.schema["latent_estimate"] = Field((self.actor.sides, algo.adaptation.latent))
             self.schema["residual"] = Field()  # the mean square by which the estimator misses the latent
         elif self.actor.estimator:
             self.schema["estimate"] = Field((self.actor.sides, *env.schema["estimator_target"].shape))
@@ -51,7 +53,7 @@ class Agent(nn.Module):
             self.schema["intrinsic_reward"] = Field()
         if teacher:
             self.schema |= teacher.schema(row)
-        optional = [name for name in ("estimate", "estimator_target") if name in self.schema]
+        optional = [name for name in ("estimate", "latent_estimate", "estimator_target") if name in self.schema]
         self.batch_fields = [*self._inputs, *self._parameter_fields, *optional, "action", "log_prob", "value"]
         self.batch_fields += [*(self.curiosity.fields if self.curiosity else ()), *(teacher.LABELS if teacher else ())]
 
@@ -65,6 +67,8 @@ class Agent(nn.Module):
     def act(self, rollout: Rollout) -> Tensor:
         """Draws the next action, and writes the learner's share of the slot."""
         inputs, slot = self.latest(rollout), rollout.slot()
+        if self.encoder:
+            inputs["latent_estimate"] = slot["latent_estimate"].copy_(self.actor.estimates(inputs["observation"]))
         policy, estimate, actor_state = self.decide(inputs)
         action = policy.sample()
         value, log_spread, critic_state = self.value(inputs)
@@ -75,7 +79,7 @@ class Agent(nn.Module):
         optional = {"estimate": estimate, "actor_state": actor_state, "critic_state": critic_state}
         slot.write(**{name: value for name, value in optional.items() if name in self.schema})
         if self.encoder and estimate is not None:
-            slot.write(residual=(self.actor.estimate(inputs["observation"]) - estimate[:, 0]).square().mean(1))
+            slot.write(residual=(inputs["latent_estimate"] - estimate)[:, 0].square().mean(1))
         if self.curiosity:
             slot["intrinsic_reward"].zero_()  # until the update
         if self.teacher:
@@ -86,10 +90,13 @@ class Agent(nn.Module):
         return {name: rollout.latest(name) for name in self._inputs}
 
     def decide(self, batch: Batch) -> Decision:
-        """An update reuses the rollout's estimates, which have no gradient, but runs the encoder again."""
-        estimates = self.encoder(batch["estimator_target"]) if self.encoder else batch.get("estimate")
-        images = [batch[name] for name in self._images]
-        return self.actor(batch["observation"], images, batch.get("actor_state"), batch.get("episode_start"), estimates)
+        """An update reuses the rollout's estimates. With an encoder, the decision's `estimates` are its latents."""
+        images, memory = [batch[name] for name in self._images], (batch.get("actor_state"), batch.get("episode_start"))
+        if self.encoder is None:
+            return self.actor(batch["observation"], images, *memory, batch.get("estimate"))
+        latents = self.encoder(batch["estimator_target"])
+        blend = latents.lerp(batch["latent_estimate"], self.handover)
+        return self.actor(batch["observation"], images, *memory, blend)._replace(estimates=latents)
 
     def value(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
         images = [batch[name] for name in self._images]
@@ -110,5 +117,6 @@ class Agent(nn.Module):
             if network is None:
                 continue
             network.normaliser.update(rollout[name], valid, total)
-            if not isinstance(network, Encoder):  # one step has pixels enough
-                network.trunk.update_normalisers([rollout[image][-1] for image in self._images], valid[-1], total)
+            if not isinstance(network, Encoder):  # one step's worth of images has pixels enough
+                images = [rollout[image][:, :: rollout.steps] for image in self._images]
+                network.trunk.update_normalisers(images, valid[:, :: rollout.steps], total)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.learn.agent import Agent
-from legged_rl.learn.ppo import PPO
+from legged_rl.learn.ppo import PPO, scheduled
 from legged_rl.learn.protocol import Env
 from legged_rl.learn.teacher import Teacher
 from legged_rl.ranks import ALONE, Ranks
@@ -43,6 +43,8 @@ class Learner:
         started = time.perf_counter()
         progress = self.iteration / self.iterations
         self.env.prepare(progress, self.ranks.total)
+        if adaptation := self.ppo.config.adaptation:
+            self.agent.handover = scheduled(adaptation.handover, progress)
         self.collect()
         metrics = _to_host(_pooled(self.measure(), self.ranks) | self.ppo.update(self.rollout, progress))
         seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs * self.ranks.size

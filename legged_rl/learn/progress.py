@@ -19,6 +19,7 @@ class Progress:
         self._start = (learner.iteration, learner.steps, learner.seconds)  # a resumed run is timed afresh
         self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
         self._printed_at = -math.inf
+        self._return: float | None = None  # of the last iteration in which an episode ended
 
     def show(self, metrics: Metrics, last: bool) -> None:
         learner = self._learner
@@ -36,7 +37,8 @@ class Progress:
                 f"falls {metrics['terminations']}/{metrics['episodes']} episodes"
             )
         else:
-            quality += f"return {_number(metrics['episode_return'])} over {metrics['episodes']} episodes"
+            self._return = metrics["episode_return"] if metrics["episodes"] else self._return
+            quality += f"episode return {_number(self._return)}"
         if self._live:
             self._live.start()
             bar = ProgressBar(learner.iterations, learner.iteration, width=60)

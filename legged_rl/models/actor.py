@@ -82,11 +82,8 @@ class Actor(nn.Module):
         `estimates` take the place of the estimator's own.
         """
         if self.estimator is not None and estimates is None:
-            frames = self._sides(history)
-            estimates = self.estimator(frames.flatten(2)).detach().transpose(0, 1)
-        else:
-            frames = self._sides(history[:, -self._recent :].contiguous())
-        values = frames[:, :, -self._recent :].flatten(2)
+            estimates = self.estimates(history)
+        values = self._sides(history[:, -self._recent :].contiguous()).flatten(2)
         if estimates is not None:
             values = torch.cat([values, estimates.transpose(0, 1)], 2)
         if state is not None:
@@ -96,6 +93,11 @@ class Actor(nn.Module):
         if state is not None:
             state = state.reshape(self.sides, -1, self.trunk.state_size).transpose(0, 1).flatten(1)
         return Decision(self._distribution(self.policy(features)), estimates, state)
+
+    @torch.no_grad()
+    def estimates(self, history: Tensor) -> Tensor:
+        assert self.estimator is not None
+        return self.estimator(self._sides(history).flatten(2)).transpose(0, 1)
 
     def estimate(self, history: Tensor) -> Tensor:
         """For the robot alone, and with a gradient."""

@@ -66,4 +66,4 @@ class Trunk(nn.Module):
     def update_normalisers(self, images: Sequence[Tensor], valid: Tensor, total: Callable[[Tensor], Tensor]) -> None:
         for encoder, image in zip(self.encoders, images, strict=True):
             assert isinstance(encoder, ImageEncoder)
-            encoder.normaliser.update(image.float(), valid[:, None, None].expand(image.shape[:3]), total)
+            encoder.normaliser.update(image.float(), valid[..., None, None].expand(image.shape[:-1]), total)

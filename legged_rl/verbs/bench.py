@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 from rich.console import Console
 
 from legged_rl import hardware
+from legged_rl.bench.batches import compare_batches
 from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
-from legged_rl.bench.tables import cases_table, race_table, references_table
+from legged_rl.bench.tables import batches_table, cases_table, race_table, references_table
 from legged_rl.bench.training import measure_training
 from legged_rl.config import BenchConfig, Config
 from legged_rl.errors import UserError
@@ -58,6 +59,8 @@ def bench(arguments: Sequence[str]) -> int:
             console.print(cases_table(cases), soft_wrap=False)
         results["references"] = _in_new_process(compare_speeds, configs[0], plan.seconds)
         console.print(references_table(results["references"]))
+        results["padded_batches"] = _in_new_process(compare_batches, configs[0].device, plan.seconds, has_rsl_rl())
+        console.print(batches_table(results["padded_batches"]))
         if plan.race:
             results["race"] = _in_new_process(race, configs[0])
             console.print(race_table(results["race"]))

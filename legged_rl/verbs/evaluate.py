@@ -58,10 +58,8 @@ def score(export: Path, config: EvalConfig, out: Path, console: Console, beside:
     summary: RenderableType
     if "gym" in policy.manifest:
         results = run_episodes(policy, config.seed)
-        summary = (
-            "Return over {0} episodes of {id}: {mean_return:.1f}, with a standard deviation of {std_return:.1f}".format(
-                len(results["returns"]), **results
-            )
+        summary = "Return over {0} episodes of {id}: {mean_return:.2f} (std {std_return:.2f})".format(
+            len(results["returns"]), **results
         )
     else:
         console.print(f"Evaluating: sim={config.sim} device={config.device}")

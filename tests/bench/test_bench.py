@@ -6,10 +6,11 @@ import json
 import pytest
 import torch
 
-from legged_rl.bench import references, timing
+from legged_rl.bench import batches, references, timing
 from legged_rl.bench.bare import BareBatch
 from legged_rl.bench.training import count_operations
 from legged_rl.cli import main
+from legged_rl.rollout import trajectory_batches
 from legged_rl.settings import compose
 from tests.support import TINY, close, make_learner, place
 
@@ -93,6 +94,23 @@ def test_rsl_rls_policy_is_scored_as_rsl_rl_would_run_it():
 
 
 @pytest.mark.slow
+def test_rsl_rl_pads_the_same_trajectories_with_the_same_starting_states():
+    from legged_rl.bench.rsl_rl import storage_like
+
+    def rows(observations, masks, states):
+        return sorted(
+            (steps[mask].tolist(), state.tolist())
+            for steps, mask, state in zip(observations, masks, states, strict=True)
+        )
+
+    rollout = batches.random_rollout(10, 0.2, "cpu")
+    (ours,), (theirs,) = trajectory_batches(rollout), storage_like(rollout).recurrent_mini_batch_generator(1, 1)
+    expected = rows(theirs.observations["observation"].transpose(0, 1), theirs.masks.T, theirs.hidden_states[0][0])
+    assert len(expected) > 30
+    assert rows(ours["observation"], ours["mask"], ours["actor_state"]) == expected
+
+
+@pytest.mark.slow
 def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
     settings = [*TINY, "sim=mujoco", "num_envs=[4,8]", "seconds=0", "iterations=1", "race=true"]
     assert main(["bench", *settings, f"out={tmp_path}"]) == 0
@@ -103,5 +121,6 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
     assert sum(large["share"].values()) == pytest.approx(1)
     assert 100 < large["peak_memory_mb"] < 4000
     assert list(results["references"]) == ["bare", "training", "training_without_symmetry", "rsl_rl"]
+    assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 2
     assert [run["reached"] for run in results["race"].values()] == [False, False]
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

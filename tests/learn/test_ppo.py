@@ -31,6 +31,7 @@ def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     learner = make_learner(*choice.split())
     ppo, agent, rollout = learner.ppo, learner.agent, learner.rollout
     for drift in range(4):
+        agent.handover = drift / 4
         learner.env.variation.gyro_bias.add_(drift)
         learner.collect()
         with torch.no_grad():

@@ -31,7 +31,7 @@ def test_one_frame_cannot_recall_a_cue(score):
 
 
 def test_an_answer_that_is_only_in_an_image_is_found(score):
-    assert score(*toy("Spot"), "iterations=20") > 0.95
+    assert score(*toy("Spot"), "iterations=15") > 0.95
 
 
 @pytest.mark.parametrize(("name", "goal"), [("CartPole-v1", 475), ("Pendulum-v1", -200)])

@@ -20,7 +20,8 @@ FROZEN = ["algo.learning_rate=1e-12", "algo.learning_rate_range=[1e-12,1e-12]", 
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
     path = tmp_path_factory.mktemp("teacher") / "l'été"
-    assert main(["train", *TINY, "algo=teacher", "model=lstm", "iterations=6", f"out={path}"]) == 0
+    lenient = [f"task.commands.{name}_threshold=0" for name in ("planar", "yaw")]  # so that the curriculum moves
+    assert main(["train", *TINY, *lenient, "algo=teacher", "model=lstm", "iterations=3", f"out={path}"]) == 0
     return path
 
 
@@ -31,14 +32,17 @@ def student(teacher):
     return path
 
 
-def test_rma_acts_on_the_encoder_and_reports_the_residual_of_each_bin():
-    learner = make_learner("algo=rma")
-    learner.collect()
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_rma_hands_over_from_the_encoder_to_the_module_and_reports_the_residual_of_each_bin(share):
+    learner = make_learner("algo=rma", f"algo.adaptation.handover=[{share}]")
+    learner.ppo.update = lambda *_: {}
+    learner.iterate()
     agent, rollout, metrics = learner.agent, learner.rollout, learner.measure()
     batch = rollout.gather(agent.batch_fields, torch.arange(64))
     with torch.no_grad():
         latent, guess = agent.encoder(batch["estimator_target"]), agent.actor.estimate(batch["observation"])
-        close(agent.actor(batch["observation"], estimates=latent).policy.mean, batch["action_mean"])
+        blend = (1 - share) * latent + share * agent.actor.estimates(batch["observation"])
+        close(agent.actor(batch["observation"], estimates=blend).policy.mean, batch["action_mean"])
     valid, bins = rollout["valid"].flatten(), rollout["bin"].flatten()
     assert (~metrics["bins/adaptation_residual"].isnan()).nonzero().flatten().tolist() == bins[valid].unique().tolist()
     for index in bins[valid].unique():
@@ -62,6 +66,8 @@ def test_rma_trains_the_encoder_by_the_policy_alone_and_is_symmetric():
     ]
     assert [bool(gradient.any()) for gradient in gradients] == [False, True]
     mirrored = {name: batch[name] @ mirrors[name] for name in ("observation", "estimator_target")}
+    mirrored["latent_estimate"] = agent.actor.estimates(mirrored["observation"])
+    agent.handover = 0.5
     close(agent.decide(mirrored).policy.mean, agent.decide(batch).policy.mean @ mirrors["action"], 1e-6)
 
 

@@ -53,6 +53,13 @@ def test_images_are_stored_in_their_own_type_with_channels_last_and_a_discrete_e
     assert torch.equal(learner.rollout.latest("image/observation"), learner.env.readings["observation"].movedim(1, 3))
 
 
+def test_an_images_normaliser_moves_even_if_every_rollout_ends_on_a_reset_step():
+    learner = make_gym_learner("Spot", "num_envs=4")
+    learner.iterate()
+    assert not learner.rollout["valid"][-1].any()
+    close(learner.agent.actor.trunk.encoders[0].normaliser.mean, (143 * 19.5 + 255) / 144, 1)
+
+
 DICT = {"cameras.depth": [7, 7], "cameras.left": [8, 9, 3], "gear": [], "speed": []}
 
 
@@ -82,7 +89,7 @@ def test_cartpole_exports_an_index_and_resumes_and_is_scored_again(tmp_path, cap
     assert main(["eval", str(tmp_path), "seed=1"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert (scores["seed"], scores["provenance"]["iteration"]) == (1, 2)
-    assert f"3 episodes of CartPole-v1: {scores['mean_return']:.1f}" in capsys.readouterr().out
+    assert f"3 episodes of CartPole-v1: {scores['mean_return']:.2f}" in capsys.readouterr().out
     assert main(["distill", str(tmp_path)]) == 2
     assert "is a Gymnasium run" in capsys.readouterr().err
 
