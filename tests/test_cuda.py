@@ -31,9 +31,11 @@ def run(command):
     return result.stdout
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_env_storage_and_update_never_sync(precision):
-    learner = stand_in_learner(f"algo.precision={precision}", device="cuda")
+@pytest.mark.parametrize(
+    "choice", ["algo.precision=float32", "algo.precision=bfloat16", "algo=rma model=gru algo.batching=sequences"]
+)
+def test_env_storage_and_update_never_sync(choice):
+    learner = stand_in_learner(*choice.split(), device="cuda")
     learner.iterate()
     with syncs_raise():
         learner.collect()

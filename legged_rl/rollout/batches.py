@@ -19,7 +19,7 @@ def flat_batches(
     rollout: Rollout, count: int | None = None, fields: Names = None, *, size: int | None = None, **extras: Tensor
 ) -> Iterator[Batch]:
     """[sample, ...]: in `count` batches of nearly equal size, or of `size` and a last one of the rest, or whole."""
-    total, names = rollout.cursor * rollout.num_envs, _names(rollout, fields)
+    total, names = rollout.cursor * rollout.num_envs, _names(rollout, fields, extras)
     if size is None:
         parts = _shuffled(rollout, total, 1 if count is None else count, "samples")
     elif count is None and size >= 1:
@@ -33,7 +33,8 @@ def flat_batches(
 def trajectory_batches(rollout: Rollout, count: int = 1, fields: Names = None, **extras: Tensor) -> Iterator[Batch]:
     """[trajectory, step, ...]: split at episode ends, and padded. It waits for the device once a rollout."""
     starts, lengths = rollout.trajectories()
-    return _padded(rollout, starts, lengths, rollout.cursor, count, _names(rollout, fields), extras, "trajectories")
+    names = _names(rollout, fields, extras)
+    return _padded(rollout, starts, lengths, rollout.cursor, count, names, extras, "trajectories")
 
 
 def sequence_batches(rollout: Rollout, count: int = 1, fields: Names = None, **extras: Tensor) -> Iterator[Batch]:
@@ -51,7 +52,7 @@ def chunk_batches(
     starts = (steps[:, None] * rollout.num_envs + torch.arange(rollout.num_envs, device=rollout.device)).flatten()
     lengths = (rollout.cursor - steps).clamp(max=length).repeat_interleave(rollout.num_envs)
     shares = extras | {"episode_start": rollout.episode_starts()}
-    return _padded(rollout, starts, lengths, length, count, _names(rollout, fields), shares, "sequences")
+    return _padded(rollout, starts, lengths, length, count, _names(rollout, fields, extras), shares, "sequences")
 
 
 def _padded(
@@ -77,9 +78,12 @@ def _padded(
         yield batch | rollout.gather(states, first) | {"mask": mask, "valid": batch["valid"] & mask}
 
 
-def _names(rollout: Rollout, fields: Names) -> list[str]:
+def _names(rollout: Rollout, fields: Names, extras: Mapping[str, Tensor]) -> list[str]:
     always = [name for name in ("valid", "bin") if name in rollout.schema]
-    return list(dict.fromkeys([*(rollout.schema if fields is None else fields), *always]))
+    names = list(dict.fromkeys([*(rollout.schema if fields is None else fields), *always]))
+    if taken := {"index", "mask", "episode_start"} & {*names, *extras}:
+        raise ValueError(f"a batch has its own '{taken.pop()}': give yours another name")
+    return names
 
 
 def _shuffled(rollout: Rollout, total: int, count: int, kind: str) -> tuple[Tensor, ...]:

@@ -29,11 +29,9 @@ def train(arguments: Sequence[str], print_config: bool = False) -> None:
 
 def distill(path: str, arguments: Sequence[str], print_config: bool = False) -> None:
     """A student's run holds its teacher, so with resume= the path may be left out."""
-    if Settings([path, *arguments]).peek("resume"):
-        settings = Settings([path, *arguments] if "=" in path else arguments)
-    else:
-        settings = Settings(arguments)
-    _run(["distill", path, *arguments], settings, Path(path).expanduser(), print_config)
+    teacher, words = Path(path).expanduser(), [path, *arguments]
+    left_out = "=" in path and not teacher.exists() and Settings(words).peek("resume")
+    _run(["distill", *words], Settings(words if left_out else arguments), teacher, print_config)
 
 
 def _run(words: list[str], settings: Settings, teacher: Path | None, print_config: bool) -> None:

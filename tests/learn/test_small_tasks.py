@@ -34,6 +34,11 @@ def test_an_answer_that_is_only_in_an_image_is_found(score):
     assert score(*toy("Spot"), "iterations=15") > 0.95
 
 
+def test_curiosity_finds_the_goal_of_mountain_car(score):
+    settings = ["task=gym", "device=cpu", "task.id=MountainCar-v0"]
+    assert score(*settings, "algo.curiosity.weight=[0.5,0]") > score(*settings) + 20
+
+
 @pytest.mark.parametrize(("name", "goal"), [("CartPole-v1", 475), ("Pendulum-v1", -200)])
 def test_the_default_settings_solve_classic_control(score, name, goal):
     assert score("task=gym", "device=cpu", f"task.id={name}") >= goal

@@ -139,6 +139,7 @@ def test_s10_the_next_observation_at_an_episodes_end_is_its_last(kind):
         (partial(flat_batches, count=3), ValueError, "2 samples cannot make 3"),
         (partial(trajectory_batches, count=3), ValueError, "2 trajectories cannot make 3"),
         (partial(flat_batches, count=1, size=1), ValueError, "not both"),
+        (partial(trajectory_batches, mask=torch.zeros(1, 2)), ValueError, "its own 'mask'"),
         (partial(chunk_batches, length=0), ValueError, "1 or more"),
         (partial(flat_batches, fields=["next_reward"]), ValueError, "not an observed one"),
         (partial(flat_batches, fields=["idd"]), KeyError, "unknown field 'idd'"),

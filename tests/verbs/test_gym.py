@@ -94,6 +94,11 @@ def test_cartpole_exports_an_index_and_resumes_and_is_scored_again(tmp_path, cap
     assert "is a Gymnasium run" in capsys.readouterr().err
 
 
+def test_a_reward_that_is_not_finite_exits_2(tmp_path, capsys):
+    assert main(["train", *toy("Counter"), *BRIEF, "task.arguments.reward=nan", f"out={tmp_path}"]) == 2
+    assert "the env's reward is not finite" in capsys.readouterr().err
+
+
 def test_missing_gymnasium_is_named(monkeypatch, capsys):
     monkeypatch.setattr("legged_rl.env.find_spec", lambda name: None)
     assert main(["train", "task=gym", "device=cpu"]) == 2
