@@ -1,8 +1,8 @@
 # @package _global_
-num_envs: 64
-iterations: 150
+num_envs: 16
+iterations: 250
 algo:
-  rollout_steps: 32
+  rollout_steps: 128 # envs with a time limit run in step, so a short rollout sees one part of an episode
   chunk_length: 16
   epochs: 4
   gamma: 0.99
