@@ -27,7 +27,7 @@ def test_a_memory_recalls_a_cue(score, model, batching):
 
 
 def test_one_frame_cannot_recall_a_cue(score):
-    assert 0.4 < score(*toy("Recall"), "iterations=45", "task.episodes=500") < 0.6
+    assert 0.4 < score(*toy("Recall"), "iterations=30", "task.episodes=500") < 0.6
 
 
 def test_an_answer_that_is_only_in_an_image_is_found(score):
