@@ -36,6 +36,7 @@ class GymEnv:
         self.translation = translation = Translation(envs.single_observation_space, envs.single_action_space)
         self.action_size, self.discrete = translation.action_size, translation.discrete
         self.schema, self.images = {"observation": translation.frame} | translation.images, tuple(translation.images)
+        self.clipped = None if self.discrete else translation.bounded.float().to(device)
         self.mirrors: dict[str, Tensor] = {}
         self._ended = np.zeros(self.num_envs, dtype=bool)  # on the last step
         self._resumed = False

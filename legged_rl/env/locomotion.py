@@ -35,6 +35,7 @@ class LocomotionEnv:
 
     _SAVED = ("_action", "_phase", "_steps_left", "_settling", "_ended", "_restarted")
     discrete = False
+    clipped: Tensor | None = None
     images: tuple[str, ...] = ()
 
     def __init__(self, config: Config, robot: Robot, sim: Simulator) -> None:

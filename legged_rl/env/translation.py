@@ -47,7 +47,7 @@ class Translation:
         else:
             low, high = (torch.tensor(bound).float().flatten() for bound in (action_space.low, action_space.high))
             bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
-            self._low, self._high = low, high
+            self._low, self._high, self.bounded = low, high, bounded
             self._centre, self._reach = (
                 torch.where(bounded, (low + high) / 2, 0),
                 torch.where(bounded, (high - low) / 2, 1),

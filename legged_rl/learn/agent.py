@@ -22,7 +22,7 @@ class Agent(nn.Module):
     def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
         super().__init__()
         self.actor = make_actor(env, model, algo)
-        self._images = env.images
+        self._images, self.clipped = env.images, env.clipped
         self._valued = "privileged" if "privileged" in env.schema else "observation"
         inputs = actor_fields(self.actor, "observation", "actor_state")
         seen = env.schema[self._valued].shape

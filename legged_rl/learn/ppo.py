@@ -30,6 +30,8 @@ from legged_rl.rollout import (
 MIN_MISS = 0.005  # added to the critic's misses, so that no spread can learn to be 0
 SPREAD_WEIGHT = 0.01  # of its loss beside the value's, whose layers it shares
 ESTIMATOR_KNEE = 0.5  # a miss counts as its square below this, and in proportion above
+OVERSHOOT_FROM, OVERSHOOT_WEIGHT = 1.5, 0.1  # for the mean of an action that is clipped at 1
+ADDED_LOSSES = ("loss/estimator", "loss/overshoot", "loss/forward", "loss/inverse")
 
 
 def scheduled(values: list[float], progress: float) -> float:
@@ -143,6 +145,9 @@ class PPO:
         with torch.no_grad():
             kl = agent.kl(batch, decision)
         parts = {"loss/surrogate": surrogate, "loss/value": value_loss, "loss/spread": spread_loss, "kl": kl}
+        if agent.clipped is not None:  # far beyond a bound, every draw is clipped alike, and exploration ends
+            overshoot = (policy.mode.abs() - OVERSHOOT_FROM).clamp(min=0) * agent.clipped
+            parts["loss/overshoot"] = OVERSHOOT_WEIGHT * overshoot.square().sum(1)
         if agent.teacher:
             parts["loss/imitation"] = agent.teacher.loss(batch, policy)
         if agent.curiosity:
@@ -157,7 +162,7 @@ class PPO:
         # The networks share no weights, and the optimiser normalises each step, so their losses need no weighting.
         loss = means["loss/imitation"] if imitate else means["loss/surrogate"] - entropy_weight * means["entropy"]
         loss = loss + means["loss/value"] + SPREAD_WEIGHT * means["loss/spread"]
-        loss = sum((means[name] for name in ("loss/estimator", "loss/forward", "loss/inverse") if name in means), loss)
+        loss = sum((means[name] for name in ADDED_LOSSES if name in means), loss)
         return loss, {name: mean.detach() for name, mean in means.items()}
 
     def _estimator_loss(self, batch: Batch, truth: Tensor) -> Tensor:

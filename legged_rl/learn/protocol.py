@@ -16,6 +16,7 @@ class Env(Protocol):
     device: torch.device
     action_size: int  # or, if `discrete`, the number of choices
     discrete: bool
+    clipped: Tensor | None  # [action]: 1 where the env clips the action to -1 to 1, else 0
     num_bins: int
     # Has the observed field `observation` (one frame), and may have the observed fields
     # - `privileged`, which the critic then reads in its place;

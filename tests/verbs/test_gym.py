@@ -42,6 +42,19 @@ def test_box_actions_span_their_bounds_and_are_clipped_to_them():
     close(translation.action(torch.tensor([[-0.5, -9.0], [3.0, 3.0]])), [[[3, -9]], [[6, 1]]])
 
 
+def test_a_mean_far_beyond_a_bound_is_pulled_back_and_an_unbounded_one_is_not():
+    learner = make_gym_learner("Random", "num_envs=4")
+    last = learner.agent.actor.policy[-1]
+    last.weight.data.zero_()
+    last.bias.data.fill_(-4.5)
+    learner.collect()
+    targets = learner.ppo.targets(learner.rollout)
+    batch = next(learner.ppo.batches(learner.rollout, targets | {"advantage": 0 * targets["advantage"]}))
+    loss, parts = learner.ppo.loss(batch, 0)
+    close(parts["loss/overshoot"], 0.1 * 3**2)
+    close(torch.autograd.grad(loss, last.bias)[0], [-0.6, 0])
+
+
 def test_images_are_stored_in_their_own_type_with_channels_last_and_a_discrete_entry_is_one_hot():
     learner = make_gym_learner("Random", "num_envs=4", "task.arguments.observation=dict")
     readings, latest = learner.env.readings, learner.rollout.latest
