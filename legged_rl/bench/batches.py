@@ -10,7 +10,7 @@ from legged_rl.bench.timing import median_seconds
 from legged_rl.rollout import Batch, Field, Rollout, trajectory_batches
 
 ENVS, STEPS, MINIBATCHES = 4096, 24, 4
-EPOCHS = (1, 5)  # rsl_rl pads once for all epochs, and we shuffle and pad for each
+EPOCHS = (1, 2, 5)  # rsl_rl pads once for all epochs, and we shuffle and pad for each
 END_CHANCE = 0.002  # of each step: an episode of 10 s
 SCHEMA = {
     "observation": Field((50,), observed=True),
