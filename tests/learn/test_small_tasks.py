@@ -34,9 +34,13 @@ def test_an_answer_that_is_only_in_an_image_is_found(score):
     assert score(*toy("Spot"), "iterations=15") > 0.95
 
 
-def test_curiosity_finds_the_goal_of_mountain_car(score):
-    settings = ["task=gym", "device=cpu", "task.id=MountainCar-v0"]
-    assert score(*settings, "algo.curiosity.weight=[0.5,0]") > score(*settings) + 20
+def test_curiosity_finds_the_goal_of_mountain_car_sooner(score):
+    # Given long enough, random actions find the goal on some seeds too.
+    def mean_return(weight):
+        settings = ["task=gym", "device=cpu", "task.id=MountainCar-v0", "iterations=40"]
+        return sum(score(*settings, f"algo.curiosity.weight={weight}", f"seed={seed}") for seed in range(3)) / 3
+
+    assert mean_return("[0.5,0]") > mean_return("[0]") + 20
 
 
 @pytest.mark.parametrize(("name", "goal"), [("CartPole-v1", 475), ("Pendulum-v1", -200)])
