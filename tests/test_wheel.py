@@ -24,7 +24,8 @@ def test_a_wheel_trains_outside_the_checkout(tmp_path):
     assert sorted(path.name for path in packages.iterdir() if path.suffix != ".dist-info") == ["legged_rl"]
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    assert "Export of iteration 1: runs/go1_flat_" in run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1")
+    printed = run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1")
+    assert "Export of iteration 1: runs/go1_flat_" in printed
     shipped = Path(run(python, "-c", "from legged_rl.files import data_folder; print(data_folder('policies'))").strip())
     assert shipped.is_relative_to(packages)
     assert (shipped / "go1_flat/policy.onnx").is_file()
