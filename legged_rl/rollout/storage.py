@@ -144,14 +144,14 @@ class Rollout:
 
     def latest(self, name: str) -> Tensor:
         """An observed or recurrent field as the next step sees it: [env, ...], or [env, frame, ...] for a history."""
-        return self._gather_next(name, self._envs + (self.cursor - 1) * self.num_envs)
+        return self._gather(self._observed(name), self._envs + self.cursor * self.num_envs)
 
     def gather(self, names: Iterable[str], samples: Tensor) -> dict[str, Tensor]:
         """Copies of the given samples, numbered step * num_envs + env. `next_NAME` is NAME after the step."""
         return {
             name: self._gather(name, samples)
             if name in self.schema
-            else self._gather_next(name.removeprefix("next_"), samples)
+            else self._gather(self._observed(name.removeprefix("next_")), samples + self.num_envs)
             for name in names
         }
 
@@ -195,12 +195,13 @@ class Rollout:
     def _move_to(self, cursor: int) -> None:
         self.cursor, self._slot, self._trajectories = cursor, None, None
 
-    def _gather_next(self, name: str, samples: Tensor) -> Tensor:
+    def _observed(self, name: str) -> str:
+        """The name, if its field has a row for after the last step."""
         if name not in self.schema:
             raise KeyError(f"unknown field '{name}': this rollout has {', '.join(self.schema)}")
         if not self._lead[name]:
             raise ValueError(f"field '{name}' is not an observed one")
-        return self._gather(name, samples + self.num_envs)
+        return name
 
     def _first_row(self, name: str) -> int:
         return max(self._lead[name] - 1, 0)
