@@ -2,6 +2,7 @@ defaults:
   - _self_
   - task: chosen # the file that task= names: flat by default
   - robot: chosen # likewise: go1 by default
+  - terrain: flat
   - sim: mujoco # the command line picks sim, preset and device from the hardware
   - algo: ppo
   - model: mlp

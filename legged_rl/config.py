@@ -150,6 +150,35 @@ class TaskConfig:
     action_limit: float = positive(100)
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
+    student: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class TileConfig:
+    share: float = within(0, 1e6)
+    size: list[float] = interval(0, 2)
+
+
+@dataclass
+class CrossingConfig:
+    chance: float = within(0, 1)
+    vx: list[float] = interval(-100, 100)
+    yaw_rate: list[float] = interval(-100, 100)
+
+
+@dataclass
+class TerrainConfig:
+    tiles: dict[str, TileConfig]
+    crossing: CrossingConfig
+    file: str | None
+    levels: int = within(1, 30)
+    start_level: int = within(0, 29)
+    seed: int = within(0, 2**32 - 1)
+    promote_above: float = within(0, 1)
+    demote_below: float = within(0, 1)
+    hardest_push: float = within(0, 1)
+    cell: float = within(0.01, 10)
+    height: float = positive(1000)
 
 
 @dataclass
@@ -266,6 +295,7 @@ class GymConfig(RunConfig):
 class Config(RunConfig):
     task: TaskConfig
     robot: RobotConfig
+    terrain: TerrainConfig
     sim: SimConfig
     teacher: TeacherConfig | None = None
 

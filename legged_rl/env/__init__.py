@@ -8,7 +8,7 @@ from legged_rl.env.locomotion import LocomotionEnv
 from legged_rl.errors import UserError
 from legged_rl.robot import load_robot
 from legged_rl.sim import make_simulator
-from legged_rl.terrain import Terrain
+from legged_rl.terrain import Terrain, make_course
 
 if TYPE_CHECKING:
     from legged_rl.env.gym import GymEnv
@@ -28,9 +28,9 @@ def make_env(config: Config | GymConfig) -> Any:
         if config.algo.privileged_actor:
             raise UserError("algo=teacher needs privileged observations, and a Gymnasium env has none")
         return GymEnv(make_vector_env(config.task.id, config.task.arguments, config.num_envs), config.device)
-    robot = load_robot(config.robot)
-    sim = make_simulator(config.sim, robot, Terrain(), config.num_envs, config.device)
-    return LocomotionEnv(config, robot, sim)
+    robot, course = load_robot(config.robot), make_course(config.terrain)
+    sim = make_simulator(config.sim, robot, course.terrain if course else Terrain(), config.num_envs, config.device)
+    return LocomotionEnv(config, robot, sim, course)
 
 
 def require_gymnasium() -> None:

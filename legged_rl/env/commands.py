@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from legged_rl.config import CommandConfig, CommandsConfig
+from legged_rl.config import CommandConfig, CommandsConfig, CrossingConfig
 from legged_rl.env.curriculum import BinGrid
 from legged_rl.env.randomisation import uniform
 from legged_rl.env.rewards import bell
@@ -31,12 +31,19 @@ class Commands:
         self._margin = torch.zeros(num_envs, 2, device=device)  # scores less their thresholds, summed over time
         self._successes = torch.zeros(self.grid.size, device=device)  # since the grid last widened
 
-    def draw_next(self) -> None:
-        """The command, its bin and its duration, for each env to take when it next needs one."""
+    def draw_next(self, crossing: CrossingConfig | None = None, rough: Tensor | None = None) -> None:
+        """The command, its bin and its duration, for each env to take when it next needs one.
+
+        The envs in the mask `rough` may get a `crossing` command.
+        """
         count, device = len(self.value), self.value.device
         keep = torch.rand_like(self.value) >= self._zero_chance
         keep &= torch.rand(count, 1, device=device) >= self._config.stand_chance
         value = self.grid.sample(count) * keep
+        if crossing and rough is not None:
+            vx, yaw_rate = (uniform(*ends, count, device=device) for ends in (crossing.vx, crossing.yaw_rate))
+            chosen = rough & (torch.rand_like(vx) < crossing.chance)
+            value = torch.where(chosen[:, None], torch.stack([vx, 0 * vx, yaw_rate * keep[:, 2]], 1), value)
         low, high = self._config.duration
         # The bin is found after the zeroing, so that errors count where they belong.
         self._next = value, self.grid.locate(value), uniform(low, high, count, device=device)

@@ -15,6 +15,7 @@ from legged_rl.config import Config
 from legged_rl.env.actuators import DelayLine
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
+from legged_rl.env.levels import Levels
 from legged_rl.env.observer import Observer
 from legged_rl.env.randomisation import Variation, uniform
 from legged_rl.env.rewards import REWARDS
@@ -25,8 +26,10 @@ from legged_rl.errors import UserError
 from legged_rl.robot import Robot
 from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
 from legged_rl.sim.protocol import Simulator
+from legged_rl.terrain import Course, HeightMap, Terrain
 
 SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
+FOOTPRINT = 0.9  # standing heights from the base, within which a robot starts above all of the ground
 SETTLING_TIME = 1.0  # s after a push or a new command, which the reported tracking errors leave out
 
 
@@ -38,14 +41,17 @@ class LocomotionEnv:
     clipped: Tensor | None = None
     images: tuple[str, ...] = ()
 
-    def __init__(self, config: Config, robot: Robot, sim: Simulator) -> None:
+    def __init__(self, config: Config, robot: Robot, sim: Simulator, course: Course | None = None) -> None:
         self.task = task = config.task
+        self._terrain = config.terrain
         self.sim = sim
         self.num_envs, self.device = count, device = sim.num_envs, sim.device
         self.robot = robot = robot.to(device)
         self.action_size = len(robot.joint_names)
         self.control = Control(task, robot)
         self.commands = Commands(task.commands, count, task.control_dt, device)
+        self.ground = HeightMap(course.terrain if course else Terrain(), device)
+        self.levels = Levels(course, config.terrain, count, task.control_dt, device) if course else None
         self.num_bins = self.commands.grid.size
         self._episode_steps = max(round(task.episode_length / task.control_dt), 1)
         self._delay = DelayLine(
@@ -122,8 +128,11 @@ class LocomotionEnv:
         for term in self._terminations:
             fallen |= term(state)
         terminated = fallen & valid
-        truncated = (self._steps_left <= 0) & valid & ~fallen
+        crossed = self.levels.crossed(state) if self.levels else torch.zeros_like(valid)
+        truncated = ((self._steps_left <= 0) | crossed) & valid & ~fallen
         self._ended = terminated | truncated
+        if self.levels:
+            self.levels.step(state, restart, fallen, crossed, self._ended)
         slot.write(terminated=terminated, truncated=truncated, valid=valid)
 
         terms = torch.stack([term(state) for term in self._rewards], 1, out=slot["reward_terms"])
@@ -163,6 +172,7 @@ class LocomotionEnv:
             misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / observer.scale
             for name, columns in observer.slices.items():
                 add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
+        metrics |= self.levels.report() if self.levels else {}
         weights = self.commands.grid.weights
         return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
 
@@ -172,6 +182,7 @@ class LocomotionEnv:
             "commands": self.commands.state_dict(),
             "variation": dict(vars(self.variation)),
             "delay": self._delay.queue,
+            "levels": self.levels.state_dict() if self.levels else {},
         } | {name.lstrip("_"): getattr(self, name) for name in self._SAVED}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -179,6 +190,8 @@ class LocomotionEnv:
         self._vary(torch.ones_like(self._ended), variation)
         self.sim.load_state_dict(state["sim"])
         self.commands.load_state_dict(state["commands"])
+        if self.levels:
+            self.levels.load_state_dict(state["levels"])
         self._delay.queue = state["delay"].to(self.device)
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.device))
@@ -203,6 +216,8 @@ class LocomotionEnv:
     def _push(self) -> Tensor:
         chosen = torch.rand(self.num_envs, 1, device=self.device) < self.task.control_dt / self.task.pushes.interval
         speed = self._push_speed * torch.rand_like(self._phase).sqrt() * chosen  # evenly over a disc
+        if self.levels:
+            speed = speed * (1 - (1 - self._terrain.hardest_push) * self.levels.difficulty[:, None])
         direction = self._within(torch.pi, 1)
         planar = speed * torch.cat([direction.cos(), direction.sin()], 1)
         self.sim.push(pad(planar, (0, 1)))
@@ -215,12 +230,17 @@ class LocomotionEnv:
         position = pad(joints.new_full((self.num_envs, 1), SPAWN_HEIGHT * robot.height), (2, 0))
         heading = from_rotation_vector(pad(self._within(torch.pi, 1), (2, 0)))
         velocity = pad(self._within(spawn.velocity, 6), (0, self.action_size))
+        if self.levels:
+            position[:, :2] = self.levels.draw_offsets()
         self._start = torch.cat([position, heading, joints], 1), velocity
-        self.commands.draw_next()
+        self.commands.draw_next(self._terrain.crossing, self.levels.difficulty > 0 if self.levels else None)
 
     def _restart(self, mask: Tensor) -> None:
         """Everything that remembers the old episode is reset here, together."""
         qpos, qvel = self._start
+        if self.levels:
+            qpos = qpos + pad(self.levels.centre, (0, qpos.shape[1] - 2))
+            qpos[:, 2] += self.ground.highest(qpos[:, :2], FOOTPRINT * self.robot.height)
         self.sim.reset(mask, qpos, qvel)
         self._delay.reset(mask, qpos[:, 7:])
         self._action = self._action.masked_fill(mask[:, None], 0)
@@ -232,8 +252,8 @@ class LocomotionEnv:
         return uniform(-limit, limit, self.num_envs, width, device=self.device)
 
     def _read(self, previous_action: Tensor) -> State:
-        physics, command = self.sim.read(), self.commands.value
-        return State.read(self.robot, physics, self.variation, command, self._action, previous_action, self._phase)
+        own = self.commands.value, self._action, previous_action, self._phase
+        return State.read(self.robot, self.sim.read(), self.ground, self.variation, *own)
 
     def _observe(self, slot: Slot) -> None:
         self.sensors = self.state.measured(self._imu_frame)

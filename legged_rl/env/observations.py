@@ -15,6 +15,11 @@ from legged_rl.robot import Robot
 
 MirrorImage = Callable[[Tensor, Robot], Tensor]  # linear, from a term's raw values to those of the mirrored robot
 
+# Steps are in standing heights. Rows count from the base, and each ring is twice as wide as the one before.
+SCAN_STEP, SCAN_ROWS, SCAN_COLUMNS = 0.5, (-2, 6), 5
+RING_STEP, RINGS, RING_POINTS = 0.17, 3, 4
+SCAN_LIMIT = 1.0  # m, up or down
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -59,6 +64,11 @@ def swap_joints(values: Tensor, robot: Robot) -> Tensor:
 def swap_feet(values: Tensor, robot: Robot) -> Tensor:
     """For one or more runs of a value a foot."""
     return (values.unflatten(-1, (-1, len(robot.feet))) @ robot.foot_mirror).flatten(-2)
+
+
+def flip_rows(width: int) -> MirrorImage:
+    """For rows of `width` values that run from right to left."""
+    return lambda values, robot: values.unflatten(-1, (-1, width)).flip(-1).flatten(-2)
 
 
 @sensed(signs(-1, 1, -1), scale=0.25, noise=0.2)
@@ -112,6 +122,30 @@ def base_height(state: State) -> Tensor:
 @privileged(swap_feet, scale=10.0)
 def foot_height(state: State) -> Tensor:
     return state.foot_height
+
+
+@privileged(flip_rows(SCAN_COLUMNS), scale=5.0)
+def height_scan(state: State) -> Tensor:
+    """The ground on a level grid that turns with the base, above where it would be if the robot stood on it."""
+    step, device = SCAN_STEP * state.robot.height, state.base_pos.device
+    ahead = step * torch.arange(*SCAN_ROWS, device=device)
+    left = step * (torch.arange(SCAN_COLUMNS, device=device) - SCAN_COLUMNS // 2)
+    heights = state.ground_near(state.base_pos[:, None], *torch.cartesian_prod(ahead, left).unbind(1))
+    return (heights[:, 0] + state.robot.height).clamp(-SCAN_LIMIT, SCAN_LIMIT)
+
+
+def _mirror_rings(values: Tensor, robot: Robot) -> Tensor:
+    return swap_feet(values.unflatten(-1, (RING_POINTS, -1)).flip(-2).roll(1, -2).flatten(-2), robot)
+
+
+@privileged(_mirror_rings, scale=5.0)
+def foot_scan(state: State) -> Tensor:
+    """The ground above each sole, on rings around it: [direction, ring, foot], from straight ahead to the left."""
+    device = state.base_pos.device
+    angle = torch.arange(RING_POINTS, device=device)[:, None] * (2 * torch.pi / RING_POINTS)
+    radius = RING_STEP * state.robot.height * 2 ** torch.arange(RINGS, device=device)
+    heights = state.ground_near(state.foot_pos, (radius * angle.cos()).flatten(), (radius * angle.sin()).flatten())
+    return (heights.transpose(1, 2) + state.robot.foot_radius).flatten(1).clamp(-SCAN_LIMIT, SCAN_LIMIT)
 
 
 @privileged(swap_feet)

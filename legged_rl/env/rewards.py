@@ -7,6 +7,7 @@ from legged_rl.env.state import State
 from legged_rl.env.terms import Registry
 
 REWARDS = Registry("reward")
+SWING_REACH = 0.35  # s at the commanded velocity: how far ahead of a foot, at lift-off, an obstacle counts
 
 
 def bell(error: Tensor, width: float) -> Tensor:
@@ -33,6 +34,17 @@ def velocity_error(state: State) -> Tensor:
 def foot_swing(state: State, height: float, width: float) -> Tensor:
     """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
     return bell(state.foot_height - height * state.foot_lift, width).mean(-1)
+
+
+@REWARDS
+def foot_clearance(state: State, height: float, slack: float, width: float) -> Tensor:
+    """As `foot_swing`, but over whatever stands in the foot's way, and up to `slack` higher is as good."""
+    seconds = SWING_REACH * (1 + state.foot_angle.cos()[..., None]) / 2  # down to 0 at touchdown
+    ahead = seconds * torch.linspace(0, 1, 4, device=seconds.device)
+    way = state.ground_near(state.foot_pos, *(ahead * speed for speed in state.command[:, None, None, :2].unbind(-1)))
+    obstacle = way.amax(-1) - way[..., 0]
+    excess = state.foot_height - (height + obstacle) * state.foot_lift
+    return bell(excess.clamp(max=0) + (excess - slack * state.foot_lift).clamp(min=0), width).mean(-1)
 
 
 @REWARDS

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, to_matrix
 from legged_rl.robot import Robot
 from legged_rl.sim.protocol import Physics
+from legged_rl.terrain import HeightMap
 
 COMMAND_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
@@ -47,18 +49,23 @@ class State(Sensors):
     """The truth, which only a simulator knows."""
 
     previous_action: Tensor  # the one before `action`
+    base_pos: Tensor  # [env, 3], world frame
+    base_frame: Tensor  # [env, 3, 3], whose columns are the base's axes in the world
     base_lin_vel: Tensor  # [env, 3], body frame
-    base_height: Tensor  # [env], above the ground
+    base_height: Tensor  # [env], above the mean of the ground under the feet
     joint_torque: Tensor  # [env, joint]
-    foot_height: Tensor  # [env, foot], of the sole above the ground
+    foot_pos: Tensor  # [env, foot, 3], world frame
+    foot_height: Tensor  # [env, foot], of the sole above the ground under it
     foot_vel: Tensor  # [env, foot, 3], world frame
     foot_contact: Tensor  # [env, foot], 1 or 0
     variation: Variation
+    ground: HeightMap
 
     @staticmethod
     def read(
         robot: Robot,
         physics: Physics,
+        ground: HeightMap,
         variation: Variation,
         command: Tensor,
         action: Tensor,
@@ -66,6 +73,7 @@ class State(Sensors):
         phase: Tensor,
     ) -> "State":
         frame = to_matrix(physics.base_quat)
+        under_feet = ground(physics.foot_pos[..., 0], physics.foot_pos[..., 1])
         return State(
             robot=robot,
             joint_pos=physics.joint_pos,
@@ -76,14 +84,28 @@ class State(Sensors):
             action=action,
             phase=phase,
             previous_action=previous_action,
+            base_pos=physics.base_pos,
+            base_frame=frame,
             base_lin_vel=into_frame(frame, physics.base_world_vel),
-            base_height=physics.base_pos[:, 2],
+            base_height=physics.base_pos[:, 2] - under_feet.mean(1),
             joint_torque=physics.joint_torque,
-            foot_height=physics.foot_pos[..., 2] - robot.foot_radius,
+            foot_pos=physics.foot_pos,
+            foot_height=physics.foot_pos[..., 2] - robot.foot_radius - under_feet,
             foot_vel=physics.foot_vel,
             foot_contact=(physics.foot_force.square().sum(-1) > CONTACT_FORCE**2).float(),
             variation=variation,
+            ground=ground,
         )
+
+    @cached_property
+    def heading(self) -> Tensor:
+        """[env, 2]: the level unit vector that the base points along."""
+        return normalize(self.base_frame[:, :2, 0], dim=1)
+
+    def ground_near(self, points: Tensor, ahead: Tensor, left: Tensor) -> Tensor:
+        """[env, point, offset]: the ground's height above `points` [env, point, 3], at offsets along the heading."""
+        (cos, sin), (x, y, z) = self.heading[:, None, None].unbind(-1), points[:, :, None].unbind(-1)
+        return self.ground(x + (cos * ahead - sin * left), y + (sin * ahead + cos * left)) - z
 
     @cached_property
     def foot_lift(self) -> Tensor:

@@ -16,7 +16,7 @@ from legged_rl.env.state import CONTACT_FORCE, State
 from legged_rl.errors import UserError
 from legged_rl.robot import Robot
 from legged_rl.sim import Physics, make_simulator
-from legged_rl.terrain import Terrain
+from legged_rl.terrain import HeightMap, Terrain
 
 PHYSICS_DT = 0.002
 SOLVER_ITERATIONS = {"mujoco": 100, "genesis": 25}  # each engine's default
@@ -70,6 +70,7 @@ class Rig:
         self._to_policy = [robot.joint_names.index(name) for name in names]
         self._from_policy = [names.index(name) for name in robot.joint_names]
         self._privileged = {name: OBSERVATIONS.find(name, {}) for name in policy.manifest.get("privileged", ())}
+        self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
         physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -9.81])
@@ -111,7 +112,7 @@ class Rig:
         command = self._trials["command"].clone()
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
-        state = State.read(self._robot, physics, self._variation, command, unknown, unknown, unknown[:, :1])
+        state = State.read(self._robot, physics, self._ground, self._variation, command, unknown, unknown, unknown[:, :1])
         readings = state.measured(self._imu_frame).readings(self._privileged)
         readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
         target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))

@@ -19,23 +19,26 @@ from omegaconf.errors import OmegaConfBaseException
 from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, read_yaml
+from legged_rl.settings.task_file import as_overrides, read_task, take_recipe
 from legged_rl.settings.validate import build, unknown_key
 
-GROUPS = ("task", "robot", "sim", "algo", "model", "preset")
+GROUPS = ("task", "robot", "terrain", "sim", "algo", "model", "preset")
 FILE_GROUPS = ("task", "robot")  # these also take the path of the user's own file
-ROBOT_GROUPS = ("robot", "sim")
+ROBOT_GROUPS = ("robot", "terrain", "sim")
 
 
 def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
     """The defaults (MuJoCo on the CPU), changed by `key=value` overrides. The last for a key wins."""
-    choices, changes = _split(overrides)
-    schema = GymConfig if is_gym_task(choices.get("task")) else Config
+    given, _ = _split(overrides)
+    task = read_task(_option_file("task", given.get("task", "flat")), _options("task"))
+    choices, changes = _split([*take_recipe(task, given.get("preset", "cpu")), *overrides])
+    schema = GymConfig if "id" in task else Config
     if schema is GymConfig:
         for group in choices.keys() & ROBOT_GROUPS:
             raise UserError(f"a Gymnasium task takes no {group}=")
         choices["preset"] = f"gym/{choices.get('preset', 'cpu')}"
-    for group, default in (("task", "flat"), ("robot", "go1")):
-        _store(group, read_yaml(_option_file(group, choices.pop(group, default))))
+    _store("task", task)
+    _store("robot", read_yaml(_option_file("robot", choices.get("robot", "go1"))))
     values = _hydra("config", choices, [_as_change(text, schema) for text in changes])
     if schema is GymConfig:
         return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
@@ -45,13 +48,20 @@ def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
 
 
 def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
-    """The teacher's config, changed by `student.yaml` and then by the overrides."""
-    choices, changes = _split(overrides)
-    if "algo" in choices or is_gym_task(choices.get("task")):
+    """The teacher's config, changed by `student.yaml`, by the task's `student`, and then by the overrides."""
+    given, _ = _split(overrides)
+    if "algo" in given or is_gym_task(given.get("task")):
         raise UserError("distill trains a robot's student with PPO, so it takes neither algo= nor task=gym")
     base = asdict(teacher)
     base["teacher"] = {"observations": base["task"]["observations"], "model": base["model"], "algo": base["algo"]}
-    base |= {group: read_yaml(_option_file(group, choices.pop(group))) for group in FILE_GROUPS if group in choices}
+    if "task" in given:
+        base["task"] = read_task(_option_file("task", given["task"]), _options("task"))
+        base["task"].pop("recipe", None)  # the ground and the physics stay the teacher's
+    if "robot" in given:
+        base["robot"] = read_yaml(_option_file("robot", given["robot"]))
+    if "terrain" in given:
+        del base["terrain"]
+    choices, changes = _split([*as_overrides(base["task"].get("student", {}), "task.student"), *overrides])
     _store("teacher_run", base)
     config = build(Config, _hydra("student", choices, [_as_change(text, Config) for text in changes]))
     if config.algo.privileged_actor or not config.teacher:
@@ -60,7 +70,7 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
 
 
 def is_gym_task(choice: str | None) -> bool:
-    return choice is not None and "id" in read_yaml(_option_file("task", choice))
+    return choice is not None and "id" in read_task(_option_file("task", choice), _options("task"))
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
@@ -121,8 +131,14 @@ def _store(group: str, values: dict[str, Any]) -> None:
 
 def _hydra(name: str, choices: dict[str, str], changes: list[str]) -> Any:
     with _plain_errors(), hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
-        composed = hydra.compose(name, [f"{group}={choice}" for group, choice in choices.items()] + changes)
-        return OmegaConf.to_container(composed, resolve=True)
+        groups = {group: choice for group, choice in choices.items() if group not in FILE_GROUPS}
+        if own_terrain := groups.get("terrain", "flat") not in _options("terrain"):
+            groups["terrain"] = "flat"
+        composed = hydra.compose(name, [f"{group}={choice}" for group, choice in groups.items()] + changes)
+        values: Any = OmegaConf.to_container(composed, resolve=True)
+    if own_terrain and isinstance(values.get("terrain"), dict):
+        values["terrain"]["file"] = str(_option_file("terrain", choices["terrain"]))
+    return values
 
 
 @contextmanager
@@ -143,7 +159,7 @@ def _option_file(group: str, choice: str) -> Path:
     if choice in options:
         return options[choice]
     path = Path(choice).expanduser()
-    if group in FILE_GROUPS and (path.suffix or len(path.parts) > 1):
+    if group in (*FILE_GROUPS, "terrain") and (path.suffix or len(path.parts) > 1):
         return path
     raise unknown(group, choice, options)
 

@@ -145,9 +145,8 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
         show_viewer=False,
     )
     shapes = [gs.morphs.Box(pos=box.centre, size=box.size, fixed=True) for box in terrain.boxes]
-    if (field := terrain.height_field) is None:
-        shapes.append(gs.morphs.Plane())
-    else:
+    shapes.append(gs.morphs.Plane(pos=(0, 0, terrain.floor)))
+    if (field := terrain.height_field) is not None:
         shapes.append(
             gs.morphs.Terrain(
                 height_field=field.heights, horizontal_scale=field.cell, vertical_scale=1.0, pos=(*field.corner, 0)

@@ -104,9 +104,8 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     shapes = [
         {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes
     ]
-    if terrain.height_field is None:
-        shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "size": [0, 0, 1]})
-    else:
+    shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "pos": [0, 0, terrain.floor], "size": [0, 0, 1]})
+    if terrain.height_field is not None:
         shapes.append(_height_field_shape(spec, terrain.height_field))
     for shape in shapes:
         spec.worldbody.add_geom(contype=0, conaffinity=1, friction=[GROUND_FRICTION, 0, 0], **shape)

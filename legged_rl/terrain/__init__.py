@@ -1,5 +1,7 @@
-"""The ground, described once for both engines."""
+"""The ground, described once for both engines and for height look-up."""
 
+from legged_rl.terrain.course import Course, make_course
+from legged_rl.terrain.heights import HeightMap
 from legged_rl.terrain.shapes import Box, HeightField, Terrain
 
-__all__ = ["Box", "HeightField", "Terrain"]
+__all__ = ["Box", "Course", "HeightField", "HeightMap", "Terrain", "make_course"]

@@ -1,0 +1,34 @@
+# Follow velocity commands over slopes, bumps, blocks and stairs.
+extends: flat
+name: rough
+gait_frequency: 2.0 # a longer swing leaves time to lift a foot over a step
+ramp: 0.15
+
+recipe:
+  all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
+  cpu: {iterations: 2000, model.actor: [256, 128], model.critic: [256, 128]}
+  gpu: {iterations: 3000}
+
+commands:
+  vx: {range: [-1.2, 1.2]}
+  vy: {range: [-0.6, 0.6], start: [-0.6, 0.6]}
+  yaw_rate: {range: [-1.2, 1.2]}
+
+observations:
+  critic:
+    height_scan: {}
+    foot_scan: {}
+
+rewards:
+  foot_swing: null
+  foot_clearance: {weight: 1.5, height: 0.08, slack: 0.04, width: 0.05}
+  alive: {weight: 1.5}
+  tilt: {weight: -1.0}
+  vertical_speed: {weight: -0.4}
+  power: {weight: -0.0012}
+
+terminations:
+  collapsed: {fraction: 0.3}
+
+pushes: {interval: 5.0, speed: 2.8}
+spawn: {joint_pos: 0.06}
