@@ -6,7 +6,7 @@ ramp: 0.15
 
 recipe:
   all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
-  cpu: {iterations: 2000, model.actor: [256, 128], model.critic: [256, 128]}
+  cpu: {iterations: 2000, model.actor: [128, 128, 128]}
   gpu: {iterations: 3000}
 
 commands:

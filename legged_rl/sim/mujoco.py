@@ -1,5 +1,7 @@
 """MuJoCo's threaded `mujoco.batch`. It steps on the CPU, and hands tensors to any device."""
 
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import torch
@@ -9,12 +11,14 @@ from torch import Tensor
 from legged_rl.config import SimConfig
 from legged_rl.robot import Robot
 from legged_rl.sim.collisions import robot_spec
+from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import HeightField, Terrain
 
 # Poses and velocities are brought up to date after stepping; forces stay those of the last step.
 STAGE = mujoco.mjtStage.mjSTAGE_VEL
 NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE
+REACH = 2.5  # standing heights, from the base to the farthest that any part of a robot gets in one call
 # Bad position, velocity, acceleration or control. MuJoCo restarts such a simulation and only counts a warning.
 DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
 
@@ -24,7 +28,9 @@ class MujocoSimulator:
         self.num_envs, self.device, self.dt = num_envs, device, config.dt
         if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
             mujoco.set_mju_user_warning(lambda message: None)
-        model = build_model(config, robot, terrain)
+        self._nearby = NearbyBoxes(terrain.boxes, REACH * robot.height) if terrain.boxes else None
+        self._cells = np.full(num_envs, -1)
+        model = build_model(config, robot, replace(terrain, boxes=terrain.boxes[: self._nearby and self._nearby.count]))
         self._lagged_feet = config.lagged_feet
         self._base = model.body(robot.base)
         self._robot_geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._base.id)
@@ -55,6 +61,7 @@ class MujocoSimulator:
         if len(envs):
             self._batch.reset(envs, stage=NO_STAGE)
             self._qpos[envs], self._qvel[envs] = _host(qpos)[envs], _host(qvel)[envs]
+            self._bring_boxes()
             self._batch.forward(envs, stage=STAGE)
             self._unstepped[envs] = True
 
@@ -63,6 +70,7 @@ class MujocoSimulator:
 
     def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
         self._torque_range[..., 0], self._torque_range[..., 1] = _host(min_torque), _host(max_torque)
+        self._bring_boxes()
         controls = _host(targets)
         if early := len(controls) - (not self._lagged_feet):  # a rollout cannot bring the feet up to date
             self._batch.rollout(early, controls[:early].swapaxes(0, 1), record=())
@@ -87,8 +95,20 @@ class MujocoSimulator:
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self._batch.state[:] = _host(state["state"])
+        self._bring_boxes()
         self._batch.forward(stage=STAGE)
         self._unstepped[:] = True
+
+    def _bring_boxes(self) -> None:
+        """To the envs whose robot has entered another cell. The boxes are the model's first shapes."""
+        if (nearby := self._nearby) is None:
+            return
+        cells = nearby.locate(self._qpos[:, :2])
+        if len(envs := np.flatnonzero(cells != self._cells)):
+            self._cells, members = cells, nearby.members[cells[envs]]
+            self._batch.expand("geom_pos")[envs, : nearby.count] = nearby.centres[members]
+            self._batch.expand("geom_size")[envs, : nearby.count] = nearby.halves[members]
+            self._batch.set_const(envs)
 
 
 def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjModel:
