@@ -128,6 +128,20 @@ class SpawnConfig:
 
 
 @dataclass
+class CameraConfig:
+    position: list[float] = within(-10, 10, length=3)
+    pitch: float = within(-1.6, 1.6)
+    field_of_view: list[float] = positive(3, length=2)
+    width: int = within(1, 256)
+    height: int = within(1, 256)
+    range: list[float] = interval(0.01, 100)
+    frame_rate: float = within(0.1, 1000)
+    latency: list[float] = interval(0, 1)
+    noise: float = within(0, 0.5)
+    dropout: float = within(0, 1)
+
+
+@dataclass
 class ObservationsConfig:
     actor: Terms
     critic: Terms
@@ -150,6 +164,7 @@ class TaskConfig:
     action_limit: float = positive(100)
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
+    camera: CameraConfig | None = None
     student: dict[str, Any] = field(default_factory=dict)
 
 
@@ -314,7 +329,7 @@ class Config(RunConfig):
     def of_teacher(self) -> "Config":
         """The teacher on this run's task, computing in this run's precision."""
         assert self.teacher
-        task = replace(self.task, observations=self.teacher.observations)
+        task = replace(self.task, observations=self.teacher.observations, camera=None)
         algo = replace(self.teacher.algo, precision=self.algo.precision)
         return replace(self, task=task, model=self.teacher.model, algo=algo, teacher=None)
 

@@ -8,6 +8,7 @@ recipe:
   all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
   cpu: {iterations: 2000, model.actor: [128, 128, 128]}
   gpu: {iterations: 3000}
+student: {model: gru, terrain.start_level: 9}
 
 commands:
   vx: {range: [-1.2, 1.2]}

@@ -1,5 +1,6 @@
 """From a Gymnasium env's observation to its action."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -19,7 +20,7 @@ class GymController(Controller):
         super().__init__(actor, env.translation.frame.shape[0], readings)
         self._config, self._env, self.tolerance = config, env, 1e-4 * env.translation.action_unit
 
-    def read(self) -> dict[str, Tensor]:
+    def read(self, images: Sequence[Tensor]) -> dict[str, Tensor]:
         return {name: self._env.readings[name].float() for name in self.readings}
 
     def convert(self, action: Tensor) -> Tensor:

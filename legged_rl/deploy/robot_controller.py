@@ -1,5 +1,7 @@
 """From a robot's sensor readings to its joint targets."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from legged_rl.settings import to_yaml
 class RobotController(Controller):
     """Runs the env's own observer and control. Its own state is the gait phase and the last action.
 
-    Each privileged term of the actor is one more reading.
+    Each term that it cannot compute from those is one more reading, and so is the depth image.
     """
 
     output = "joint_target"
@@ -25,11 +27,13 @@ class RobotController(Controller):
 
     def __init__(self, config: Config, env: LocomotionEnv, actor: Any) -> None:
         self._config, self._env = config, env
-        readings = {name: tuple(value.shape[1:]) for name, value in self.read().items()}
+        blank = [torch.zeros(1, *env.schema[name].shape) for name in env.images]
+        readings = {name: tuple(value.shape[1:]) for name, value in self.read(blank).items()}
         super().__init__(actor, env.observer.size, readings, own_state=1 + env.action_size)
 
-    def read(self) -> dict[str, Tensor]:
-        return self._env.sensors.readings(self._env.observer.privileged)
+    def read(self, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        readings, camera = self._env.sensors.readings(self._env.observer.given), self._env.camera
+        return readings | ({"depth": camera.depth(images[0][..., 0])} if camera else {})
 
     def convert(self, action: Tensor) -> Tensor:
         return self._env.control.target(self._env.control.limit(action))
@@ -40,7 +44,7 @@ class RobotController(Controller):
         phase, action, rest = state.split([1, env.action_size, self.state_size - 1 - env.action_size], 1)
         sensed = {name: given.pop(name) for name in SENSOR_READINGS}
         frame = env.observer(Sensors(robot=env.robot, action=action, phase=phase, **sensed), given=given)
-        action, kept = self.act(frame, (), rest)
+        action, kept = self.act(frame, [env.camera.nearness(given["depth"])[..., None]] if env.camera else [], rest)
         return self.convert(action), torch.cat([env.control.tick(phase), env.control.limit(action), *kept], 1)
 
     def describe(self) -> dict[str, Any]:
@@ -58,8 +62,10 @@ class RobotController(Controller):
                 {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
                 for (name, unit), (low, high) in commands
             ],
+            "foot_names": self._env.robot.feet,
+            **({"camera": asdict(config.task.camera)} if config.task.camera else {}),
             "deployable": not self._env.observer.privileged,
-            "privileged": list(self._env.observer.privileged),
+            "privileged": self._env.observer.privileged,
         }
 
     def save(self, folder: Path) -> None:

@@ -31,7 +31,8 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
     first, record = np.ones(env.num_envs, dtype=bool), []
     while not rollout.full:
         action = run_actor(actor, rollout, "observation", "actor_state", env.images).mode
-        readings = {name: value.numpy().copy() for name, value in controller.read().items()}
+        images = [rollout.latest(name) for name in env.images]
+        readings = {name: value.numpy().copy() for name, value in controller.read(images).items()}
         record.append(Step(readings, first, controller.convert(action).numpy()))
         env.step(action, rollout.slot())
         rollout.advance()

@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 
 from legged_rl.config import Config
 from legged_rl.env.actuators import DelayLine
+from legged_rl.env.camera import Camera
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
 from legged_rl.env.levels import Levels
@@ -39,7 +40,6 @@ class LocomotionEnv:
     _SAVED = ("_action", "_phase", "_steps_left", "_settling", "_ended", "_restarted")
     discrete = False
     clipped: Tensor | None = None
-    images: tuple[str, ...] = ()
 
     def __init__(self, config: Config, robot: Robot, sim: Simulator, course: Course | None = None) -> None:
         self.task = task = config.task
@@ -65,7 +65,9 @@ class LocomotionEnv:
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
         self.divergences = torch.zeros((), dtype=torch.long, device=device)
         self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
-        self.state = self.sensors = self._read(self._action)
+        self.camera = Camera(task.camera, self.ground, task.control_dt, sim.read()) if task.camera else None
+        self.images: tuple[str, ...] = ("depth",) if self.camera else ()
+        self.state = self.sensors = self._read(self._action, ~self._ended)
 
         terms = config.observations()
         self.observer = Observer("actor", terms.actor, self.state, noisy=True)
@@ -98,6 +100,8 @@ class LocomotionEnv:
             "reward_terms": Field((len(rewards),)),
             "tracking_error": Field((2,)),
         }
+        if self.camera:
+            self.schema["depth"] = Field((*self.camera.shape, 1), torch.uint8, observed=True, period=self.camera.period)
 
     def reset(self, slot: Slot) -> None:
         everyone = torch.ones_like(self._ended)
@@ -107,7 +111,7 @@ class LocomotionEnv:
         self._steps_left = torch.randint_like(self._steps_left, 1, self._episode_steps + 1)
         self.commands.replace(everyone)
         self._draw_starts()
-        self.state = self._read(self._action)
+        self.state = self._read(self._action, everyone)
         self._observe(slot)
 
     def step(self, action: Tensor, slot: Slot) -> None:
@@ -122,7 +126,7 @@ class LocomotionEnv:
 
         restart = self._ended | diverged
         self._restart(restart)
-        self.state = state = self._read(previous_action)
+        self.state = state = self._read(previous_action, restart)
         valid = ~restart
         fallen = torch.zeros_like(valid)
         for term in self._terminations:
@@ -183,6 +187,7 @@ class LocomotionEnv:
             "variation": dict(vars(self.variation)),
             "delay": self._delay.queue,
             "levels": self.levels.state_dict() if self.levels else {},
+            "camera": self.camera and self.camera.poses,
         } | {name.lstrip("_"): getattr(self, name) for name in self._SAVED}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -192,6 +197,8 @@ class LocomotionEnv:
         self.commands.load_state_dict(state["commands"])
         if self.levels:
             self.levels.load_state_dict(state["levels"])
+        if self.camera:
+            self.camera.poses = state["camera"].to(self.device)
         self._delay.queue = state["delay"].to(self.device)
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.device))
@@ -251,9 +258,11 @@ class LocomotionEnv:
     def _within(self, limit: float, width: int) -> Tensor:
         return uniform(-limit, limit, self.num_envs, width, device=self.device)
 
-    def _read(self, previous_action: Tensor) -> State:
-        own = self.commands.value, self._action, previous_action, self._phase
-        return State.read(self.robot, self.sim.read(), self.ground, self.variation, *own)
+    def _read(self, previous_action: Tensor, restarted: Tensor) -> State:
+        physics, own = self.sim.read(), (self.commands.value, self._action, previous_action, self._phase)
+        if self.camera:
+            self.camera.follow(physics, restarted)
+        return State.read(self.robot, physics, self.ground, self.variation, *own)
 
     def _observe(self, slot: Slot) -> None:
         self.sensors = self.state.measured(self._imu_frame)
@@ -262,3 +271,7 @@ class LocomotionEnv:
         for name, observer in self._true.items():
             observer(self.state, out=slot[name])
         slot.write(bin=self.commands.bin)
+        if (camera := self.camera) and "depth" in slot:
+            latency = uniform(*camera.config.latency, self.num_envs, device=self.device)
+            depth = camera.noisy(camera.frame(latency), self.task.sensor_noise)
+            slot["depth"].copy_(camera.nearness(depth).round_()[..., None])

@@ -1,6 +1,6 @@
 """Observation terms. Each is declared once, and training and the export run that same function.
 
-A term returns [env, size]. One that takes `Sensors` is one that a real robot can sense.
+A term returns [env, size]. An export computes one that takes `Sensors`, and takes any other as an input.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,8 @@ class Declaration:
     scale: float
     noise: float  # half-width of uniform noise, in the term's own units
     mirror: MirrorImage
-    sensed: bool
+    sensed: bool  # by a real robot
+    given: bool  # to an export, as an input of its own
 
 
 OBSERVATIONS = Registry("observation")
@@ -34,11 +35,15 @@ DECLARATIONS: dict[Callable[..., Tensor], Declaration] = {}
 
 
 def sensed(mirror: MirrorImage, scale: float = 1.0, noise: float = 0.0) -> Callable[[Function], Function]:
-    return _declare(Declaration(scale, noise, mirror, sensed=True))
+    return _declare(Declaration(scale, noise, mirror, sensed=True, given=False))
+
+
+def extra_sensor(mirror: MirrorImage) -> Callable[[Function], Function]:
+    return _declare(Declaration(1.0, 0.0, mirror, sensed=True, given=True))
 
 
 def privileged(mirror: MirrorImage, scale: float = 1.0) -> Callable[[Function], Function]:
-    return _declare(Declaration(scale, 0.0, mirror, sensed=False))
+    return _declare(Declaration(scale, 0.0, mirror, sensed=False, given=True))
 
 
 def _declare(declaration: Declaration) -> Callable[[Function], Function]:
@@ -148,7 +153,7 @@ def foot_scan(state: State) -> Tensor:
     return (heights.transpose(1, 2) + state.robot.foot_radius).flatten(1).clamp(-SCAN_LIMIT, SCAN_LIMIT)
 
 
-@privileged(swap_feet)
+@extra_sensor(swap_feet)
 def foot_contact(state: State) -> Tensor:
     return state.foot_contact
 

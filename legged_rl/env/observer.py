@@ -25,7 +25,8 @@ class Observer:
         self._robot = example.robot
         self._functions, self._mirrors = [], []
         self.slices: dict[str, slice] = {}
-        self.privileged: dict[str, Callable[[Sensors], Tensor]] = {}  # by the name of the function
+        self.given: dict[str, Callable[[Sensors], Tensor]] = {}  # by the name of the function
+        self.privileged: list[str] = []  # those of them that a robot cannot sense
         scales: list[float] = []
         noises: list[float] = []
         for name, settings in terms.items():
@@ -35,8 +36,9 @@ class Observer:
             size = function(example).shape[-1]
             self._functions.append((function.func.__name__, function))
             self._mirrors.append((declared.mirror, size))
-            if not declared.sensed:
-                self.privileged[function.func.__name__] = function
+            if declared.given and function.func.__name__ not in self.given:
+                self.given[function.func.__name__] = function
+                self.privileged += [] if declared.sensed else [function.func.__name__]
             self.slices[name] = slice(len(scales), len(scales) + size)
             scales += [own["scale"]] * size
             noises += [own.get("noise", 0.0)] * size
@@ -45,7 +47,7 @@ class Observer:
         self.noise = example.joint_pos.new_tensor(noises) * self.scale
 
     def __call__(self, state: Sensors, out: Tensor | None = None, given: Mapping[str, Tensor] = {}) -> Tensor:
-        """[env, size], scaled and without noise. The values of privileged terms may be `given`."""
+        """[env, size], scaled and without noise. The values of terms may be `given`."""
         values = [given[name] if name in given else function(state) for name, function in self._functions]
         return torch.cat(values, -1, out=out).mul_(self.scale)
 

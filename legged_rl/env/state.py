@@ -122,10 +122,10 @@ class State(Sensors):
         """[env], rad/s from the commanded yaw rate."""
         return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()
 
-    def readings(self, privileged: Mapping[str, Callable[["State"], Tensor]]) -> dict[str, Tensor]:
-        """What an export takes: the sensors' readings, and the value of each of its privileged terms."""
+    def readings(self, given: Mapping[str, Callable[["State"], Tensor]]) -> dict[str, Tensor]:
+        """What an export takes: the sensors' readings, and the value of each term that it is given."""
         sensed = {name: getattr(self, name) for name in SENSOR_READINGS}
-        return sensed | {name: term(self) for name, term in privileged.items()}
+        return sensed | {name: term(self) for name, term in given.items()}
 
     def measured(self, imu_frame: Tensor) -> "State":
         """With the readings of this env's own encoders and IMU, which have their offsets but no noise yet."""

@@ -1,4 +1,4 @@
-"""Running an export through a batch of trials, and recording every physics step."""
+"""Running an export through a batch of trials, and recording what happens."""
 
 from dataclasses import dataclass, replace
 
@@ -6,15 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import EvalConfig, SimConfig
+from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
 from legged_rl.env.actuators import DelayLine
+from legged_rl.env.camera import Camera
 from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
-from legged_rl.env.state import CONTACT_FORCE, State
+from legged_rl.env.state import CONTACT_FORCE, SENSOR_READINGS, State
 from legged_rl.errors import UserError
 from legged_rl.robot import Robot
+from legged_rl.settings import build
 from legged_rl.sim import Physics, make_simulator
 from legged_rl.terrain import HeightMap, Terrain
 
@@ -35,6 +37,7 @@ class Trial:
     push_time: float = 0.0
     start: tuple[float, float] = (0, 0)
     steered: bool = False  # the yaw command holds the robot on its line along x
+    blanked: bool = False  # the camera gives no readings
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class Rig:
         names = policy.manifest["joint_names"]
         self._to_policy = [robot.joint_names.index(name) for name in names]
         self._from_policy = [names.index(name) for name in robot.joint_names]
-        self._privileged = {name: OBSERVATIONS.find(name, {}) for name in policy.manifest.get("privileged", ())}
+        terms = [name for name in policy.manifest["inputs"] if name not in (*SENSOR_READINGS, "depth", "state")]
+        self._given = {name: OBSERVATIONS.find(name, {}) for name in terms}
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
@@ -82,11 +86,13 @@ class Rig:
         offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
         self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
 
-    def run(self, seconds: float) -> Trace:
+    def run(self, seconds: float, brief: bool = False) -> Trace:
+        """A `brief` trace has only the last physics step of each control step, and is much quicker to take."""
         sim, robot, trials = self._sim, self._robot, self._trials
         control_dt = self._policy.manifest["control_dt"]
         upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(sim.num_envs, -1)
         qpos = torch.cat([trials["start"], upright, self._start_joints], 1)
+        qpos[:, 2] += self._ground(*trials["start"].T)
         qvel = torch.zeros_like(qpos[:, 1:])
         sim.reset(self._everyone, qpos, qvel)
         self._policy.reset()
@@ -94,26 +100,42 @@ class Rig:
         limit = robot.torque_limit.repeat(sim.num_envs, 1)
         push, push_step = torch.nn.functional.pad(trials["push"], (0, 1)), (trials["push_time"] / control_dt).round()
         physics, samples = sim.read(), []
+        camera, image = self._camera(physics), {}
         for step in range(round(seconds / control_dt)):
-            command, target = self._act(physics)
+            if camera:
+                camera.follow(physics, ~self._everyone)
+                if step % camera.period == 0:
+                    latency = torch.full_like(limit[:, 0], sum(camera.config.latency) / 2)
+                    image = {"depth": camera.frame(latency) * (1 - trials["blanked"][..., None])}
+            command, target = self._act(physics, image)
             sim.push(push * (push_step == step))
-            for delayed in delay(target, trials["latency"]):
-                diverged = sim.step(delayed[None], -limit, limit)
+            targets = delay(target, trials["latency"])
+            for delayed in targets.split(len(targets) if brief else 1):
+                diverged = sim.step(delayed, -limit, limit)
                 if diverged.any():
                     sim.reset(diverged, qpos, qvel)
                 physics = sim.read()
                 samples.append(self._sample(physics, command, target, diverged))
         return Trace(**{name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]})
 
-    def _act(self, physics: Physics) -> tuple[Tensor, Tensor]:
+    def _camera(self, physics: Physics) -> Camera | None:
+        manifest = self._policy.manifest
+        if "depth" not in manifest["inputs"]:
+            return None
+        config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
+        return Camera(config, self._ground, manifest["control_dt"], physics)
+
+    def _act(self, physics: Physics, image: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         frame = to_matrix(physics.base_quat)
         heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command = self._trials["command"].clone()
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
-        state = State.read(self._robot, physics, self._ground, self._variation, command, unknown, unknown, unknown[:, :1])
-        readings = state.measured(self._imu_frame).readings(self._privileged)
+        state = State.read(
+            self._robot, physics, self._ground, self._variation, command, unknown, unknown, unknown[:, :1]
+        )
+        readings = state.measured(self._imu_frame).readings(self._given) | image
         readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
         target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
         if not target.isfinite().all():

@@ -20,10 +20,10 @@ def tracking_errors(trace: Trace) -> dict[str, float]:
     return {"planar_error": float(np.sqrt(squares[:2].sum())), "yaw_error": float(np.sqrt(squares[2]))}
 
 
-def climbed(trace: Trace, top_x: float, top_z: float) -> float:
-    """The share of trials in which the base got beyond `top_x` and above `top_z` before any fall."""
-    arrived = (trace.position[..., 0] > top_x) & (trace.position[..., 2] > top_z)
-    return float((arrived & ~np.logical_or.accumulate(trace.fallen)).any(0).mean())
+def crossed(trace: Trace, goal: float, line: float, leeway: float) -> float:
+    """The share of trials in which the base passed x = `goal` before a fall, and within `leeway` of y = `line`."""
+    failed = np.logical_or.accumulate(trace.fallen | (np.abs(trace.position[..., 1] - line) > leeway))
+    return float(((trace.position[..., 0] > goal) & ~failed).any(0).mean())
 
 
 def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: float) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from legged_rl.deploy import Policy
 from legged_rl.env.state import COMMAND_UNITS
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
+from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
 from legged_rl.evaluate.rig import PHYSICS_DT, Rig, Trace, Trial
 from legged_rl.robot import Robot, load_robot
 from legged_rl.settings import load_robot_config
-from legged_rl.terrain import Box, Terrain
+from legged_rl.terrain import Terrain
 
 FORMAT_VERSION = 1
-SETTLE, FLAT_SECONDS, STAIRS_SECONDS = 2.0, 8.0, 12.0
+SETTLE, FLAT_SECONDS, OBSTACLE_SECONDS = 2.0, 8.0, 12.0
 COMMANDS = (
     *((0.5, 0, 0), (1, 0, 0), (-0.5, 0, 0), (-1, 0, 0), (0, 0.5, 0), (0, -0.5, 0), (0, 0, 1), (0, 0, -1)),
     *((0.5, 0.3, 0.5), (1, 0, -1), (-0.5, -0.3, 0.5), (0.8, -0.5, 0)),
@@ -32,23 +33,14 @@ CHANGES: dict[str, dict[str, Any]] = {
 }
 GAIT_SPEED = 1.0
 PUSH_SPEEDS, PUSH_DIRECTIONS = (1, 2, 3, 4), 16
-RISERS_CM, STEPS, TREAD, STAIR_TRIALS = (4, 8, 12, 16, 20), 6, 0.3, 5
-LANE = 4.0  # m; each flight of stairs has its own, and begins at x = 0
+OBSTACLE_SPEED, OBSTACLE_TRIALS = 0.6, 10
 
 
 def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     robot = suite_robot(policy)
     random = np.random.default_rng(config.seed)
 
-    def run(groups: dict[Any, list[Trial]], terrain: Terrain, seconds: float) -> dict[Any, Trace]:
-        trace = Rig(policy, robot, config, [trial for group in groups.values() for trial in group], terrain).run(
-            seconds
-        )
-        ends = np.cumsum([len(group) for group in groups.values()])
-        return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
-
-    flat = run(_flat_trials(random), Terrain(), FLAT_SECONDS)
-    stairs = run(_stair_trials(random), stair_terrain(), STAIRS_SECONDS)
+    flat = _run(policy, config, _flat_trials(random), Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(slice(None), after=SETTLE) for key, trace in flat.items()}
     return {
         "format_version": FORMAT_VERSION,
@@ -64,13 +56,29 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
             for index, command in enumerate(COMMANDS)
         ],
         "pushes": {str(speed): 1 - scores.falls(flat[speed]) / PUSH_DIRECTIONS for speed in PUSH_SPEEDS},
-        "stairs": {
-            str(riser): scores.climbed(stairs[riser], STEPS * TREAD, STEPS * riser / 100 + robot.height / 2)
-            for riser in RISERS_CM
-        },
+        **cross_obstacles(policy, config),
         "gait": scores.gait_quality(settled["gait"], GAIT_SPEED, robot.mass, policy.manifest["control_dt"]),
         "standing": scores.stillness(settled["standing"]) | {"falls": scores.falls(flat["standing"])},
     }
+
+
+def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, dict[str, float]]:
+    """Scenario -> size -> share crossed. A policy with a camera also takes the stairs without its image."""
+    terrain, lanes = obstacle_course()
+    if "depth" in policy.manifest["inputs"]:
+        lanes += [replace(lane, scenario="stairs_blanked") for lane in lanes if lane.scenario == "stairs"]
+    starts = np.random.default_rng(config.seed).uniform((-1.2, -0.25), (-0.8, 0.25), (OBSTACLE_TRIALS, 2)).tolist()
+    groups = {
+        lane: [
+            Trial((OBSTACLE_SPEED, 0, 0), start=(x, lane.y + y), steered=True, blanked="blanked" in lane.scenario)
+            for x, y in starts
+        ]
+        for lane in lanes
+    }
+    results: dict[str, dict[str, float]] = {}
+    for lane, trace in _run(policy, config, groups, terrain, OBSTACLE_SECONDS, brief=True).items():
+        results.setdefault(lane.scenario, {})[str(lane.size)] = scores.crossed(trace, lane.goal, lane.y, WIDTH / 2)
+    return results
 
 
 def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
@@ -101,13 +109,18 @@ def suite_robot(policy: Policy) -> Robot:
     return load_robot(replace(config, kp=kp, kd=kd))
 
 
-def stair_terrain() -> Terrain:
-    boxes = []
-    for lane, riser in enumerate(RISERS_CM):
-        for step in range(STEPS):
-            length, height = TREAD if step < STEPS - 1 else 8.0, (step + 1) * riser / 100  # the last is a landing
-            boxes.append(Box((step * TREAD + length / 2, lane * LANE, height / 2), (length, 0.75 * LANE, height)))
-    return Terrain(boxes=tuple(boxes))
+def _run(
+    policy: Policy,
+    config: EvalConfig,
+    groups: dict[Any, list[Trial]],
+    terrain: Terrain,
+    seconds: float,
+    brief: bool = False,
+) -> dict[Any, Trace]:
+    trials = [trial for group in groups.values() for trial in group]
+    trace = Rig(policy, suite_robot(policy), config, trials, terrain).run(seconds, brief)
+    ends = np.cumsum([len(group) for group in groups.values()])
+    return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
 
 
 def _flat_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
@@ -123,15 +136,6 @@ def _flat_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
             for push in _compass(speed, PUSH_DIRECTIONS)
         ]
     return groups | {"gait": [Trial((GAIT_SPEED, 0, 0))] * 2, "standing": [Trial()] * 2}
-
-
-def _stair_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
-    return {
-        riser: [
-            Trial((0.6, 0, 0), start=(-x, lane * LANE), steered=True) for x in random.uniform(0.8, 1.2, STAIR_TRIALS)
-        ]
-        for lane, riser in enumerate(RISERS_CM)
-    }
 
 
 def _compass(length: float, count: int) -> list[tuple[float, float]]:

@@ -16,6 +16,14 @@ GAIT_ROWS = {  # key -> label, format
     "torque_saturation": ("at the torque limit", "{:.1%}"),
     "touchdown_speed": ("touchdown speed", "{:.2f} m/s"),
 }
+OBSTACLE_ROWS = {  # key -> label, unit
+    "stairs": ("Stairs up", "cm"),
+    "stairs_blanked": ("Stairs up,\nimage blanked", "cm"),
+    "stairs_down": ("Stairs down", "cm"),
+    "blocks": ("Blocks", "cm"),
+    "slopes": ("Slope up", "degrees"),
+    "slopes_down": ("Slope down", "degrees"),
+}
 
 
 def score_table(columns: dict[str, dict[str, Any]]) -> Table:
@@ -23,10 +31,10 @@ def score_table(columns: dict[str, dict[str, Any]]) -> Table:
     title = "Evaluation in {sim}, seed {seed}".format(**next(iter(columns.values())))
     table = Table("Scenario", "Case", *columns, title=title, box=box.SIMPLE_HEAD, pad_edge=False)
     sections = [_sections(results) for results in columns.values()]
-    for scenario, cases in sections[0].items():
+    for scenario, cases in max(sections, key=len).items():
         labels = scenario.splitlines()
         for label, case in zip_longest(labels, cases, fillvalue=""):
-            table.add_row(label, case, *(cells[scenario][case] for cells in sections))
+            table.add_row(label, case, *(cells.get(scenario, {}).get(case, "-") for cells in sections))
     return table
 
 
@@ -38,7 +46,11 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
             name.replace("_", " "): tracking.format(**row) for name, row in results["tracking"].items()
         },
         "Pushes": {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()},
-        "Stairs": {f"{riser} cm": f"{share:.0%} climbed" for riser, share in results["stairs"].items()},
+        **{
+            label: {f"{size} {unit}": f"{share:.0%} crossed" for size, share in results[key].items()}
+            for key, (label, unit) in OBSTACLE_ROWS.items()
+            if key in results
+        },
         "Gait at 1 m/s": {
             label: "-" if gait[key] is None else form.format(gait[key]) for key, (label, form) in GAIT_ROWS.items()
         },

@@ -99,7 +99,7 @@ class Agent(nn.Module):
         return self.actor(batch["observation"], images, *memory, blend)._replace(estimates=latents)
 
     def value(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
-        images = [batch[name] for name in self._images]
+        images = [batch[name] for name in self._images if self.critic.trunk.encoders]
         return self.critic(batch[self._valued], images, batch.get("critic_state"), batch.get("episode_start"))
 
     def kl(self, batch: Batch, decision: Decision) -> Tensor:
@@ -117,6 +117,6 @@ class Agent(nn.Module):
             if network is None:
                 continue
             network.normaliser.update(rollout[name], valid, total)
-            if not isinstance(network, Encoder):  # one step's worth of images has pixels enough
+            if not isinstance(network, Encoder) and network.trunk.encoders:  # one step's images have pixels enough
                 images = [rollout[image][:, :: rollout.steps] for image in self._images]
                 network.trunk.update_normalisers(images, valid[:, :: rollout.steps], total)

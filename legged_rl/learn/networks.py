@@ -1,6 +1,7 @@
 """Fitting networks to an env, a rollout and a checkpoint."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +36,8 @@ def make_actor(env: Env, model: ModelConfig, algo: AlgoConfig) -> Actor:
 
 def make_critic(env: Env, model: ModelConfig, algo: AlgoConfig, shape: tuple[int, ...]) -> Critic:
     trunk = trunk_plan(env, model, model.critic_memory)
+    if "privileged" in env.schema:
+        trunk = replace(trunk, images=())
     return Critic(shape, model.critic, trunk, algo.normalise_values, getattr(torch, algo.precision))
 
 

@@ -19,7 +19,7 @@ class Env(Protocol):
     clipped: Tensor | None  # [action]: 1 where the env clips the action to -1 to 1, else 0
     num_bins: int
     # Has the observed field `observation` (one frame), and may have the observed fields
-    # - `privileged`, which the critic then reads in its place;
+    # - `privileged`, which the critic then reads in place of it and of the images;
     # - `estimator_target`, which gives the actor an estimator;
     # - `teacher_observation`, `bin`, and those named in `images`, as [height, width, channel];
     # and the step field `disturbed`: whether something struck that the policy could neither cause nor foresee.

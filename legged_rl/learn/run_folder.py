@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,18 @@ class RunFolder:
         self.save_config(config)
 
     def config(self, **changes: Any) -> Config | GymConfig:
-        return load_config(self.config_file, **changes)
+        config = load_config(self.config_file, **changes)
+        if isinstance(config, Config) and config.terrain.file:
+            config.terrain.file = str(self.path / Path(config.terrain.file).name)
+        return config
 
     def save_config(self, config: RunConfig) -> None:
+        """With a copy of the height file, if there is one."""
+        if isinstance(config, Config) and config.terrain.file:
+            name = f"terrain{Path(config.terrain.file).suffix}"
+            with replacing(self.path / name) as partial:
+                shutil.copyfile(config.terrain.file, partial)
+            config = replace(config, terrain=replace(config.terrain, file=name))
         with replacing(self.config_file) as partial:
             partial.write_text(to_yaml(config), encoding="utf-8")
 

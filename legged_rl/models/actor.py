@@ -16,7 +16,7 @@ LOG_STD_RANGE = (-5.0, 2.0)
 
 
 class Mirror(NamedTuple):
-    """Matrices that take a row of raw values to its left-right mirror image."""
+    """Matrices that take a row of raw values to its left-right mirror image. An image is flipped."""
 
     observation: Tensor
     action: Tensor
@@ -86,6 +86,8 @@ class Actor(nn.Module):
         values = self._sides(history[:, -self._recent :].contiguous()).flatten(2)
         if estimates is not None:
             values = torch.cat([values, estimates.transpose(0, 1)], 2)
+        if self.observation_mirror is not None:
+            images = [torch.cat([image, image.flip(2)]) for image in images]
         if state is not None:
             state = torch.cat(state.split(self.trunk.state_size, 1))
             starts = None if starts is None else starts.repeat(self.sides, 1)

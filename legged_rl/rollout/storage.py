@@ -6,6 +6,7 @@ The next step only resets the env, and is stored with `valid` false; so is a ste
 The observation after an invalid step is therefore always the first of an episode.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,11 @@ class Field:
     observed: bool = False  # known before the step is taken; has one more row, for after the last step
     history: int | None = None  # read as this many frames, oldest first, though each is stored once
     recurrent: bool = False  # a state: the slot takes the one after the step, and each episode begins with zeros
+    period: int = 1  # steps between an observed field's writes. It reads as zeros until an episode's first write
 
     def __post_init__(self) -> None:
+        if self.period != 1 and (self.period < 1 or not self.observed or self.recurrent or self.history):
+            raise ValueError("period must be 1 or more, and needs an observed field without history or recurrence")
         if self.history is not None and (self.history < 1 or not self.observed or self.recurrent):
             raise ValueError("history must be 1 or more, and needs an observed field that is not recurrent")
 
@@ -57,6 +61,10 @@ class Slot:
     def __init__(self, rows: dict[str, Tensor]) -> None:
         self._rows = rows
         self.unwritten = set(rows)
+
+    def __contains__(self, name: str) -> bool:
+        """A field with a period is only in the slots of the steps that renew it."""
+        return name in self._rows
 
     def __getitem__(self, name: str) -> Tensor:
         """The row to write into, for instance as `out=`. Asking for it counts as writing it."""
@@ -93,8 +101,10 @@ class Rollout:
             name: (field.history or 1) * (field.observed or field.recurrent) for name, field in self.schema.items()
         }
         self._states = [name for name, field in self.schema.items() if field.recurrent]
+        self._clock = 0  # steps from `start` to this rollout's beginning
+        rows = {name: self._lead[name] + math.ceil(steps / field.period) for name, field in self.schema.items()}
         self._data = {
-            name: torch.zeros(self._lead[name] + steps, num_envs, *field.shape, dtype=field.dtype, device=device)
+            name: torch.zeros(rows[name], num_envs, *field.shape, dtype=field.dtype, device=device)
             for name, field in self.schema.items()
         }
         self._age = torch.zeros(steps + 1, num_envs, dtype=torch.long, device=device)  # of each observation's episode
@@ -111,13 +121,20 @@ class Rollout:
         return self._age.nbytes + sum(tensor.nbytes for tensor in self._data.values())
 
     def __getitem__(self, name: str) -> Tensor:
-        """A view [step, env, ...] of the steps written. For a history, it holds each step's newest frame."""
+        """A view [step, env, ...] of the steps written. For a history, it holds each step's newest frame.
+
+        For a field with a period, it is a copy.
+        """
+        if self.schema[name].period > 1:
+            samples = torch.arange(self.cursor * self.num_envs, device=self.device)
+            return self._gather(name, samples).unflatten(0, (self.cursor, self.num_envs))
         first = self._first_row(name)
         return self._data[name][first : first + self.cursor]
 
     def start(self) -> Slot:
         """Empties the rollout, and gives the slot for the first observations of new episodes."""
         self._move_to(0)
+        self._clock = 0
         self._age[0].zero_()
         rows = {name: self._data[name][lead - 1] for name, lead in self._lead.items() if lead}
         for name in self._states:
@@ -129,7 +146,8 @@ class Rollout:
         if self.full:
             raise IndexError(f"the rollout is full after {self.steps} steps")
         if self._slot is None:
-            self._slot = Slot({name: self._data[name][lead + self.cursor] for name, lead in self._lead.items()})
+            due = [name for name, field in self.schema.items() if (self._clock + self.cursor + 1) % field.period == 0]
+            self._slot = Slot({name: self._data[name][self._lead[name] + self._writes(name)] for name in due})
         return self._slot
 
     def advance(self) -> None:
@@ -180,13 +198,16 @@ class Rollout:
         """Empties the rollout, keeping the latest observations and their history as its beginning."""
         self.load_state_dict(self.state_dict())
 
-    def state_dict(self) -> dict[str, Tensor]:
+    def state_dict(self) -> dict[str, Any]:
         """What the next rollout begins with."""
-        leads = {name: self._data[name][self.cursor :][:lead].clone() for name, lead in self._lead.items() if lead}
-        return {**leads, ".age": self._age[self.cursor].clone()}
+        leads = {
+            name: self._data[name][self._writes(name) :][:lead].clone() for name, lead in self._lead.items() if lead
+        }
+        return {**leads, ".age": self._age[self.cursor].clone(), ".clock": self._clock + self.cursor}
 
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._move_to(0)
+        self._clock = state[".clock"]
         self._age[0].copy_(state[".age"])
         for name, lead in self._lead.items():
             if lead:
@@ -194,6 +215,11 @@ class Rollout:
 
     def _move_to(self, cursor: int) -> None:
         self.cursor, self._slot, self._trajectories = cursor, None, None
+
+    def _writes(self, name: str) -> int:
+        """In this rollout so far."""
+        period = self.schema[name].period
+        return (self._clock % period + self.cursor) // period
 
     def _observed(self, name: str) -> str:
         """The name, if its field has a row for after the last step."""
@@ -208,6 +234,11 @@ class Rollout:
 
     def _gather(self, name: str, samples: Tensor) -> Tensor:
         rows = self._data[name].flatten(0, 1)
+        if (period := self.schema[name].period) > 1:
+            tick = samples // self.num_envs + self._clock % period
+            values = rows.index_select(0, tick // period * self.num_envs + samples % self.num_envs)
+            earlier_episode = self._age.flatten().index_select(0, samples) < tick % period
+            return values.masked_fill_(earlier_episode.view(-1, *[1] * (values.ndim - 1)), 0)
         index = samples + self._first_row(name) * self.num_envs
         if (frames := self.schema[name].history) is None:
             return rows.index_select(0, index)
