@@ -12,14 +12,15 @@ VERBS = {  # name -> its path, what it does, its settings
     "train": (
         None,
         "Train a policy, then export and evaluate it.",
-        "task=flat|gym|FILE robot= algo=ppo|rma|teacher model=mlp|gru|lstm preset=cpu|gpu sim=mujoco|genesis "
+        "task=flat|rough|vision|gym|FILE robot= terrain=flat|rough|FILE algo=ppo|rma|teacher model=mlp|gru|lstm "
+        "preset=cpu|gpu sim=mujoco|genesis "
         "device=cpu|cuda num_envs= seed= iterations= minutes= out=DIR resume=RUN init=RUN checkpoint_every= "
         "evaluate=false, and any key that --cfg job prints, such as task.id=Pendulum-v1 for task=gym",
     ),
     "distill": (
         "RUN",
-        "Train a deployable student from the teacher in a run, then export it and score both.",
-        "model=mlp|gru|lstm checkpoint=latest|best|ITERATION teacher.imitation= out=DIR resume=RUN, and train's keys "
+        "Train a deployable student from the teacher in a run, or from go1_rough's, then export it and score both.",
+        "task=vision model=mlp|gru|lstm checkpoint=latest|best|ITERATION teacher.imitation= out=DIR resume=RUN, and train's keys "
         "but algo= and init=. All others keep the teacher's values",
     ),
     "export": ("RUN", "Write a run's export folder again.", "checkpoint=latest|best|ITERATION out=DIR"),

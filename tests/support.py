@@ -1,13 +1,19 @@
 """Helpers that several test modules share."""
 
+from functools import cache
+
+import mujoco
+import numpy as np
 import pytest
 import torch
 
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
 from legged_rl.ranks import ALONE
+from legged_rl.robot import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose, compose_student
+from legged_rl.sim.mujoco import build_model
 from legged_rl.verbs.train import make_teacher
 
 # Episodes and commands are short, so that a few iterations see resets, redraws and the curriculum.
@@ -75,6 +81,30 @@ class Driver:
     def place(self, env, quat=(1, 0, 0, 0), height=2.0, qvel=()):
         mask = torch.arange(self.env.num_envs) == env
         place(self.env.sim, self.env.robot, mask, (0, 0, height), quat, qvel)
+
+
+class Rays:
+    """MuJoCo's own ray casting, at the ground that it collides with."""
+
+    def __init__(self, terrain):
+        self._model = build_model(*_plain(), terrain)
+        self._data = mujoco.MjData(self._model)
+        self._data.qpos[0] = 1e4  # the robot, out of the way
+        mujoco.mj_kinematics(self._model, self._data)
+
+    def cast(self, origin, ray):
+        """In lengths of the ray, and -1 for a miss."""
+        length = np.linalg.norm(ray)
+        return mujoco.mj_ray(self._model, self._data, origin, ray / length, None, True, -1, None) / length
+
+    def heights(self, points):
+        return [50 - self.cast(np.array([x, y, 50]), np.array([0, 0, -1.0])) for x, y in points]
+
+
+@cache
+def _plain():
+    config = compose()
+    return config.sim, load_robot(config.robot)
 
 
 def place(sim, robot, mask=None, pos=(0, 0, 2), quat=(1, 0, 0, 0), qvel=()):

@@ -12,6 +12,7 @@ from legged_rl.files import data_folder
 from legged_rl.robot import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
+from legged_rl.terrain import make_course
 from tests.guard import HostSync, StandInSimulator, no_host_sync
 from tests.support import TINY, learner_for, make_gym_learner, make_learner, make_student
 
@@ -33,11 +34,14 @@ CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.ti
 
 def stand_in_env(config, device="meta"):
     robot = load_robot(config.robot)
-    return LocomotionEnv(config, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device))
+    return LocomotionEnv(
+        config, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device), make_course(config.terrain)
+    )
 
 
 def stand_in_learner(*overrides, device="meta"):
-    config = compose([*TINY, "algo.rollout_steps=2", *overrides])
+    camera = ["task.camera.frame_rate=25"] * ("task=vision" in overrides)  # so that the two steps take a frame
+    config = compose([*TINY, "algo.rollout_steps=2", "terrain.levels=2", *camera, *overrides])
     return learner_for(config, env=stand_in_env(config, device))
 
 

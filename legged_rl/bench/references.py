@@ -31,12 +31,13 @@ def has_rsl_rl() -> bool:
     return find_spec("rsl_rl") is not None
 
 
-def compare_speeds(config: Config, seconds: float) -> dict[str, float]:
+def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, float]:
     """Steps a second. rsl_rl has no mirrored pass, so it is set against ours without one."""
     bare, steps = BareBatch(), config.num_envs * config.algo.rollout_steps
     contenders: dict[str, tuple[Callable[[], object], int]] = {
         "bare": (bare, bare.steps),
         "training": (_learner(config).iterate, steps),
+        "training_rough": (_learner(rough).iterate, rough.num_envs * rough.algo.rollout_steps),
     }
     if has_rsl_rl():
         from legged_rl.bench.rsl_rl import Recipe, RslLearner

@@ -11,6 +11,7 @@ from legged_rl.bench.references import GOAL
 CONTENDERS = {
     "bare": "bare mujoco.batch",
     "training": "training",
+    "training_rough": "training task=rough",
     "training_without_symmetry": "training without symmetry",
     "rsl_rl": "rsl_rl with equal networks",
 }

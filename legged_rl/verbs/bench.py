@@ -57,7 +57,7 @@ def bench(arguments: Sequence[str]) -> int:
             cases = [_case(replace(config, num_envs=count), plan.seconds, console) for count in plan.num_envs]
             results["cases"] += cases
             console.print(cases_table(cases), soft_wrap=False)
-        results["references"] = _in_new_process(compare_speeds, configs[0], plan.seconds)
+        results["references"] = _in_new_process(compare_speeds, configs[0], _rough(settings), plan.seconds)
         console.print(references_table(results["references"]))
         results["padded_batches"] = _in_new_process(compare_batches, configs[0].device, plan.seconds, has_rsl_rl())
         console.print(batches_table(results["padded_batches"]))
@@ -80,6 +80,12 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
         for device in dict.fromkeys(devices)
         for sim in dict.fromkeys(sims)
     ]
+
+
+def _rough(settings: Settings) -> Config:
+    """With its own recipe, and robots on every level."""
+    shared = [f"{key}={value}" for key in ("device", "sim", "preset", "algo.precision") if (value := settings.peek(key))]
+    return _robot_config(Settings([*shared, "task=rough", "terrain.start_level=9"]))
 
 
 def _robot_config(settings: Settings) -> Config:

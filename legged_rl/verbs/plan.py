@@ -7,7 +7,7 @@ from typing import Any
 from legged_rl.config import Config, GymConfig
 from legged_rl.env.observer import sensed_terms
 from legged_rl.errors import UserError
-from legged_rl.files import unused_path
+from legged_rl.files import data_folder, unused_path
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import compose_student, parse_overrides
 from legged_rl.verbs.arguments import Settings, default_precision, new_config, refuse_mistakes
@@ -49,7 +49,7 @@ def read_request(settings: Settings, teacher: Path | None) -> Request:
     if teacher:
         if init:
             raise UserError("distill starts a new student, so it takes no init=. To train one further, use train init=")
-        run, which = RunFolder.open(teacher), settings.take("checkpoint") or "latest"
+        run, which = _teachers_run(teacher), settings.take("checkpoint") or "latest"
         return Request(_student_config(run, settings), out, run, which, False)
     return Request(new_config(settings), out, RunFolder.open(init) if init else None, "latest", False)
 
@@ -62,6 +62,8 @@ def make_plan(request: Request, ranks: int) -> Plan:
         run.refuse_if_taken()
     checkpoint = request.source.load_checkpoint(request.which) if request.source else None
     if request.resumed and checkpoint:
+        if "optimiser" not in checkpoint:
+            raise UserError(f"{run.path} holds only weights, so it cannot be resumed. Start from them with init=")
         if (done := checkpoint["iteration"]) > config.iterations:
             raise UserError(f"iterations={config.iterations} is fewer than the {done} that {run.path} has done")
         if (saved := 1 + len(checkpoint["other_ranks"])) != ranks:
@@ -71,6 +73,14 @@ def make_plan(request: Request, ranks: int) -> Plan:
             )
     refuse_mistakes(config)
     return Plan(config, run, request.resumed, checkpoint)
+
+
+def _teachers_run(path: Path) -> RunFolder:
+    """A shipped policy's name stands for the run of its teacher."""
+    shipped = {run.parent.name: run for run in data_folder("policies").glob("*/teacher")}
+    if not path.exists() and str(path) in shipped:
+        return RunFolder.open(shipped[str(path)])
+    return RunFolder.open(path)
 
 
 def _student_config(teacher: RunFolder, settings: Settings) -> Config:

@@ -120,7 +120,7 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
     assert small["ops_per_env_step"] == large["ops_per_env_step"] > 100
     assert sum(large["share"].values()) == pytest.approx(1)
     assert 100 < large["peak_memory_mb"] < 4000
-    assert list(results["references"]) == ["bare", "training", "training_without_symmetry", "rsl_rl"]
+    assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
     assert [run["reached"] for run in results["race"].values()] == [False, False]
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

@@ -37,6 +37,7 @@ BY_HAND = {
     "track_yaw_rate": ({"width": 0.5}, math.exp(-0.25)),
     "velocity_error": ({}, 0.5),
     "foot_swing": ({"height": 0.07, "width": 0.03}, (2 + 2 * math.exp(-1)) / 4),
+    "foot_clearance": ({"height": 0.05, "slack": 0.02, "width": 0.01}, (2 + math.exp(-9) + math.exp(-1)) / 4),
     "foot_drag": ({}, 0),
     "alive": ({}, 1),
     "tilt": ({}, 0.36),

@@ -10,10 +10,12 @@ from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_suite
+from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
-from legged_rl.evaluate.suite import COMMANDS, stair_terrain, suite_robot
+from legged_rl.evaluate.suite import COMMANDS, suite_robot
 from legged_rl.files import data_folder
 from legged_rl.terrain import Terrain
+from tests.support import Rays
 
 SHIPPED = data_folder("policies") / "go1_flat"
 
@@ -61,7 +63,8 @@ def test_a_robot_that_stands_still_scores_the_size_of_the_commands():
     assert results["tracking"]["nominal"]["planar_error"] == pytest.approx(math.sqrt(squares[:2].sum()), abs=0.002)
     assert results["tracking"]["nominal"]["yaw_error"] == pytest.approx(math.sqrt(squares[2]), abs=0.002)
     assert (results["gait"]["swing_height"], results["gait"]["cost_of_transport"]) == (0, None)
-    assert set(results["stairs"].values()) == {0}
+    for scenario in ("stairs", "stairs_down", "blocks", "slopes", "slopes_down"):
+        assert set(results[scenario].values()) == {0}
     assert results["pushes"]["4"] < 0.5
 
 
@@ -88,10 +91,20 @@ def test_gains_go_to_the_robots_joints_by_name():
     assert suite_robot(Statue()).kp.tolist() == [51, *range(40, 51)]
 
 
-def test_the_stairs_have_the_stated_risers_and_treads():
-    flight = stair_terrain().boxes[12:18]
-    assert [box.centre[2] + box.size[2] / 2 for box in flight] == pytest.approx([0.12, 0.24, 0.36, 0.48, 0.6, 0.72])
-    assert [box.centre[0] - box.size[0] / 2 for box in flight] == pytest.approx([0, 0.3, 0.6, 0.9, 1.2, 1.5])
+def test_the_obstacles_have_their_stated_sizes_and_vertical_faces():
+    terrain, lanes = obstacle_course()
+    rays, lines = Rays(terrain), {(lane.scenario, lane.size): lane.y for lane in lanes}
+
+    def rises(lane, places, side=0.1):
+        return np.diff(rays.heights([(x, lines[lane] + side) for x in places]))
+
+    edges = [-1, *(0.3 * step + gap for step in range(6) for gap in (-1e-4, 1e-4)), 8]
+    assert rises(("stairs", 12), edges) == pytest.approx([0, 0.12] * 6 + [0])
+    assert rises(("stairs_down", 20), edges) == pytest.approx([0, -0.2] * 6 + [0])
+    assert rises(("blocks", 10), [-1, 0.01, 0.51, 1.49, 1.51, 2.01, 4]) == pytest.approx([0.1, -0.1, 0, 0.1, -0.1, 0])
+    for side in (-1.4, 1.4):
+        assert rises(("slopes", 20), [-1, 0, 3, 8], side) == pytest.approx([0, 3 * 0.36397, 0], abs=1e-4)
+        assert rises(("slopes_down", 10), [-1, 0, 3, 8], side) == pytest.approx([0, -3 * 0.17633, 0], abs=1e-4)
 
 
 @pytest.mark.parametrize(

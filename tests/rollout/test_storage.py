@@ -127,3 +127,22 @@ def test_a_rollout_goes_on_filling_after_a_move_to_another_device():
     (batch,) = sequence_batches(rollout)
     assert batch["frame"].shape == (2, 2, 2)
     assert all(value.is_meta for value in (*batch.values(), rollout.latest("frame")))
+
+
+@given(st.integers(2, 5), st.integers(1, 7), st.lists(st.booleans(), min_size=21, max_size=21))
+def test_a_field_with_a_period_holds_its_last_write_within_the_episode(period, steps, valid):
+    schema = {"frame": Field((1,), torch.uint8, observed=True, period=period)}
+    rollout, expected = Rollout(schema, steps, 2), [[1, 1]]
+    rollout.start().write(frame=torch.ones(2, 1, dtype=torch.uint8))
+    for tick in range(1, 3 * steps + 1):
+        assert ("frame" in rollout.slot()) == (due := tick % period == 0)
+        written = {"frame": torch.full((2, 1), tick + 1, dtype=torch.uint8)} if due else {}
+        add(rollout, valid=[valid[tick - 1], True], **written)
+        expected.append([tick + 1] * 2 if due else [expected[-1][0] * valid[tick - 1], expected[-1][1]])
+        assert rollout.latest("frame")[:, 0].tolist() == expected[-1]
+        if rollout.full:
+            assert rollout["frame"][..., 0].tolist() == expected[-1 - steps : -1]
+            after = rollout.gather(["next_frame"], torch.arange(2 * steps))["next_frame"]
+            assert after.view(steps, 2).tolist() == expected[-steps:]
+            saved, rollout = rollout.state_dict(), Rollout(schema, steps, 2)
+            rollout.load_state_dict(saved)

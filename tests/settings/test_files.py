@@ -19,6 +19,16 @@ def test_any_encoding_line_ending_and_path(tmp_path, encoding, newline):
     assert vars(task) | {"name": "flat"} == vars(compose().task)
 
 
+def test_a_task_extends_another_and_the_command_line_overrides_its_recipe(tmp_path):
+    text = "extends: rough\nrewards: {alive: null, power: {weight: -1}}\nrecipe: {gpu: {algo: {epochs: 7}, seed: 5}}"
+    (tmp_path / "mine.yaml").write_text(text)
+    cpu, gpu = (compose([f"task={tmp_path / 'mine.yaml'}", key]) for key in ("terrain=flat", "preset=gpu"))
+    assert cpu.task.rewards["power"] == {"weight": -1, "ramp_from": 0.15}
+    assert not {"alive", "foot_swing"} & cpu.task.rewards.keys()
+    assert (cpu.algo.epochs, cpu.seed, cpu.sim.collisions, len(cpu.terrain.tiles)) == (2, 0, "all", 0)
+    assert (gpu.algo.epochs, gpu.seed, len(gpu.terrain.tiles)) == (7, 5, 6)
+
+
 def test_a_saved_config_loads_as_it_was(tmp_path):
     config = compose(["preset=gpu", "sim=genesis", "algo.learning_rate=1e-5", "~task.rewards.alive", "robot.kp=20"])
     (tmp_path / "config.yaml").write_text(to_yaml(config))
@@ -34,12 +44,16 @@ def test_a_saved_config_loads_as_it_was(tmp_path):
         (FLAT.replace("control_dt: 0.02\n", ""), "task.control_dt is missing"),
         (FLAT + "name: again\n", "'name' is given twice"),
         ("name: flat\n\trewards: 1\n", "line 2"),
+        ("extends: rouhg", "Did you mean 'rough'"),
+        ("extends: flat\nrecipe: {cpuu: {}}", "Did you mean 'cpu'"),
+        ("extends: flat\nrecipe: {cpu: [1]}", "task.recipe.cpu must be a mapping"),
+        ("extends: flat\nrecipe: {cpu: {iteration: 1}}", "Did you mean 'iterations'"),
         ("", "must hold a mapping"),
         ("name: !!python/object/apply:os.getcwd []", "line 1"),
         ("a: &a [*a]", "more than the limit"),
         ("#" * 1_000_001, "larger than the limit"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, message):
     (tmp_path / "task.yaml").write_text(text)
