@@ -8,7 +8,13 @@ recipe:
   all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
   cpu: {iterations: 2000, model.actor: [128, 128, 128]}
   gpu: {iterations: 3000}
-student: {model: gru, terrain.start_level: 9}
+student:
+  model: gru
+  iterations: 1000
+  terrain.start_level: 9
+  teacher.imitation: 0.2
+  algo.entropy_weight: [0.005, 0.004, 0.0, 0.0]
+  algo.calm_emphasis: [0.0, 0.0, 0.4]
 
 commands:
   vx: {range: [-1.2, 1.2]}

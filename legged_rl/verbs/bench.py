@@ -84,7 +84,9 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
 
 def _rough(settings: Settings) -> Config:
     """With its own recipe, and robots on every level."""
-    shared = [f"{key}={value}" for key in ("device", "sim", "preset", "algo.precision") if (value := settings.peek(key))]
+    shared = [
+        f"{key}={value}" for key in ("device", "sim", "preset", "algo.precision") if (value := settings.peek(key))
+    ]
     return _robot_config(Settings([*shared, "task=rough", "terrain.start_level=9"]))
 
 

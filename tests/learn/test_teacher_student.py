@@ -203,3 +203,16 @@ def test_every_algorithm_and_model_and_distill_runs_in_genesis(tmp_path):
     for run in map(RunFolder, tmp_path.iterdir()):
         assert run.config().sim.name == "genesis"
         assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 3
+
+
+@pytest.mark.genesis
+def test_rough_and_vision_train_on_the_hardest_tiles_in_genesis_without_overflows(tmp_path):
+    """Genesis flags an overflow of its contacts as it does a NaN. Robots lie where they fall, which makes the most."""
+    hardest = ["terrain.levels=1", "num_envs=20", "algo.rollout_steps=25", "task.episode_length=9", "iterations=4"]
+    lying = ["task.terminations.tilted.angle=3.14", "task.terminations.collapsed.fraction=0", "model.initial_std=2"]
+    assert main(["train", *TINY, "sim=genesis", "task=rough", *hardest, *lying, f"out={tmp_path}/rough"]) == 0
+    student = ["task=vision", *hardest, *lying, "evaluate=false", f"out={tmp_path}/vision"]
+    assert main(["distill", f"{tmp_path}/rough", *student]) == 0
+    for run in map(RunFolder, tmp_path.iterdir()):
+        assert run.config().sim.name == "genesis"
+        assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 4

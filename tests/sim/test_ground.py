@@ -14,9 +14,10 @@ COUNT = 48
 
 @cache
 def built(engine):
-    """Only the last level of every kind, with slopes on which a robot can stand without balancing."""
+    """Only the last level of every kind, with slopes and gains at which a robot stands without balancing."""
+    stiff = ["task.randomisation.stiffness=[4,4]", "task.randomisation.damping=[4,4]"]
     settings = ["task=vision", f"sim={engine}", "preset=gpu", "terrain.levels=1", f"num_envs={COUNT}", *QUIET]
-    return make_env(compose([*settings, "terrain.tiles.slopes.size=[0.2,0.2]"]))
+    return make_env(compose([*settings, *stiff, "terrain.tiles.slopes.size=[0.2,0.2]"]))
 
 
 def scatter(env, seed):
