@@ -28,11 +28,11 @@ observations:
 
 rewards:
   foot_swing: null
-  foot_clearance: {weight: 1.5, height: 0.08, slack: 0.04, width: 0.05}
+  foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
   alive: {weight: 1.5}
   tilt: {weight: -1.0}
   vertical_speed: {weight: -0.4}
-  power: {weight: -0.0012}
+  power: {weight: -0.0015}
 
 terminations:
   collapsed: {fraction: 0.3}
