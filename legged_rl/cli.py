@@ -20,8 +20,8 @@ VERBS = {  # name -> its path, what it does, its settings
     "distill": (
         "RUN",
         "Train a deployable student from the teacher in a run, or from go1_rough's, then export it and score both.",
-        "task=vision model=mlp|gru|lstm checkpoint=latest|best|ITERATION teacher.imitation= out=DIR resume=RUN, and train's keys "
-        "but algo= and init=. All others keep the teacher's values",
+        "task=vision model=mlp|gru|lstm checkpoint=latest|best|ITERATION teacher.imitation= out=DIR resume=RUN, "
+        "and train's keys but algo= and init=. All others keep the teacher's values",
     ),
     "export": ("RUN", "Write a run's export folder again.", "checkpoint=latest|best|ITERATION out=DIR"),
     "eval": (

@@ -80,6 +80,13 @@ def test_distillation_never_waits_for_the_device(imitation):
     assert guarded_iteration(make_student(["model=lstm"], *settings, make_env=stand_in_env))["loss/imitation"].is_meta
 
 
+def test_distilling_into_a_student_with_a_camera_never_waits_for_the_device():
+    settings = ("task=vision", "algo.rollout_steps=4")
+    learner = make_student(["task=rough", "terrain.levels=2"], *settings, make_env=stand_in_env)
+    assert guarded_iteration(learner)["loss/imitation"].is_meta
+    assert all(parameter.grad is not None for parameter in learner.agent.actor.trunk.encoders.parameters())
+
+
 def test_images_and_discrete_actions_never_wait_for_the_device():
     learner = make_gym_learner("Spot", "num_envs=4", "algo.rollout_steps=2", "algo.curiosity.weight=[1]")
     learner.agent.to("meta")

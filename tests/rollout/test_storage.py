@@ -135,7 +135,8 @@ def test_a_field_with_a_period_holds_its_last_write_within_the_episode(period, s
     rollout, expected = Rollout(schema, steps, 2), [[1, 1]]
     rollout.start().write(frame=torch.ones(2, 1, dtype=torch.uint8))
     for tick in range(1, 3 * steps + 1):
-        assert ("frame" in rollout.slot()) == (due := tick % period == 0)
+        due = tick % period == 0
+        assert ("frame" in rollout.slot()) == due
         written = {"frame": torch.full((2, 1), tick + 1, dtype=torch.uint8)} if due else {}
         add(rollout, valid=[valid[tick - 1], True], **written)
         expected.append([tick + 1] * 2 if due else [expected[-1][0] * valid[tick - 1], expected[-1][1]])
