@@ -12,6 +12,7 @@ student:
   model: gru
   iterations: 1000
   terrain.start_level: 9
+  task.rewards.foot_clearance.slack: 0.05 # a blind robot has to step higher than the ground asks
   teacher.imitation: 0.2
   algo.entropy_weight: [0.005, 0.004, 0.0, 0.0]
   algo.calm_emphasis: [0.0, 0.0, 0.4]

@@ -22,3 +22,4 @@ recipe:
   cpu: {model.convolutions: []}
 student:
   model.convolutions: []
+  task.rewards.foot_clearance.slack: 0.02
