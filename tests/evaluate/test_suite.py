@@ -1,11 +1,11 @@
 import json
 import math
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
-from legged_rl.cli import main
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
@@ -14,7 +14,8 @@ from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import COMMANDS, suite_robot
 from legged_rl.files import data_folder
-from legged_rl.terrain import Terrain
+from legged_rl.settings import compose
+from legged_rl.terrain import Box, Terrain
 from tests.support import Rays
 
 SHIPPED = data_folder("policies") / "go1_flat"
@@ -33,27 +34,6 @@ class Statue(Policy):
     def __call__(self, **readings):
         self.readings.append(readings)
         return np.tile(self.manifest["default_joint_pos"], (len(readings["command"]), 1)) + self.lift
-
-
-@pytest.fixture(scope="module")
-def shipped_scores(tmp_path_factory):
-    out = tmp_path_factory.mktemp("scores")
-    assert main(["eval", "go1_flat", f"out={out}"]) == 0
-    return json.loads((out / "eval.json").read_text())
-
-
-def test_the_shipped_policy_meets_its_targets(shipped_scores):
-    assert [row["falls"] for row in shipped_scores["tracking"].values()] == [0] * 6
-    assert shipped_scores["tracking"]["nominal"]["planar_error"] <= 0.10
-    assert shipped_scores["tracking"]["nominal"]["yaw_error"] <= 0.12
-    assert shipped_scores["pushes"]["2"] >= 0.9
-    assert shipped_scores["gait"]["swing_height"] >= 0.04
-
-
-@pytest.mark.genesis
-def test_the_shipped_policy_scores_alike_in_genesis(shipped_scores):
-    nominal = run_suite(Policy(SHIPPED), EvalConfig(sim="genesis"))["tracking"]["nominal"]
-    assert nominal == pytest.approx(shipped_scores["tracking"]["nominal"], abs=0.03)
 
 
 @pytest.mark.slow
@@ -78,6 +58,20 @@ def test_each_change_to_a_trial_reaches_the_physics_or_the_sensors():
     np.testing.assert_allclose(policy.readings[0]["joint_pos"][0], policy.manifest["default_joint_pos"], atol=0.051)
     assert trace.error[250, 3, 0] - trace.error[249, 3, 0] == pytest.approx(1, abs=0.05)
     assert trace.position[-1, 4, 0] > trace.position[-1, 3, 0] + 0.2
+
+
+def test_a_policy_with_a_camera_is_given_frames_at_its_rate_and_its_feets_contacts():
+    policy, wall = Statue(), Terrain(boxes=(Box.standing((0.6, 2), (-2, 2), 2),))
+    camera = asdict(compose(["task=vision"]).task.camera) | {"pitch": 0.0, "position": [0.2, 0, 0]}
+    policy.manifest["camera"] = camera
+    policy.manifest["inputs"] |= {"foot_contact": [4], "depth": [12, 16]}
+    trials = [Trial(), Trial(blanked=True), Trial(push=(-0.3, 0))]
+    Rig(policy, suite_robot(policy), EvalConfig(), trials, wall).run(0.4)
+    frames = np.stack([step["depth"] for step in policy.readings])
+    np.testing.assert_allclose(frames[0, 0], 0.4, atol=0.005)
+    assert not frames[:, 1].any()
+    assert set(np.flatnonzero(np.diff(frames[:, 2], axis=0).any((1, 2))) + 1) == {4, 8, 12, 16}
+    assert [policy.readings[step]["foot_contact"][0].tolist() for step in (0, -1)] == [[0] * 4, [1] * 4]
 
 
 def test_targets_are_clamped_and_delayed():

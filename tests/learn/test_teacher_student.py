@@ -1,4 +1,6 @@
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,6 +177,31 @@ def test_l7_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, v
     assert list(RunFolder(tmp_path).checkpoints()) == [1]
     assert main([verb, f"resume={tmp_path}"]) == 0
     assert same(outcome(tmp_path), outcome(student))
+
+
+def test_kept_weights_export_alike_and_cannot_be_resumed(teacher, tmp_path, capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "scripts/keep_weights.py"))["keep_weights"](teacher, tmp_path)
+    assert main(["export", str(tmp_path)]) == 0
+    for name in ("policy.json", "sequence.json"):
+        assert (tmp_path / "export" / name).read_text() == (teacher / "export" / name).read_text()
+    assert main(["train", f"resume={tmp_path}"]) == 2
+    assert "holds only weights" in capsys.readouterr().err
+
+
+def test_the_shipped_teacher_teaches_a_student_with_a_camera(tmp_path):
+    small = ["num_envs=8", "iterations=2", "terrain.levels=2", "evaluate=false"]
+    assert main(["distill", "go1_rough", "task=vision", *small, f"out={tmp_path}"]) == 0
+    policy = Policy(tmp_path / "export")
+    manifest = policy.manifest
+    assert manifest["deployable"]
+    assert (manifest["inputs"]["depth"], manifest["inputs"]["foot_contact"]) == ([12, 16], [4])
+    assert (manifest["camera"]["position"], manifest["camera"]["field_of_view"]) == ([0.27, 0, 0.03], [1.52, 1.01])
+    readings = {name: np.zeros(shape) for name, shape in manifest["inputs"].items() if name != "state"}
+    targets = []
+    for change in ({}, {"depth": np.full((12, 16), 0.5)}, {"foot_contact": np.ones(4)}):
+        policy.reset()
+        targets.append(tuple(policy(**readings | change)))
+    assert len(set(targets)) == 3
 
 
 @pytest.mark.slow
