@@ -32,11 +32,12 @@ class Camera:
                 f"the camera's frame_rate must be the control rate of {1 / control_dt:g} Hz divided by a whole "
                 f"number, not {config.frame_rate:g}"
             )
-        if config.range[0] == config.range[1]:
+        near, far = config.range
+        if near == far:
             raise UserError(f"the camera's range must go from near to far, not {config.range}")
         self._position = physics.base_pos.new_tensor(config.position)
         self._rays = physics.base_pos.new_tensor(_rays(config))
-        self._depths = np.geomspace(*config.range, MARCHES + 1).tolist()
+        self._depths = np.geomspace(near, far, MARCHES + 1).tolist()
         self.poses = _pose(physics).repeat(round(config.latency[1] / control_dt) + 1, 1, 1)  # newest first
 
     def follow(self, physics: Physics, restarted: Tensor) -> None:

@@ -41,7 +41,7 @@ class Commands:
         keep &= torch.rand(count, 1, device=device) >= self._config.stand_chance
         value = self.grid.sample(count) * keep
         if crossing and rough is not None:
-            vx, yaw_rate = (uniform(*ends, count, device=device) for ends in (crossing.vx, crossing.yaw_rate))
+            vx, yaw_rate = (uniform(low, high, count, device=device) for low, high in (crossing.vx, crossing.yaw_rate))
             chosen = rough & (torch.rand_like(vx) < crossing.chance)
             value = torch.where(chosen[:, None], torch.stack([vx, 0 * vx, yaw_rate * keep[:, 2]], 1), value)
         low, high = self._config.duration

@@ -272,6 +272,7 @@ class LocomotionEnv:
             observer(self.state, out=slot[name])
         slot.write(bin=self.commands.bin)
         if (camera := self.camera) and "depth" in slot:
-            latency = uniform(*camera.config.latency, self.num_envs, device=self.device)
+            low, high = camera.config.latency
+            latency = uniform(low, high, self.num_envs, device=self.device)
             depth = camera.noisy(camera.frame(latency), self.task.sensor_noise)
             slot["depth"].copy_(camera.nearness(depth).round_()[..., None])

@@ -30,7 +30,8 @@ class MujocoSimulator:
             mujoco.set_mju_user_warning(lambda message: None)
         self._nearby = NearbyBoxes(terrain.boxes, REACH * robot.height) if terrain.boxes else None
         self._cells = np.full(num_envs, -1)
-        model = build_model(config, robot, replace(terrain, boxes=terrain.boxes[: self._nearby and self._nearby.count]))
+        box_count = self._nearby.count if self._nearby else 0
+        model = build_model(config, robot, replace(terrain, boxes=terrain.boxes[:box_count]))
         self._lagged_feet = config.lagged_feet
         self._base = model.body(robot.base)
         self._robot_geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == self._base.id)

@@ -47,7 +47,8 @@ def _from_tiles(config: TerrainConfig) -> Course:
     rows = []
     for name, row in zip(names, centres, strict=True):
         random = np.random.default_rng([config.seed, zlib.crc32(name.encode())])  # the other kinds do not matter
-        sizes = np.linspace(*config.tiles[name].size[::-1], config.levels)[::-1].tolist()  # a lone level is the hardest
+        first, last = config.tiles[name].size
+        sizes = np.linspace(last, first, config.levels)[::-1].tolist()  # a lone level is the hardest
         if name in FIELD_KINDS:
             rows.append(np.concatenate([FIELD_KINDS[name](size, random)[:-1, :-1] for size in sizes]))
             continue

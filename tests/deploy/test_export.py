@@ -42,7 +42,7 @@ def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, ove
     state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):
         target, state = session.run(
-            None, {name: value.numpy() for name, value in controller.read().items()} | {"state": state}
+            None, {name: value.numpy() for name, value in controller.read([]).items()} | {"state": state}
         )
         agent.act(rollout)
         action = rollout.slot()["action_mean"]

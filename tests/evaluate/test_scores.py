@@ -55,7 +55,8 @@ def test_errors_are_instantaneous_so_a_wobble_does_not_average_out():
 
 
 def test_an_obstacle_counts_only_when_its_end_comes_before_a_fall_and_within_the_lane():
-    def share(fall_time, goal=1.0, leeway=9.0):
-        return scores.crossed(replace(trot(), fallen=np.isclose(TIME, fall_time)[:, None]), goal, 0.0, leeway)
+    def share(fall_time, goal=1.0, line=0.0):
+        return scores.crossed(replace(trot(), fallen=np.isclose(TIME, fall_time)[:, None]), goal, line, 1.5)
 
-    assert (share(1.5), share(1.0), share(9, goal=3), share(9, leeway=0.9)) == (1, 0, 0, 0)
+    assert (share(1.5), share(1.0), share(9, goal=3)) == (1, 0, 0)
+    assert (share(9, line=1.4), share(9, line=1.6), share(9, line=-1.6)) == (1, 0, 0)

@@ -17,7 +17,7 @@ def built(engine):
     """Only the last level of every kind, with slopes and gains at which a robot stands without balancing."""
     stiff = ["task.randomisation.stiffness=[4,4]", "task.randomisation.damping=[4,4]"]
     settings = ["task=vision", f"sim={engine}", "preset=gpu", "terrain.levels=1", f"num_envs={COUNT}", *QUIET]
-    return make_env(compose([*settings, *stiff, "terrain.tiles.slopes.size=[0.2,0.2]"]))
+    return make_env(compose([*settings, *stiff, "terrain.tiles.slopes.size=[0.08,0.08]"]))
 
 
 def scatter(env, seed):
