@@ -10,6 +10,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+import mujoco
 import torch
 from torch import Tensor
 
@@ -18,9 +19,10 @@ from legged_rl.errors import UserError
 from legged_rl.robot import Robot
 from legged_rl.sim.collisions import robot_spec
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
-from legged_rl.terrain import Terrain
+from legged_rl.terrain import Box, Terrain
 
 JOINTS = slice(6, None)  # the robot is the scene's only moving entity, so its degrees of freedom are all there are
+BOXES_PER_LINK = 48  # each link costs time in every env, and so does each box of a link that a robot is near
 GL_FIX = "Genesis needs OpenGL, but no display. On Debian or Ubuntu: apt-get install libgl1 libegl1 libegl-mesa0"
 
 
@@ -144,7 +146,7 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
         vis_options=gs.options.VisOptions(rendered_envs_idx=[0]),
         show_viewer=False,
     )
-    shapes = [gs.morphs.Box(pos=box.centre, size=box.size, fixed=True) for box in terrain.boxes]
+    shapes = [gs.morphs.MJCF(file=_boxes_xml(terrain.boxes))] if terrain.boxes else []
     shapes.append(gs.morphs.Plane(pos=(0, 0, terrain.floor)))
     if (field := terrain.height_field) is not None:
         shapes.append(
@@ -153,7 +155,8 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
             )
         )
     for shape in shapes:
-        scene.add_entity(shape, material=gs.materials.Rigid(friction=GROUND_FRICTION))
+        # Genesis gives each shape a distance grid, of up to 128^3 nodes by default, which these shapes never use.
+        scene.add_entity(shape, material=gs.materials.Rigid(friction=GROUND_FRICTION, sdf_min_res=16, sdf_max_res=16))
     # Left to itself, Genesis gives a joint without armature 0.1 kg m^2.
     morph = gs.morphs.MJCF(file=robot_spec(robot, config.collisions).to_xml(), default_armature=None)
     entity = scene.add_entity(morph, material=gs.materials.Rigid(friction=1.0))
@@ -170,3 +173,13 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
         instead = "sim=mujoco device=cuda, or device=cpu" if on_gpu else "sim=mujoco"
         raise UserError(f"Genesis cannot build the scene ({error}). {fix}. Or pass {instead}.") from None
     return scene, entity
+
+
+def _boxes_xml(boxes: tuple[Box, ...]) -> str:
+    """Boxes that follow each other lie close together, so they share a fixed link."""
+    spec = mujoco.MjSpec()
+    for first in range(0, len(boxes), BOXES_PER_LINK):
+        link = spec.worldbody.add_body(name=f"boxes_{first}")
+        for box in boxes[first : first + BOXES_PER_LINK]:
+            link.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=box.centre, size=[edge / 2 for edge in box.size])
+    return str(spec.to_xml())
