@@ -1,8 +1,11 @@
 """The choice of collision shapes, made once for both engines."""
 
+from typing import Any
+
 import mujoco
 
 from legged_rl.robot import Robot
+from legged_rl.terrain import Box
 
 
 def robot_spec(robot: Robot, collisions: str) -> mujoco.MjSpec:
@@ -14,3 +17,8 @@ def robot_spec(robot: Robot, collisions: str) -> mujoco.MjSpec:
         else:
             spec.delete(geom)
     return spec
+
+
+def box_shape(box: Box) -> dict[str, Any]:
+    """As the arguments of `add_geom`."""
+    return {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": [edge / 2 for edge in box.size]}

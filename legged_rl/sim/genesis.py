@@ -17,7 +17,7 @@ from torch import Tensor
 from legged_rl.config import SimConfig
 from legged_rl.errors import UserError
 from legged_rl.robot import Robot
-from legged_rl.sim.collisions import robot_spec
+from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Box, Terrain
 
@@ -181,5 +181,5 @@ def _boxes_xml(boxes: tuple[Box, ...]) -> str:
     for first in range(0, len(boxes), BOXES_PER_LINK):
         link = spec.worldbody.add_body(name=f"boxes_{first}")
         for box in boxes[first : first + BOXES_PER_LINK]:
-            link.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=box.centre, size=[edge / 2 for edge in box.size])
+            link.add_geom(**box_shape(box))
     return str(spec.to_xml())

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from legged_rl.config import SimConfig
 from legged_rl.robot import Robot
-from legged_rl.sim.collisions import robot_spec
+from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import HeightField, Terrain
@@ -122,9 +122,7 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     spec.option.ls_iterations = config.line_search_iterations
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # one robot is one island: no need to look
 
-    shapes = [
-        {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": np.array(box.size) / 2} for box in terrain.boxes
-    ]
+    shapes = [box_shape(box) for box in terrain.boxes]
     shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "pos": [0, 0, terrain.floor], "size": [0, 0, 1]})
     if terrain.height_field is not None:
         shapes.append(_height_field_shape(spec, terrain.height_field))
