@@ -76,6 +76,8 @@ class RobotConfig:
     max_kp: float = positive(1e5)
     max_kd: float = positive(1e4)
     action_scale: float = positive(10)
+    speed_limit: Any = None
+    power_limit: float | None = positive(1e7, default=None)
 
 
 @dataclass
@@ -84,6 +86,18 @@ class CommandConfig:
     start: list[float] = interval(-100, 100)
     bins: int = within(1, 101)
     zero_chance: float = within(0, 1)
+
+
+@dataclass
+class GaitsConfig:
+    names: list[str]
+    frequency: list[float] = interval(0.1, 20)
+    stance_fraction: list[float] = interval(0.05, 0.95)
+    swing_height: list[float] = interval(0, 2)
+    body_height: list[float] = interval(0.1, 3)
+    pitch: list[float] = interval(-1.5, 1.5)
+    stance_length: list[float] = interval(0, 3)
+    stance_width: list[float] = interval(0, 3)
 
 
 @dataclass
@@ -97,6 +111,7 @@ class CommandsConfig:
     planar_threshold: float = within(0, 1)
     yaw_threshold: float = within(0, 1)
     weight_gain: float = within(0, 1)
+    gaits: GaitsConfig | None = None
 
 
 @dataclass
@@ -160,10 +175,11 @@ class TaskConfig:
     spawn: SpawnConfig
     control_dt: float = within(0.001, 1)
     episode_length: float = positive(1e6)
-    gait_frequency: float = positive(20)
     action_limit: float = positive(100)
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
+    gait_frequency: float | None = positive(20, default=None)
+    torque_speed_curve: bool = False
     camera: CameraConfig | None = None
     student: dict[str, Any] = field(default_factory=dict)
 

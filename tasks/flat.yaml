@@ -3,6 +3,7 @@ name: flat
 control_dt: 0.02
 episode_length: 10.0
 gait_frequency: 2.5 # of the trot clock
+torque_speed_curve: false # driving torque falls in a straight line to zero at the robot's speed_limit
 action_limit: 5.0
 sensor_noise: 1.0 # scales the noise of every actor term
 ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength

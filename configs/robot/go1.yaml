@@ -26,6 +26,8 @@ joint_range: {"*_hip_joint": [-0.863, 0.863], "*_thigh_joint": [-0.686, 4.501], 
 # The real robot clamps targets to this, so a policy that aims further would lose torque there.
 target_range: {"*_hip_joint": [-1.047, 1.047], "*_thigh_joint": [-0.663, 2.966], "*_calf_joint": [-2.721, -0.837]}
 torque_limit: {"*": 23.7, "*_calf_joint": 35.55}
+speed_limit: {"*": 30.1, "*_calf_joint": 20.06} # rad/s, at which a motor has no driving torque left
+power_limit: 900.0 # W, summed over the joints, above which the robot cuts its motors
 joint_friction: {"*": 0.3, "*_calf_joint": 1.0}
 armature: 0.005
 kp: 35.0

@@ -11,7 +11,7 @@ from torch import Tensor
 from legged_rl.config import Config
 from legged_rl.deploy.controller import Controller
 from legged_rl.env import LocomotionEnv
-from legged_rl.env.state import COMMAND_UNITS, SENSOR_READINGS, Sensors
+from legged_rl.env.state import SENSOR_READINGS, Sensors
 from legged_rl.robot.model import per_joint
 from legged_rl.settings import to_yaml
 
@@ -45,11 +45,11 @@ class RobotController(Controller):
         sensed = {name: given.pop(name) for name in SENSOR_READINGS}
         frame = env.observer(Sensors(robot=env.robot, action=action, phase=phase, **sensed), given=given)
         action, kept = self.act(frame, [env.camera.nearness(given["depth"])[..., None]] if env.camera else [], rest)
-        return self.convert(action), torch.cat([env.control.tick(phase), env.control.limit(action), *kept], 1)
+        phase = env.control.tick(phase, sensed["command"])
+        return self.convert(action), torch.cat([phase, env.control.limit(action), *kept], 1)
 
     def describe(self) -> dict[str, Any]:
         config, names = self._config, self._env.robot.joint_names
-        commands = zip(COMMAND_UNITS.items(), self._env.commands.grid.reach(), strict=True)
         return {
             "robot": config.robot.name,
             "control_dt": config.task.control_dt,
@@ -58,10 +58,8 @@ class RobotController(Controller):
                 key: per_joint(config.robot, key, names).tolist()
                 for key in ("default_joint_pos", "kp", "kd", "torque_limit")
             },
-            "commands": [
-                {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
-                for (name, unit), (low, high) in commands
-            ],
+            "torque_speed_curve": config.task.torque_speed_curve,
+            **self._env.commands.describe(),
             "foot_names": self._env.robot.feet,
             **({"camera": asdict(config.task.camera)} if config.task.camera else {}),
             "deployable": not self._env.observer.privileged,

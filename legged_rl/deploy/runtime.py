@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from legged_rl.errors import UserError, check_format_version
+from legged_rl.errors import UserError, check_format_version, unknown
 
 FORMAT_VERSION = 1
 REQUIRED_KEYS = ("state_size", "inputs")
@@ -43,6 +43,16 @@ class Policy:
             f"this policy is not deployable: it reads {', '.join(names)}, which a real robot cannot sense. "
             "`legged-rl distill RUN` trains a student that does without"
         )
+
+    def command(self, gait: str | None = None, **values: float) -> np.ndarray:
+        """The `command` input, from commands by name and a gait by name. The others take their defaults."""
+        command = {entry["name"]: entry["default"] for entry in self.manifest.get("commands", ())}
+        gaits = self.manifest.get("gaits", {})
+        if gait is not None and gait not in gaits:
+            raise unknown("gait", gait, gaits) if gaits else UserError("this policy takes no gait; task=gaits does")
+        for name in values.keys() - command.keys():
+            raise unknown("command", name, command)
+        return np.array([*(command | gaits.get(gait, {}) | values).values()], np.float32)
 
     def reset(self, mask: ArrayLike | None = None) -> None:
         """Forgets the past: of every robot, or of those in a boolean mask."""

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from legged_rl.errors import UserError
+from legged_rl.robot import Robot
+from legged_rl.sim.protocol import Simulator
 
 
 def substeps(control_dt: float, physics_dt: float) -> int:
@@ -13,6 +15,39 @@ def substeps(control_dt: float, physics_dt: float) -> int:
     if count < 1 or not math.isclose(count * physics_dt, control_dt):
         raise UserError(f"the control step ({control_dt:g} s) must be a whole number of sim.dt ({physics_dt:g} s)")
     return count
+
+
+def speed_limit(robot: Robot) -> Tensor:
+    if robot.speed_limit is None:
+        raise UserError(f"a torque-speed curve needs robot.speed_limit, and robot '{robot.name}' has none")
+    return robot.speed_limit
+
+
+class Motors:
+    """Torque is bounded by `torque_limit` [env, joint].
+
+    With a `speed_limit`, the torque that drives a joint on falls in a straight line to zero at that speed. The torque
+    that brakes it stays whole.
+    """
+
+    def __init__(self, torque_limit: Tensor, speed_limit: Tensor | None) -> None:
+        self._limits, self._speed_limit = (-torque_limit, torque_limit), speed_limit
+
+    def bounds(self, joint_vel: Tensor) -> tuple[Tensor, Tensor]:
+        """The lowest and the highest torque."""
+        if self._speed_limit is None:
+            return self._limits
+        (low, high), share = self._limits, joint_vel / self._speed_limit
+        return low * (1 + share).clamp(0, 1), high * (1 - share).clamp(0, 1)
+
+    def drive(self, sim: Simulator, targets: Tensor) -> Tensor:
+        """As `Simulator.step`. A joint can reach its speed limit within a control step, so each physics step looks."""
+        if self._speed_limit is None:
+            return sim.step(targets, *self._limits)
+        diverged = torch.zeros(sim.num_envs, dtype=torch.bool, device=sim.device)
+        for target in targets.split(1):
+            diverged |= sim.step(target, *self.bounds(sim.read().joint_vel.nan_to_num()))
+        return diverged
 
 
 class DelayLine:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import TaskConfig
+from legged_rl.env.gaits import Gait
+from legged_rl.errors import UserError
 from legged_rl.robot import Robot
 
 
@@ -13,6 +15,10 @@ from legged_rl.robot import Robot
 class Control:
     task: TaskConfig
     robot: Robot
+
+    def __post_init__(self) -> None:
+        if (self.task.gait_frequency is None) == (self.task.commands.gaits is None):
+            raise UserError("a task needs either task.gait_frequency or task.commands.gaits, whose command sets it")
 
     def limit(self, action: Tensor) -> Tensor:
         return action.clamp(-self.task.action_limit, self.task.action_limit)
@@ -22,7 +28,7 @@ class Control:
         target = self.robot.default_joint_pos + self.robot.action_scale * action
         return torch.minimum(torch.maximum(target, self.robot.target_range[0]), self.robot.target_range[1])
 
-    def tick(self, phase: Tensor) -> Tensor:
+    def tick(self, phase: Tensor, command: Tensor) -> Tensor:
         """The gait clock, one control step later."""
-        phase = phase + self.task.gait_frequency * self.task.control_dt
+        phase = phase + (self.task.gait_frequency or Gait.of(command).frequency) * self.task.control_dt
         return phase - phase.floor()

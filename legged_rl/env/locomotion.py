@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from legged_rl.config import Config
-from legged_rl.env.actuators import DelayLine
+from legged_rl.env.actuators import DelayLine, Motors, speed_limit
 from legged_rl.env.camera import Camera
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
@@ -49,7 +49,7 @@ class LocomotionEnv:
         self.robot = robot = robot.to(device)
         self.action_size = len(robot.joint_names)
         self.control = Control(task, robot)
-        self.commands = Commands(task.commands, count, task.control_dt, device)
+        self.commands = Commands(task.commands, robot, count, task.control_dt)
         self.ground = HeightMap(course.terrain if course else Terrain(), device)
         self.levels = Levels(course, config.terrain, count, task.control_dt, device) if course else None
         self.num_bins = self.commands.grid.size
@@ -90,6 +90,8 @@ class LocomotionEnv:
         self._full_weights = torch.tensor([own["weight"] for _, own in rewards], device=device)
         self._ramp_from = torch.tensor([own["ramp_from"] for _, own in rewards], device=device)
         self._terminations = [TERMINATIONS.bind(*term, {})[0] for term in task.terminations.items()]
+        for term in self._rewards:  # one that needs what this task lacks says so now
+            term(self.state)
         self._set_ramp(1.0)
         self._draw_starts()
         self.schema = {
@@ -119,9 +121,9 @@ class LocomotionEnv:
         pushed = self._push()
         # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
         target = self.control.target(self._action) - self.variation.encoder_offset
-        diverged = self.sim.step(self._delay(target, self.variation.latency), self._min_torque, self._max_torque)
+        diverged = self._motors.drive(self.sim, self._delay(target, self.variation.latency))
         self.divergences += diverged.sum()
-        self._phase = self.control.tick(self._phase)
+        self._phase = self.control.tick(self._phase, self.commands.value)
         self._steps_left = self._steps_left - 1
 
         restart = self._ended | diverged
@@ -216,8 +218,8 @@ class LocomotionEnv:
     def _vary(self, changed: Tensor, variation: Variation) -> None:
         self.variation = variation
         self.sim.set_dynamics(changed, variation.dynamics(self.robot))
-        self._max_torque = self.robot.torque_limit * variation.motor_strength
-        self._min_torque = -self._max_torque
+        top_speed = speed_limit(self.robot) if self.task.torque_speed_curve else None
+        self._motors = Motors(self.robot.torque_limit * variation.motor_strength, top_speed)
         self._imu_frame = tilt_frame(variation.imu_tilt)
 
     def _push(self) -> Tensor:

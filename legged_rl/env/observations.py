@@ -104,7 +104,15 @@ def last_action(state: Sensors) -> Tensor:
 
 @sensed(signs(1, -1, -1))
 def command(state: Sensors) -> Tensor:
-    return state.command
+    """The velocity alone."""
+    return state.command[:, :3]
+
+
+@sensed(unchanged)
+def gait_command(state: Sensors) -> Tensor:
+    """The phases have no linear mirror image. In their place stands their likeness to each named gait, from 0 to 1."""
+    angle = 2 * torch.pi * (state.gait.phases[:, None] - state.robot.gait_phases)
+    return torch.cat([*state.gait[:-1], angle.cos().mean(2).square() + angle.sin().mean(2).square()], 1)
 
 
 @sensed(swap_feet)

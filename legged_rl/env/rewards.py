@@ -1,8 +1,11 @@
 """Reward terms. Each returns [env]; a cost is positive, and the task gives it a negative weight."""
 
+import math
+
 import torch
 from torch import Tensor
 
+from legged_rl.env.gaits import has_gait
 from legged_rl.env.state import State
 from legged_rl.env.terms import Registry
 
@@ -31,6 +34,11 @@ def velocity_error(state: State) -> Tensor:
 
 
 @REWARDS
+def yaw_rate_error(state: State) -> Tensor:
+    return state.yaw_error
+
+
+@REWARDS
 def foot_swing(state: State, height: float, width: float) -> Tensor:
     """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
     return bell(state.foot_height - height * state.foot_lift, width).mean(-1)
@@ -54,6 +62,43 @@ def foot_drag(state: State) -> Tensor:
 
 
 @REWARDS
+def track_swing(state: State, width: float) -> Tensor:
+    """As `foot_swing`, to the commanded height."""
+    return bell(state.foot_height - state.gait.swing_height * state.foot_lift, width).mean(-1)
+
+
+@REWARDS
+def track_contacts(state: State) -> Tensor:
+    """The share of feet that are on the ground or off it as their clocks ask."""
+    return (state.foot_contact - (state.foot_lift > 0).float()).abs().mean(-1)
+
+
+@REWARDS
+def foot_placement(state: State) -> Tensor:
+    """Squared level distance of the feet from strides that are centred on the commanded stance."""
+    gait, (vx, vy, yaw_rate), (x, y) = state.gait, state.command[:, :3].split(1, 1), state.robot.foot_place.T
+    x, y = x * gait.stance_length, y * gait.stance_width
+    # From half a stance's time behind at lift-off, to as much ahead at touchdown.
+    seconds = (0.5 - (2 * state.foot_cycle - 1).abs()) * (gait.stance_fraction / gait.frequency * state.moving)
+    (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
+    ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
+    left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
+    return (ahead.square() + left.square()).sum(-1)
+
+
+@REWARDS
+def pitch_error(state: State) -> Tensor:
+    """Squared difference between the sines of the base's pitch and the commanded one."""
+    return (state.projected_gravity[:, 0] - state.gait.pitch[:, 0].sin()).square()
+
+
+@REWARDS
+def roll(state: State) -> Tensor:
+    """Squared sine of the base's sideways tilt."""
+    return state.projected_gravity[:, 1].square()
+
+
+@REWARDS
 def alive(state: State) -> Tensor:
     return torch.ones_like(state.base_height)
 
@@ -66,8 +111,9 @@ def tilt(state: State) -> Tensor:
 
 @REWARDS
 def base_height(state: State) -> Tensor:
-    """Squared distance from the standing height."""
-    return (state.base_height - state.robot.height).square()
+    """Squared distance from the commanded height, or else from the standing height."""
+    wanted = state.gait.body_height[:, 0] if has_gait(state.command) else state.robot.height
+    return (state.base_height - wanted).square()
 
 
 @REWARDS
@@ -105,6 +151,12 @@ def action_rate(state: State) -> Tensor:
 def power(state: State) -> Tensor:
     """Summed absolute joint power, in W."""
     return (state.joint_torque * state.joint_vel).abs().sum(-1)
+
+
+@REWARDS
+def excess_power(state: State, share: float) -> Tensor:
+    """The power beyond this share of the robot's cut-off, as a share of the cut-off. Zero for a robot without one."""
+    return (power(state) / (state.robot.power_limit or math.inf) - share).clamp(min=0)
 
 
 @REWARDS

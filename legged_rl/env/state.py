@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from legged_rl.env.gaits import Gait, has_gait
 from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, to_matrix
 from legged_rl.robot import Robot
 from legged_rl.sim.protocol import Physics
 from legged_rl.terrain import HeightMap
 
-COMMAND_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
-STAND_BELOW = 0.05  # a command with no entry this large means standing still
+STAND_BELOW = 0.05  # a velocity command with no entry this large means standing still
 CONTACT_FORCE = 1.0  # N; a foot pressed harder than this is on the ground
 
 
@@ -29,19 +29,28 @@ class Sensors:
     joint_vel: Tensor
     base_ang_vel: Tensor  # [env, 3], body frame
     projected_gravity: Tensor  # [env, 3], unit vector in the body frame
-    command: Tensor  # [env, 3]: vx, vy, yaw rate
+    command: Tensor  # [env, command]: vx, vy, yaw rate, and then those of the gait, if the task has any
     action: Tensor  # [env, joint], the last one taken
     phase: Tensor  # [env, 1], of the gait clock, in cycles
 
     @cached_property
     def moving(self) -> Tensor:
         """[env, 1]: 1 when asked to move, 0 when asked to stand."""
-        return (self.command.abs().amax(-1, keepdim=True) >= STAND_BELOW).float()
+        return (self.command[:, :3].abs().amax(-1, keepdim=True) >= STAND_BELOW).float()
+
+    @cached_property
+    def gait(self) -> Gait:
+        return Gait.of(self.command)
+
+    @cached_property
+    def foot_cycle(self) -> Tensor:
+        """[env, foot], cycles: each foot's own clock. Without a commanded gait, that of a trot."""
+        return self.gait.foot_cycle(self.phase) if has_gait(self.command) else self.phase + self.robot.gait_phases[0]
 
     @cached_property
     def foot_angle(self) -> Tensor:
-        """[env, foot], rad: each foot's own clock. The foot should swing while its sine is positive."""
-        return 2 * torch.pi * (self.phase + self.robot.trot_phase)
+        """[env, foot], rad. The foot should swing while its sine is positive."""
+        return 2 * torch.pi * self.foot_cycle
 
 
 @dataclass

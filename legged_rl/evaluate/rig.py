@@ -1,14 +1,16 @@
 """Running an export through a batch of trials, and recording what happens."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
-from legged_rl.env.actuators import DelayLine
+from legged_rl.env.actuators import DelayLine, Motors, speed_limit
 from legged_rl.env.camera import Camera
 from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.randomisation import Variation
@@ -22,13 +24,16 @@ from legged_rl.terrain import HeightMap, Terrain
 
 PHYSICS_DT = 0.002
 SOLVER_ITERATIONS = {"mujoco": 100, "genesis": 25}  # each engine's default
+SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
 
 
 @dataclass(frozen=True)
 class Trial:
-    command: tuple[float, float, float] = (0, 0, 0)
+    command: tuple[float, ...] = (0, 0, 0)  # the policy's further commands take their defaults
+    next_command: tuple[float, ...] = ()
+    change_time: float = math.inf  # to `next_command`
     latency: float = 0.0
     payload: float = 0.0
     friction: float = 0.8
@@ -38,6 +43,7 @@ class Trial:
     start: tuple[float, float] = (0, 0)
     steered: bool = False  # the yaw command holds the robot on its line along x
     blanked: bool = False  # the camera gives no readings
+    torque_speed_curve: bool = False  # even for a policy that was trained without
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,17 @@ class Trace:
     """Arrays [physics step, trial, ...]."""
 
     position: np.ndarray  # [3]
+    forward: np.ndarray  # [3], the base's x axis
     error: np.ndarray  # [3]: vx, vy and yaw rate in the body frame, less the command
     fallen: np.ndarray
     power: np.ndarray  # summed absolute joint power
     saturation: np.ndarray  # share of joints at their torque limit
     target: np.ndarray  # [joint], as the policy last gave it
-    foot_height: np.ndarray  # [foot], of the sole above z = 0
+    foot_pos: np.ndarray  # [foot, 3], of the sole
     foot_vel: np.ndarray  # [foot, 3]
     foot_contact: np.ndarray  # [foot]
 
-    def select(self, trials: slice, after: float = 0.0) -> "Trace":
+    def select(self, trials: slice = slice(None), after: float = 0.0) -> "Trace":
         return Trace(**{name: array[round(after / PHYSICS_DT) :, trials] for name, array in vars(self).items()})
 
 
@@ -63,6 +70,11 @@ class Rig:
 
     def __init__(self, policy: Policy, robot: Robot, config: EvalConfig, trials: list[Trial], terrain: Terrain) -> None:
         self._policy, self._robot = policy, robot.to(config.device)
+        defaults = tuple(policy.command())
+        trials = [
+            replace(trial, command=_filled(trial.command, defaults), next_command=_filled(trial.next_command, defaults))
+            for trial in trials
+        ]
         self._trials = {
             name: torch.tensor(
                 [getattr(trial, name) for trial in trials], dtype=torch.float32, device=config.device
@@ -83,6 +95,9 @@ class Rig:
         changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}
         self._variation = replace(Variation.nominal(self._robot, len(trials)), **changes)
         self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot))
+        curved = self._trials["torque_speed_curve"].bool() | bool(policy.manifest.get("torque_speed_curve"))
+        top_speed = speed_limit(self._robot).where(curved, torch.inf) if curved.any() else None
+        self._motors = Motors(self._robot.torque_limit.repeat(len(trials), 1), top_speed)
         offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
         self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
 
@@ -97,25 +112,25 @@ class Rig:
         sim.reset(self._everyone, qpos, qvel)
         self._policy.reset()
         delay = DelayLine(self._start_joints, control_dt, PHYSICS_DT, float(trials["latency"].max()))
-        limit = robot.torque_limit.repeat(sim.num_envs, 1)
-        push, push_step = torch.nn.functional.pad(trials["push"], (0, 1)), (trials["push_time"] / control_dt).round()
+        push, push_step = pad(trials["push"], (0, 1)), (trials["push_time"] / control_dt).round()
         physics, samples = sim.read(), []
         camera, image = self._camera(physics), {}
         for step in range(round(seconds / control_dt)):
             if camera:
                 camera.follow(physics, ~self._everyone)
                 if step % camera.period == 0:
-                    latency = torch.full_like(limit[:, 0], sum(camera.config.latency) / 2)
+                    latency = torch.full_like(qpos[:, 0], sum(camera.config.latency) / 2)
                     image = {"depth": camera.frame(latency) * (1 - trials["blanked"][..., None])}
-            command, target = self._act(physics, image)
+            command, target = self._act(physics, image, step * control_dt)
             sim.push(push * (push_step == step))
             targets = delay(target, trials["latency"])
             for delayed in targets.split(len(targets) if brief else 1):
-                diverged = sim.step(delayed, -limit, limit)
+                bounds = self._motors.bounds(physics.joint_vel)
+                diverged = self._motors.drive(sim, delayed)
                 if diverged.any():
                     sim.reset(diverged, qpos, qvel)
                 physics = sim.read()
-                samples.append(self._sample(physics, command, target, diverged))
+                samples.append(self._sample(physics, command, target, diverged, bounds))
         return Trace(**{name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]})
 
     def _camera(self, physics: Physics) -> Camera | None:
@@ -125,11 +140,11 @@ class Rig:
         config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
         return Camera(config, self._ground, manifest["control_dt"], physics)
 
-    def _act(self, physics: Physics, image: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    def _act(self, physics: Physics, image: dict[str, Tensor], time: float) -> tuple[Tensor, Tensor]:
         frame = to_matrix(physics.base_quat)
         heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
-        command = self._trials["command"].clone()
+        command = self._trials["command"].where(time < self._trials["change_time"], self._trials["next_command"])
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
         state = State.read(
@@ -142,17 +157,25 @@ class Rig:
             raise UserError("the policy gave a joint target that is not finite")
         return command, target[:, self._from_policy].clamp(*self._robot.target_range)
 
-    def _sample(self, physics: Physics, command: Tensor, target: Tensor, diverged: Tensor) -> dict[str, Tensor]:
+    def _sample(
+        self, physics: Physics, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]
+    ) -> dict[str, Tensor]:
+        (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
         return {
             "position": physics.base_pos.clone(),  # a view would keep its whole source alive
-            "error": velocity - command,
+            "forward": frame[:, :, 0].clone(),
+            "error": velocity - command[:, :3],
             "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)),
-            "power": (physics.joint_torque * physics.joint_vel).abs().sum(1),
-            "saturation": (physics.joint_torque.abs() >= 0.999 * self._robot.torque_limit).float().mean(1),
+            "power": (torque * physics.joint_vel).abs().sum(1),
+            "saturation": ((torque <= 0.999 * low) | (torque >= 0.999 * high)).float().mean(1),
             "target": target,
-            "foot_height": physics.foot_pos[..., 2] - self._robot.foot_radius,
+            "foot_pos": physics.foot_pos - pad(self._robot.foot_radius[:, None], (2, 0)),
             "foot_vel": physics.foot_vel.clone(),
             "foot_contact": physics.foot_force.norm(dim=-1) > CONTACT_FORCE,
         }
+
+
+def _filled(command: tuple[float, ...], defaults: tuple[float, ...]) -> tuple[float, ...]:
+    return command + defaults[len(command) :]

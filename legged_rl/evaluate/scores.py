@@ -1,5 +1,6 @@
 """Figures from traces. Each function is handed only the trials and the time that it scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from legged_rl.evaluate.rig import PHYSICS_DT, Trace
 
 GRAVITY = 9.81
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
+TRIP_COUNT = 6  # of physics steps above the power limit, less those below it, at which a Go1 cuts its motors
 
 
 def falls(trace: Trace) -> int:
@@ -28,14 +30,12 @@ def crossed(trace: Trace, goal: float, line: float, leeway: float) -> float:
 
 def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: float) -> dict[str, Any]:
     speed = commanded_speed + float(trace.error[..., 0].mean())
-    heights, touchdowns = [], []
-    for foot in range(trace.foot_contact.shape[2]):
-        swings = [
-            (trial, span) for trial, contact in enumerate(trace.foot_contact[..., foot].T) for span in _swings(contact)
-        ]
-        peaks = [trace.foot_height[span, trial, foot].max() for trial, span in swings]
-        heights.append(float(np.median(peaks)) if peaks else 0.0)
-        touchdowns += [-trace.foot_vel[span.stop - 1, trial, foot, 2] for trial, span in swings]
+    heights = swing_heights(trace)
+    touchdowns = [
+        -trace.foot_vel[span.stop - 1, trial, foot, 2]
+        for foot, swings in enumerate(_swings_by_foot(trace))
+        for trial, span in swings
+    ]
     sliding = np.linalg.norm(trace.foot_vel[trace.foot_contact][:, :2], axis=1)
     targets = trace.target[:: round(control_dt / PHYSICS_DT)]
     return {
@@ -51,9 +51,45 @@ def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: 
     }
 
 
+def swing_heights(trace: Trace) -> list[float]:
+    """Each foot's median peak."""
+    return [
+        float(np.median([trace.foot_pos[span, trial, foot, 2].max() for trial, span in swings])) if swings else 0.0
+        for foot, swings in enumerate(_swings_by_foot(trace))
+    ]
+
+
+def step_frequencies(trace: Trace) -> list[float]:
+    """Each foot's, from the mean time between the lift-offs of one trial."""
+    periods = [np.diff([span.start for _, span in swings]) for swings in _swings_by_foot(trace)]
+    return [float(1 / (PHYSICS_DT * own.mean())) if len(own) else 0.0 for own in periods]
+
+
+def cut_off(traces: Sequence[Trace], power_limit: float | None) -> dict[str, Any]:
+    """The longest time that a trial spends above the limit, and the number of trials that would have tripped it."""
+    power = np.concatenate([trace.power for trace in traces], 1)
+    above = power > (power_limit or np.inf)
+    walk = np.where(above, 1, -1).cumsum(0)
+    count = walk - np.minimum.accumulate(walk).clip(max=0)  # which never falls below zero
+    return {
+        "peak_power": float(power.max()),
+        "time_above_limit": float(above.sum(0).max() * PHYSICS_DT),
+        "trips": int((count >= TRIP_COUNT).any(0).sum()),
+        "trials": power.shape[1],
+    }
+
+
 def stillness(trace: Trace) -> dict[str, float]:
     drift = np.linalg.norm(trace.position[-1, :, :2] - trace.position[0, :, :2], axis=1)
     return {"drift": float(drift.mean()), "power": float(trace.power.mean())}
+
+
+def _swings_by_foot(trace: Trace) -> list[list[tuple[int, slice]]]:
+    """The trial and the span of each."""
+    return [
+        [(trial, span) for trial, contact in enumerate(trials) for span in _swings(contact)]
+        for trials in trace.foot_contact.T
+    ]
 
 
 def _swings(contact: np.ndarray) -> list[slice]:

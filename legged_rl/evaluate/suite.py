@@ -8,17 +8,19 @@ import numpy as np
 
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.env.state import COMMAND_UNITS
+from legged_rl.env.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
+from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
-from legged_rl.evaluate.rig import PHYSICS_DT, Rig, Trace, Trial
+from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Rig, Trace, Trial
+from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.robot import Robot, load_robot
 from legged_rl.settings import load_robot_config
 from legged_rl.terrain import Terrain
 
 FORMAT_VERSION = 1
-SETTLE, FLAT_SECONDS, OBSTACLE_SECONDS = 2.0, 8.0, 12.0
+FLAT_SECONDS, OBSTACLE_SECONDS = 8.0, 12.0
 COMMANDS = (
     *((0.5, 0, 0), (1, 0, 0), (-0.5, 0, 0), (-1, 0, 0), (0, 0.5, 0), (0, -0.5, 0), (0, 0, 1), (0, 0, -1)),
     *((0.5, 0.3, 0.5), (1, 0, -1), (-0.5, -0.3, 0.5), (0.8, -0.5, 0)),
@@ -40,8 +42,10 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     robot = suite_robot(policy)
     random = np.random.default_rng(config.seed)
 
-    flat = _run(policy, config, _flat_trials(random), Terrain(), FLAT_SECONDS)
-    settled = {key: trace.select(slice(None), after=SETTLE) for key, trace in flat.items()}
+    attempts = speed_trials(policy, robot)
+    groups = _flat_trials(random) | attempts | gait_trials(policy, random)
+    flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
+    settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
     return {
         "format_version": FORMAT_VERSION,
         "sim": config.sim,
@@ -59,6 +63,13 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         **cross_obstacles(policy, config),
         "gait": scores.gait_quality(settled["gait"], GAIT_SPEED, robot.mass, policy.manifest["control_dt"]),
         "standing": scores.stillness(settled["standing"]) | {"falls": scores.falls(flat["standing"])},
+        "power_limit": robot.power_limit,
+        "cut_off": {
+            name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
+            for name, keys in (("tracking", CHANGES), ("pushes", PUSH_SPEEDS), ("speed_attempts", attempts))
+        },
+        **speed_results(robot, flat),
+        **gait_results(policy, robot, flat),
     }
 
 
@@ -86,7 +97,7 @@ def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
     trace = Rig(policy, suite_robot(policy), config, [Trial(command) for command in COMMANDS], Terrain()).run(
         FLAT_SECONDS
     )
-    return scores.tracking_errors(trace.select(slice(None), after=SETTLE))
+    return scores.tracking_errors(trace.select(after=SETTLE))
 
 
 def suite_robot(policy: Policy) -> Robot:
@@ -98,8 +109,9 @@ def suite_robot(policy: Policy) -> Robot:
         raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")
     if not len(manifest["kp"]) == len(manifest["kd"]) == len(names):
         raise UserError("the policy's kp and kd must have one number for each joint")
-    if [command["name"] for command in manifest["commands"]] != list(COMMAND_UNITS):
-        raise UserError(f"the suite commands {', '.join(COMMAND_UNITS)}, and this policy takes other commands")
+    needed = [*VELOCITY_UNITS, *(GAIT_UNITS if manifest.get("gaits") else ())]
+    if [command["name"] for command in manifest["commands"][: len(needed)]] != needed:
+        raise UserError(f"the suite commands {', '.join(needed)}, and this policy takes other commands")
     steps = manifest["control_dt"] / PHYSICS_DT
     if steps < 1 or not math.isclose(steps, round(steps)):
         raise UserError(

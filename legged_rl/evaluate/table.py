@@ -6,6 +6,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from legged_rl.env.gaits import GAIT_UNITS
+
 GAIT_ROWS = {  # key -> label, format
     "speed": ("speed", "{:.2f} m/s"),
     "cost_of_transport": ("cost of transport", "{:.2f}"),
@@ -58,5 +60,42 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
             "drift": f"{standing['drift']:.3f} m",
             "power": f"{standing['power']:.1f} W",
             "falls": str(standing["falls"]),
+        },
+        "Top speed": {
+            label: f"{row['reached']:.2f} {unit}" if (row := results[key]) else "-"
+            for label, key, unit in (("forward", "top_speed", "m/s"), ("turning", "top_yaw_rate", "rad/s"))
+        },
+        **_cut_off(results),
+        **_gaits(results),
+    }
+
+
+def _cut_off(results: dict[str, Any]) -> dict[str, dict[str, str]]:
+    if not results["power_limit"]:
+        return {}
+    rows = results["cut_off"] | {"top speed": results["top_speed"], "top yaw rate": results["top_yaw_rate"]}
+    form = "{time_above_limit:.3f} s {trips}/{trials}"
+    cells = {name.replace("_", " "): form.format(**row) if row else "-" for name, row in rows.items()}
+    return {f"Above {results['power_limit']:g} W:\ntime, trips": cells}
+
+
+def _gaits(results: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """Each cell is the worst of its trials."""
+    if not (rows := results.get("gait_commands")):
+        return {}
+    cases: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        if row["name"] == "frequency":
+            cases.setdefault(row["gait"], []).append(row)
+    cases |= {"after a change": results["gait_changes"]} if "gait_changes" in results else {}
+    errors = {name: [abs(row["reached"] - row["asked"]) for row in rows if row["name"] == name] for name in GAIT_UNITS}
+    return {
+        "Gaits:\ncontacts, m/s,\nfalls": {
+            case: f"{min(row['contact_match'] for row in own):.0%} {max(row['planar_error'] for row in own):.3f} "
+            f"{sum(row['falls'] for row in own)}/{len(own)}"
+            for case, own in cases.items()
+        },
+        "Gait commands:\nlargest error": {
+            name.replace("_", " "): f"{max(errors[name]):.3f} {unit}" for name, unit in GAIT_UNITS.items()
         },
     }

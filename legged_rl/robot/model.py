@@ -13,6 +13,8 @@ from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.robot.quadruped import build_quadruped
 
+GAITS = ("trot", "pace", "bound", "pronk")
+
 
 @dataclass(frozen=True)
 class Robot:
@@ -26,7 +28,9 @@ class Robot:
     mass: float
     base_mass: float
     height: float  # of the base, when the feet just touch the ground in the default pose
+    stance_size: tuple[float, float]  # length and width between the feet, in the default pose
     action_scale: float
+    power_limit: float | None
     default_joint_pos: Tensor  # [joint]
     joint_range: Tensor  # [2, joint]: low, high
     target_range: Tensor  # [2, joint]
@@ -38,7 +42,9 @@ class Robot:
     joint_mirror: Tensor  # [joint, joint]: joint values @ this are those of the left-right mirror image
     foot_mirror: Tensor  # [foot, foot]
     foot_radius: Tensor  # [foot]
-    trot_phase: Tensor  # [foot], cycles
+    foot_place: Tensor  # [foot, 2]: x and y in the default pose, as shares of `stance_size`
+    gait_phases: Tensor  # [gait, foot]: cycles by which each foot leads the first, in each of GAITS
+    speed_limit: Tensor | None = None  # [joint]
 
     def to(self, device: torch.device | str) -> "Robot":
         moved: dict[str, Any] = {key: value.to(device) for key, value in vars(self).items() if torch.is_tensor(value)}
@@ -62,6 +68,7 @@ def load_robot(config: RobotConfig) -> Robot:
     data.qpos[7:] = values["default_joint_pos"]
     mujoco.mj_kinematics(model, data)
     foot_pos = np.array([data.body(foot).xpos for foot in config.feet])
+    length, width = stance_size = np.ptp(foot_pos[:, :2], axis=0)
     axes = data.xaxis[1:]
     # An axis of rotation reflects as (-x, y, -z). A joint changes sign if its partner's axis opposes that.
     signs = np.sign((axes * [-1, 1, -1]) @ axes.T)
@@ -70,7 +77,8 @@ def load_robot(config: RobotConfig) -> Robot:
         "joint_mirror": _swap_matrix(names, config.mirror) * signs,
         "foot_mirror": _swap_matrix(tuple(config.feet), config.mirror),
         "foot_radius": np.array([model.geom_rbound[model.body(foot).geomadr[0]] for foot in config.feet]),
-        "trot_phase": _trot_phase(foot_pos),
+        "foot_place": foot_pos[:, :2] / stance_size.clip(min=1e-6),
+        "gait_phases": _gait_phases(foot_pos),
     }
     return Robot(
         name=config.name,
@@ -81,7 +89,9 @@ def load_robot(config: RobotConfig) -> Robot:
         mass=float(model.body_mass.sum()),
         base_mass=float(model.body(config.base).mass[0]),
         height=float((values["foot_radius"] - foot_pos[:, 2]).max()),
+        stance_size=(float(length), float(width)),
         action_scale=config.action_scale,
+        power_limit=config.power_limit,
         **{key: torch.tensor(value, dtype=torch.float32) for key, value in values.items()},
     )
 
@@ -110,6 +120,7 @@ def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarr
 
 def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.ndarray]:
     keys = "default_joint_pos joint_range target_range torque_limit armature joint_friction kp kd".split()  # noqa: SIM905
+    keys += [] if config.speed_limit is None else ["speed_limit"]
     values = {key: per_joint(config, key, names) for key in keys}
     pose, limits, clamp = values["default_joint_pos"], values["joint_range"], values["target_range"]
     rules = {
@@ -117,6 +128,7 @@ def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.n
         "target_range must go from low to high": clamp[0] < clamp[1],
         "default_joint_pos must lie within joint_range": (limits[0] <= pose) & (pose <= limits[1]),
         "torque_limit must be above 0": values["torque_limit"] > 0,
+        "speed_limit must be above 0": values.get("speed_limit", np.ones(1)) > 0,
         "armature must not be negative": values["armature"] >= 0,
         "joint_friction must not be negative": values["joint_friction"] >= 0,
         f"kp must be above 0 and at most {config.max_kp:g}": (values["kp"] > 0) & (values["kp"] <= config.max_kp),
@@ -149,8 +161,9 @@ def _swap_matrix(names: tuple[str, ...], pairs: dict[str, str]) -> np.ndarray:
     return np.eye(len(names))[[names.index(partner) for partner in partners]]
 
 
-def _trot_phase(foot_pos: np.ndarray) -> np.ndarray:
-    """Feet alternate from front to back, and from right to left: a trot on four legs."""
+def _gait_phases(foot_pos: np.ndarray) -> np.ndarray:
+    """Feet alternate from side to side in a pace, from front to back in a bound, and both ways in a trot."""
     left = foot_pos[:, 1] > 0
     feet_ahead = ((left[:, None] == left) & (foot_pos[:, 0] > foot_pos[:, :1])).sum(1)
-    return (feet_ahead + left) % 2 / 2
+    half_cycles = np.stack([feet_ahead + left, left, feet_ahead, 0 * left])
+    return (half_cycles - half_cycles[:, :1]) % 2 / 2

@@ -75,7 +75,7 @@ class Simulator(Protocol):
     def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
         """One physics step for each of `targets` [step, env, joint], with the PD torque bounded by [env, joint].
 
-        Returns the mask of envs that diverged. Reset those before reading or stepping again.
+        Returns the mask of envs that diverged. What is read of those means nothing until they are reset.
         """
 
     def read(self) -> Physics:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from legged_rl.config import CommandConfig
 from legged_rl.env.commands import Commands
 from legged_rl.env.curriculum import BinGrid
+from legged_rl.robot import load_robot
 from legged_rl.settings import compose
 from tests.support import close
 
@@ -34,16 +35,25 @@ def test_bins_are_drawn_by_weight(shape):
     bins = grid(*shape)
     bins.weights = torch.rand(bins.size) * (torch.rand(bins.size) < 0.6)
     bins.weights[-1] = 1
-    shares = bins.locate(bins.sample(5000)).bincount(minlength=bins.size) / 5000
+    shares = bins.locate(*bins.sample(5000)).bincount(minlength=bins.size) / 5000
     close(shares, bins.weights / bins.weights.sum(), 0.04)
     assert shares[bins.weights == 0].sum() < 0.001
+
+
+def test_layers_widen_apart_and_are_drawn_equally_often():
+    bins = BinGrid([CommandConfig([-1, 1], [0, 0], 5, 0)], CPU, layers=3)
+    bins.widen(torch.arange(15) == 9, 1)  # the middle layer's last bin, whose id is next to the last layer's first
+    assert bins.weights.view(3, 5).tolist() == [[0, 0, 1, 0, 0], [0, 0, 1, 1, 1], [0, 0, 1, 0, 0]]
+    assert bins.reach() == [(-0.2, 1)]
+    shares = bins.locate(*bins.sample(9000)).bincount(minlength=15) / 9000
+    close(shares, [0, 0, 1 / 3, 0, 0, 0, 0, 1 / 9, 1 / 9, 1 / 9, 0, 0, 1 / 3, 0, 0], 0.02)
 
 
 def test_a_start_of_one_point_and_a_range_of_one_point_work():
     assert grid(4, start=(0, 0)).weights.tolist() == [0, 1, 1, 0]
     fixed = BinGrid([CommandConfig([0.5, 0.5], [0.5, 0.5], 1, 0)], CPU)
-    assert fixed.sample(3).flatten().tolist() == [0.5] * 3
-    assert fixed.locate(torch.tensor([[0.0], [0.5]])).tolist() == [0, 0]
+    assert fixed.sample(3)[0].flatten().tolist() == [0.5] * 3
+    assert fixed.locate(torch.tensor([[0.0], [0.5]]), torch.zeros(2)).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +61,7 @@ def test_a_start_of_one_point_and_a_range_of_one_point_work():
     [([0.1, 0.1], False, True), ([0.5, 0.1], False, False), ([0.1, 0.5], False, False), ([0.1, 0.1], True, False)],
 )
 def test_only_a_command_followed_to_its_end_widens_the_grid(errors, ended, widens):
-    commands = Commands(replace(compose().task.commands, duration=[0.05, 0.05]), 50, 0.02, CPU)
+    commands = Commands(replace(compose().task.commands, duration=[0.05, 0.05]), load_robot(compose().robot), 50, 0.02)
     no = torch.zeros(50, dtype=torch.bool)
     commands.draw_next()
     commands.replace(~no)

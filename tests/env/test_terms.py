@@ -17,7 +17,7 @@ def state():
         "command": [1.0, 0.0, 0.5],
         "base_lin_vel": [0.7, 0.4, 0.2],
         "base_ang_vel": [1.0, 2.0, 0.25],
-        "projected_gravity": [0.6, 0.0, -0.8],
+        "projected_gravity": [0.27**0.5, 0.3, -0.8],
         "base_height": rest.robot.height - 0.1,
         "joint_pos": [0.8, 0.9, -1.8] + [0, 0.9, -1.8] * 2 + [0, 1.0, -2.8],
         "joint_vel": [2.0] * 12,
@@ -38,7 +38,11 @@ BY_HAND = {
     "velocity_error": ({}, 0.5),
     "foot_swing": ({"height": 0.07, "width": 0.03}, (2 + 2 * math.exp(-1)) / 4),
     "foot_clearance": ({"height": 0.05, "slack": 0.02, "width": 0.01}, (2 + math.exp(-9) + math.exp(-1)) / 4),
+    "yaw_rate_error": ({}, 0.25),
     "foot_drag": ({}, 0),
+    "track_contacts": ({}, 1),
+    "roll": ({}, 0.09),
+    "excess_power": ({"share": 0.02}, 30 / 900),
     "alive": ({}, 1),
     "tilt": ({}, 0.36),
     "base_height": ({}, 0.01),
@@ -51,12 +55,44 @@ BY_HAND = {
     "foot_slip": ({}, 0.25),
     "stand_pose": ({}, 0),
 }
+IN_A_PACE = {
+    "track_swing": ({"width": 0.04}, (math.exp(-1 / 16) + 1 + math.exp(-25 / 16) + math.exp(-1)) / 4),
+    "track_contacts": ({}, 0.5),
+    "base_height": ({}, (0.1878 - 0.25) ** 2),
+    "pitch_error": ({}, (0.27**0.5 - 0.5) ** 2),
+    # The right feet are where they belong. The left ones are in mid-stance, and 0.1 m ahead and 0.2 m to the right.
+    "foot_placement": ({}, 2 * (0.1**2 + 0.2**2)),
+}
+
+
+@pytest.fixture(scope="module")
+def pacing(state):
+    """At (1, 2), facing along y. The right feet are in mid-swing."""
+    return replace(
+        state,
+        command=torch.tensor([[1, 0, 0.5, 2, 0.6, 0.08, 0.25, math.pi / 6, 0.4, 0.2, 0.5, 0, 0.5]]),
+        phase=torch.tensor([[0.2]]),
+        base_pos=torch.tensor([[1.0, 2, 0]]),
+        base_frame=torch.tensor([[[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]]),
+        foot_pos=torch.tensor([[[1.1, 2.2, 0], [1.1, 2.3, 0], [1.1, 1.8, 0], [1.1, 1.9, 0]]]),
+    )
 
 
 @pytest.mark.parametrize("name", REWARDS.functions)
-def test_each_reward_against_a_value_worked_out_by_hand(state, name):
-    parameters, expected = BY_HAND[name]
-    close(REWARDS.functions[name](state, **parameters), [expected])
+def test_each_reward_against_a_value_worked_out_by_hand(state, pacing, name):
+    cases = [(own, *table[name]) for own, table in ((state, BY_HAND), (pacing, IN_A_PACE)) if name in table]
+    assert cases
+    for own, parameters, expected in cases:
+        close(REWARDS.functions[name](own, **parameters), [expected])
+
+
+def test_a_foot_should_land_half_a_stance_ahead_of_its_place(pacing):
+    """A stance takes 0.3 s. Turning at 0.5 rad/s, the right feet's places move at (1.05, ±0.1) m/s."""
+    command = pacing.command.clone()
+    command[:, -3:] = 0
+    feet = [[1.085, 2.3575, 0], [0.885, 2.3425, 0], [1.115, 1.9575, 0], [0.915, 1.9425, 0]]
+    landing = replace(pacing, command=command, phase=torch.tensor([[0.4]]), foot_pos=torch.tensor([feet]))
+    close(REWARDS.functions["foot_placement"](landing), 0, 1e-8)
 
 
 def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
@@ -86,13 +122,21 @@ def test_weights_ramp_and_the_sum_is_floored(progress, share):
     close(driver.last("reward"), max(0.7 + share, 0))
 
 
-def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot():
+@pytest.mark.parametrize(
+    ("task", "phases", "mirrored_phases"),
+    [("flat", [], []), ("gaits", [0.5, 0.75, 0.125], [0.5, 0.625, 0.25])],
+)
+def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot(task, phases, mirrored_phases):
     """Real physics: one robot gets the mirrored actions and command of the other, half a stride later."""
-    driver = Driver(*QUIET, "num_envs=2", "robot.quadruped.trunk.com=[0.02,0,0]", "sim.solver_iterations=50")
+    symmetric = ("robot.quadruped.trunk.com=[0.02,0,0]", "sim.solver_iterations=50")
+    driver, gait = (
+        Driver(f"task={task}", *QUIET, "num_envs=2", *symmetric),
+        [3, 0.4, 0.1, 0.3, 0.2, 0.4, 0.2] * any(phases),
+    )
     env = driver.env
     for index in range(2):
         driver.place(index, height=0.29)
-    env.commands.value = torch.tensor([[0.5, 0.3, 0.7], [0.5, -0.3, -0.7]])
+    env.commands.value = torch.tensor([[0.5, 0.3, 0.7, *gait, *phases], [0.5, -0.3, -0.7, *gait, *mirrored_phases]])
     env._phase = torch.tensor([[0.0], [0.5]])
     for action in torch.randn(8, 12):
         driver.step(torch.stack([action, action @ env.mirrors["action"]]))

@@ -5,8 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from legged_rl.env.gaits import GAIT_UNITS
 from legged_rl.evaluate import scores
+from legged_rl.evaluate.gaits import Setting, contact_match, reached
 from legged_rl.evaluate.rig import Trace
+from legged_rl.evaluate.speed import Attempt, speed_results
+from legged_rl.robot import load_robot
+from legged_rl.settings import compose
 
 STEPS = 1001  # two seconds
 TIME = np.arange(STEPS) * 0.002
@@ -19,12 +24,13 @@ def trot():
     foot_vel = np.where(contact[..., None], [0.03, 0.04, 0], [2.0, 0, -0.7])
     return Trace(
         position=np.stack([0.8 * TIME, 0 * TIME, 0.3 + TIME], 1)[:, None],
+        forward=np.tile([1.0, 0, 0], (STEPS, 1, 1)),
         error=np.tile([-0.2, 0, 0], (STEPS, 1, 1)),
         fallen=np.zeros((STEPS, 1), bool),
         power=np.full((STEPS, 1), 100.0),
         saturation=np.full((STEPS, 1), 0.25),
         target=np.tile((np.arange(STEPS) // 10 % 2 * 0.1)[:, None, None], (1, 1, 12)),
-        foot_height=~contact * np.array([0.08, 0.07, 0.06, 0.05]),
+        foot_pos=(~contact * np.array([0.08, 0.07, 0.06, 0.05]))[..., None] * [0, 0, 1],
         foot_vel=foot_vel,
         foot_contact=contact,
     )
@@ -60,3 +66,55 @@ def test_an_obstacle_counts_only_when_its_end_comes_before_a_fall_and_within_the
 
     assert (share(1.5), share(1.0), share(9, goal=3)) == (1, 0, 0)
     assert (share(9, line=1.4), share(9, line=1.6), share(9, line=-1.6)) == (1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "trips"),
+    [("+++++", 0), ("++++++", 1), ("+++++-++", 1), ("+-" * 50, 0), ("+++++-----+++++", 0), ("-" * 99 + "++++++", 1)],
+)
+def test_the_cut_off_trips_after_six_more_ticks_above_the_limit_than_below(ticks, trips):
+    trace = trot()
+    trace.power[: len(ticks), 0] = [901 if tick == "+" else 900 for tick in ticks]
+    expected = {"peak_power": 901, "time_above_limit": 0.002 * ticks.count("+"), "trips": trips, "trials": 2}
+    assert scores.cut_off([trot(), trace], 900) == pytest.approx(expected)
+    assert scores.cut_off([trace], None)["time_above_limit"] == 0
+
+
+def test_the_top_speed_is_the_fastest_without_a_fall_or_a_trip_and_a_turn_is_its_slower_way():
+    def attempt(errors, fallen=False, power=100):
+        arrays = {name: np.concatenate([array] * len(errors), 1) for name, array in vars(trot()).items()}
+        trace = replace(Trace(**arrays), error=np.tile(errors, (STEPS, 1, 1)))
+        trace.fallen[0], trace.power[:10] = fallen, power  # before the part whose speed counts
+        return trace
+
+    traces = {
+        Attempt("vx", 1): attempt([[0.1, 0, 0]]),
+        Attempt("vx", 2): attempt([[-1.5, 0, 0]]),
+        Attempt("vx", 3): attempt([[0, 0, 0]], fallen=True),
+        Attempt("vx", 4): attempt([[0, 0, 0]], power=1000),
+        Attempt("yaw_rate", 2): attempt([[0, 0, 0.1], [0, 0, 0.3]]),
+    }
+    results = speed_results(load_robot(compose().robot), traces)
+    assert (results["top_speed"]["reached"], results["top_yaw_rate"]["reached"]) == pytest.approx((1.1, 1.7))
+
+
+def test_contacts_are_matched_against_the_commanded_clock():
+    """The made-up feet all leave the ground at 0.2 s, half a cycle into the clock."""
+
+    def match(start, phases, stance_fraction=0.5):
+        return contact_match(trot(), start, 2.5, phases, stance_fraction)
+
+    matches = [match(0, [0.5] * 4), match(0.2, [0] * 4), match(0, [0] * 4), match(0, [0.5, 0.5, 0.5, 0])]
+    assert matches == pytest.approx([1, 1, 0, 0.75], abs=0.011)
+    assert match(0, [0.5] * 4, stance_fraction=0.7) == pytest.approx(0.8, abs=0.011)
+
+
+def test_what_each_gait_command_reached():
+    """The robot faces along y with its nose 0.2 rad down, and its feet are 0.3 m by 0.2 m apart."""
+    trace = replace(trot(), forward=np.tile([0, np.cos(0.2), -np.sin(0.2)], (STEPS, 1, 1)))
+    trace.foot_pos[..., :2] = trace.position[:, :, None, :2] + [[0.1, 0.2], [-0.1, 0.2], [0.1, -0.1], [-0.1, -0.1]]
+    expected = {"frequency": 2.5, "stance_fraction": 0.5, "swing_height": 0.05, "body_height": 1.3, "pitch": 0.2}
+    expected |= {"stance_length": 0.3, "stance_width": 0.2}
+    robot = load_robot(compose().robot)
+    found = {name: reached(Setting("trot", name, 0.07), trace, robot) for name in GAIT_UNITS}
+    assert found == pytest.approx(expected, abs=0.001)

@@ -81,6 +81,27 @@ def test_targets_are_clamped_and_delayed():
     assert (trace.saturation > 0).argmax(0).tolist() == [0, 20]
 
 
+def test_the_motors_follow_their_curve_in_a_trial_or_for_a_policy_that_asks_for_it():
+    def peak_power(policy):
+        trials = [Trial(), Trial(torque_speed_curve=True)]
+        return Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.1).power.max(0)
+
+    policy = Statue(lift=10)
+    plain, curved = peak_power(policy)
+    assert curved < plain / 2
+    policy.manifest["torque_speed_curve"] = True
+    assert peak_power(policy) == pytest.approx([curved] * 2, rel=0.1)
+
+
+def test_a_command_changes_at_its_time_and_is_filled_with_defaults():
+    policy = Statue()
+    policy.manifest["commands"].append({"name": "frequency", "default": 3})
+    trials = [Trial((1, 0, 0)), Trial((1, 0, 0, 2), next_command=(0, 1, 0, 4), change_time=0.03)]
+    Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.06)
+    commands = [step["command"].tolist() for step in policy.readings]
+    assert commands == [[[1, 0, 0, 3], [1, 0, 0, 2]]] * 2 + [[[1, 0, 0, 3], [0, 1, 0, 4]]]
+
+
 def test_gains_go_to_the_robots_joints_by_name():
     assert suite_robot(Statue()).kp.tolist() == [51, *range(40, 51)]
 

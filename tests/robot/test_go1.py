@@ -33,7 +33,8 @@ def test_joints_have_unitrees_names_and_limits(robot):
     close(robot.torque_limit, [23.7, 23.7, 35.55] * 4)
     close(robot.target_range, [[-1.047, -0.663, -2.721] * 4, [1.047, 2.966, -0.837] * 4])
     close(robot.sideways, [1, 0, 0] * 4)
-    close(robot.trot_phase, [0, 0.5, 0.5, 0])
+    close(robot.foot_place, [[0.5, -0.5], [0.5, 0.5], [-0.5, -0.5], [-0.5, 0.5]])
+    assert robot.stance_size == pytest.approx((0.3762, 0.2535))
 
 
 def test_mirrored_joints_put_the_feet_at_their_reflections(robot):

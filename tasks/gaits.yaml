@@ -1,0 +1,52 @@
+# Follow velocity commands in a commanded gait, with a commanded step and posture.
+extends: flat
+name: gaits
+gait_frequency: null # a command sets it
+ramp: 0.15
+
+recipe:
+  cpu: {iterations: 2400, model.actor: [128, 128, 128]}
+  gpu: {iterations: 2000}
+
+commands:
+  gaits: # each has a grid of bins to itself. The rest is drawn evenly, and the middle of a range is its default
+    names: [trot, pace, bound, pronk]
+    frequency: [2.0, 4.0] # Hz
+    stance_fraction: [0.4, 0.6] # of a cycle
+    swing_height: [0.04, 0.12] # m
+    pitch: [-0.3, 0.3] # rad; positive lowers the nose
+    # These three are multiples of the robot's own, in its default pose.
+    body_height: [0.78, 1.14]
+    stance_length: [0.75, 1.15]
+    stance_width: [0.6, 1.3]
+  duration: [2.0, 5.0]
+
+observations:
+  actor:
+    gait_command: {}
+  critic:
+    gait_command: {}
+
+rewards:
+  track_velocity_fine: {weight: 0.7}
+  foot_swing: null
+  track_swing: {weight: 1.5, width: 0.04}
+  track_swing_fine: {fn: track_swing, weight: 0.7, width: 0.02, ramp_from: 0.0}
+  track_contacts: {weight: 2.0}
+  foot_placement: {weight: -8.0}
+  base_height: {weight: -120.0, ramp_from: 0.2}
+  pitch_error: {weight: -12.0, ramp_from: 0.2}
+  roll: {weight: -3.0}
+  alive: {weight: 1.5}
+  roll_pitch_rate: {weight: -0.01}
+  power: {weight: -0.0007}
+  # A pronk must leave the ground, and the commands set the pose.
+  vertical_speed: null
+  tilt: null
+  leg_spread: null
+  stand_pose: null
+
+terminations:
+  collapsed: {fraction: 0.4}
+
+pushes: {interval: 6.0, speed: 1.8}
