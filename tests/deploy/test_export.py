@@ -26,6 +26,7 @@ from tests.support import make_learner, place
         *([], ["model.history=1"], ["algo.symmetry=false", "model.actor_history=3"], ["algo=teacher"]),
         *([f"model={cell}", "model.actor_memory.layers=[16,8]"] for cell in ("gru", "lstm")),
         ["model=gru", "algo=teacher", "algo.symmetry=false"],
+        ["task=gaits"],
     ],
     ids=" ".join,
 )

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from legged_rl.cli import main
+from legged_rl.deploy import Policy
 from legged_rl.learn.run_folder import RunFolder
+from tests.support import ENGINES, TINY
 
 pytestmark = pytest.mark.slow
 
@@ -31,3 +33,16 @@ def test_errors_fall_in_genesis(tmp_path):
     for name in ("planar_error", "yaw_error", "estimator_error/base_lin_vel"):
         early, late = (np.mean([row[name] for row in part]) for part in (rows[:10], rows[-10:]))
         assert late < 0.85 * early, name
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("task", ["gaits", "sprint"])
+def test_a_few_iterations_of_gaits_and_sprint_end_in_an_export(tmp_path, task, engine):
+    assert main(["train", *TINY, f"task={task}", f"sim={engine}", "iterations=3", f"out={tmp_path}"]) == 0
+    run = RunFolder(tmp_path)
+    assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 3
+    manifest = Policy(run.export).manifest
+    assert (manifest["inputs"]["command"], manifest["torque_speed_curve"]) == (
+        [13 if task == "gaits" else 3],
+        task == "sprint",
+    )
