@@ -5,7 +5,8 @@ gait_frequency: null # a command sets it
 ramp: 0.15
 
 recipe:
-  cpu: {iterations: 2400, model.actor: [128, 128, 128]}
+  all: {algo.gamma: 0.96, algo.reward_scale: 0.03, algo.entropy_weight: [0.005, 0.003, 0.0, 0.0]}
+  cpu: {iterations: 2800, model.actor: [128, 128, 128]}
   gpu: {iterations: 2000}
 
 commands:
@@ -28,20 +29,20 @@ observations:
     gait_command: {}
 
 rewards:
-  track_velocity_fine: {weight: 0.7}
   foot_swing: null
-  track_swing: {weight: 1.5, width: 0.04}
-  track_swing_fine: {fn: track_swing, weight: 0.7, width: 0.02, ramp_from: 0.0}
-  track_contacts: {weight: 2.0}
-  foot_placement: {weight: -8.0}
-  base_height: {weight: -120.0, ramp_from: 0.2}
-  pitch_error: {weight: -12.0, ramp_from: 0.2}
+  track_swing: {weight: 2.0, width: 0.04}
+  track_swing_fine: {fn: track_swing, weight: 1.5, width: 0.02, ramp_from: 0.0}
+  track_contacts: {weight: 4.0}
+  foot_placement: {weight: -6.0, ramp_from: 0.4}
+  height_error: {weight: -14.0, ramp_from: 0.2}
+  pitch_error: {weight: -4.0, ramp_from: 0.2}
   roll: {weight: -3.0}
-  alive: {weight: 1.5}
+  alive: {weight: 1.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
   # A pronk must leave the ground, and the commands set the pose.
   vertical_speed: null
+  base_height: null
   tilt: null
   leg_spread: null
   stand_pose: null
@@ -49,4 +50,4 @@ rewards:
 terminations:
   collapsed: {fraction: 0.4}
 
-pushes: {interval: 6.0, speed: 1.8}
+pushes: {interval: 6.0, speed: 1.5}

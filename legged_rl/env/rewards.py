@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-from legged_rl.env.gaits import has_gait
 from legged_rl.env.state import State
 from legged_rl.env.terms import Registry
 
@@ -75,7 +74,7 @@ def track_contacts(state: State) -> Tensor:
 
 @REWARDS
 def foot_placement(state: State) -> Tensor:
-    """Squared level distance of the feet from strides that are centred on the commanded stance."""
+    """Mean level distance of the feet from strides that are centred on the commanded stance."""
     gait, (vx, vy, yaw_rate), (x, y) = state.gait, state.command[:, :3].split(1, 1), state.robot.foot_place.T
     x, y = x * gait.stance_length, y * gait.stance_width
     # From half a stance's time behind at lift-off, to as much ahead at touchdown.
@@ -83,13 +82,19 @@ def foot_placement(state: State) -> Tensor:
     (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
     ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
     left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
-    return (ahead.square() + left.square()).sum(-1)
+    return ahead.hypot(left).mean(-1)
+
+
+@REWARDS
+def height_error(state: State) -> Tensor:
+    """Not squared: a square would punish the bounce that a pronk needs, and hardly mind a steady 2 cm."""
+    return (state.base_height - state.gait.body_height[:, 0]).abs()
 
 
 @REWARDS
 def pitch_error(state: State) -> Tensor:
-    """Squared difference between the sines of the base's pitch and the commanded one."""
-    return (state.projected_gravity[:, 0] - state.gait.pitch[:, 0].sin()).square()
+    """Between the sines of the base's pitch and the commanded one."""
+    return (state.projected_gravity[:, 0] - state.gait.pitch[:, 0].sin()).abs()
 
 
 @REWARDS
@@ -111,9 +116,8 @@ def tilt(state: State) -> Tensor:
 
 @REWARDS
 def base_height(state: State) -> Tensor:
-    """Squared distance from the commanded height, or else from the standing height."""
-    wanted = state.gait.body_height[:, 0] if has_gait(state.command) else state.robot.height
-    return (state.base_height - wanted).square()
+    """Squared distance from the standing height."""
+    return (state.base_height - state.robot.height).square()
 
 
 @REWARDS

@@ -58,10 +58,10 @@ BY_HAND = {
 IN_A_PACE = {
     "track_swing": ({"width": 0.04}, (math.exp(-1 / 16) + 1 + math.exp(-25 / 16) + math.exp(-1)) / 4),
     "track_contacts": ({}, 0.5),
-    "base_height": ({}, (0.1878 - 0.25) ** 2),
-    "pitch_error": ({}, (0.27**0.5 - 0.5) ** 2),
+    "height_error": ({}, 0.25 - 0.1878),
+    "pitch_error": ({}, 0.27**0.5 - 0.5),
     # The right feet are where they belong. The left ones are in mid-stance, and 0.1 m ahead and 0.2 m to the right.
-    "foot_placement": ({}, 2 * (0.1**2 + 0.2**2)),
+    "foot_placement": ({}, math.hypot(0.1, 0.2) / 2),
 }
 
 
@@ -92,7 +92,7 @@ def test_a_foot_should_land_half_a_stance_ahead_of_its_place(pacing):
     command[:, -3:] = 0
     feet = [[1.085, 2.3575, 0], [0.885, 2.3425, 0], [1.115, 1.9575, 0], [0.915, 1.9425, 0]]
     landing = replace(pacing, command=command, phase=torch.tensor([[0.4]]), foot_pos=torch.tensor([feet]))
-    close(REWARDS.functions["foot_placement"](landing), 0, 1e-8)
+    close(REWARDS.functions["foot_placement"](landing), 0)
 
 
 def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
