@@ -5,8 +5,9 @@ gait_frequency: null # a command sets it
 ramp: 0.15
 
 recipe:
-  all: {algo.gamma: 0.96, algo.reward_scale: 0.03, algo.entropy_weight: [0.005, 0.003, 0.0, 0.0]}
-  cpu: {iterations: 2800, model.actor: [128, 128, 128]}
+  all: {algo.gamma: 0.96, algo.reward_scale: 0.025, algo.entropy_weight: [0.005, 0.003, 0.0, 0.0]}
+  # Feet that are reported late would teach the robot to step early.
+  cpu: {iterations: 3000, model.actor: [256, 128, 128], model.critic: [256, 128], sim.lagged_feet: false}
   gpu: {iterations: 2000}
 
 commands:
@@ -15,7 +16,7 @@ commands:
     frequency: [2.0, 4.0] # Hz
     stance_fraction: [0.4, 0.6] # of a cycle
     swing_height: [0.04, 0.12] # m
-    pitch: [-0.3, 0.3] # rad; positive lowers the nose
+    pitch: [-0.25, 0.25] # rad; positive lowers the nose
     # These three are multiples of the robot's own, in its default pose.
     body_height: [0.78, 1.14]
     stance_length: [0.75, 1.15]
@@ -29,13 +30,14 @@ observations:
     gait_command: {}
 
 rewards:
+  velocity_error: {weight: -1.8}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
-  track_swing_fine: {fn: track_swing, weight: 1.5, width: 0.02, ramp_from: 0.0}
-  track_contacts: {weight: 4.0}
-  foot_placement: {weight: -6.0, ramp_from: 0.4}
-  height_error: {weight: -14.0, ramp_from: 0.2}
-  pitch_error: {weight: -4.0, ramp_from: 0.2}
+  track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
+  track_contacts: {weight: 6.0}
+  foot_placement: {weight: -12.0, ramp_from: 0.4}
+  height_error: {weight: -16.0, ramp_from: 0.2}
+  pitch_error: {weight: -8.0, ramp_from: 0.2}
   roll: {weight: -3.0}
   alive: {weight: 1.0}
   roll_pitch_rate: {weight: -0.01}

@@ -74,7 +74,10 @@ def track_contacts(state: State) -> Tensor:
 
 @REWARDS
 def foot_placement(state: State) -> Tensor:
-    """Mean level distance of the feet from strides that are centred on the commanded stance."""
+    """Mean distance of the feet from strides that are centred on the commanded stance: along the heading plus across.
+
+    In a straight-line distance, a stride that is too short would hide a stance that is too wide.
+    """
     gait, (vx, vy, yaw_rate), (x, y) = state.gait, state.command[:, :3].split(1, 1), state.robot.foot_place.T
     x, y = x * gait.stance_length, y * gait.stance_width
     # From half a stance's time behind at lift-off, to as much ahead at touchdown.
@@ -82,7 +85,7 @@ def foot_placement(state: State) -> Tensor:
     (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
     ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
     left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
-    return ahead.hypot(left).mean(-1)
+    return (ahead.abs() + left.abs()).mean(-1)
 
 
 @REWARDS

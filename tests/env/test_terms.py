@@ -61,7 +61,7 @@ IN_A_PACE = {
     "height_error": ({}, 0.25 - 0.1878),
     "pitch_error": ({}, 0.27**0.5 - 0.5),
     # The right feet are where they belong. The left ones are in mid-stance, and 0.1 m ahead and 0.2 m to the right.
-    "foot_placement": ({}, math.hypot(0.1, 0.2) / 2),
+    "foot_placement": ({}, (0.1 + 0.2) / 2),
 }
 
 
