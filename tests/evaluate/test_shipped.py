@@ -1,19 +1,46 @@
 """The shipped policies do what the docs say."""
 
 import json
+import re
 
+import numpy as np
 import pytest
 
 from legged_rl.cli import main
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
-from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking
+from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
 from legged_rl.files import data_folder
+from legged_rl.terrain import Terrain
+
+NAMES = sorted(folder.name for folder in data_folder("policies").iterdir() if folder.is_dir())
 
 
 def shipped(name):
     return Policy(data_folder("policies") / name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_shipped_policy_replays_its_sequence_and_walks(name):
+    policy = shipped(name)
+    for step in json.loads((policy.folder / "sequence.json").read_text()):
+        expected = step.pop("joint_target")
+        np.testing.assert_allclose(policy(**step), expected, atol=1e-4)
+
+    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial((0.5, 0, 0))], Terrain()).run(3.0, brief=True)
+    assert not trace.fallen.any()
+    assert trace.position[-1, 0, :2] == pytest.approx([1.45, 0], abs=0.3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_shipped_policy_says_what_made_it(name):
+    provenance = shipped(name).manifest["provenance"]
+    assert provenance["command"].startswith("legged-rl train")
+    assert re.fullmatch("[0-9a-f]{40}", provenance["commit"])
+    assert provenance["hardware"].startswith("2 threads")
+    assert provenance["training_seconds"] <= 3600
 
 
 def test_go1_flat_meets_its_targets(tmp_path):
@@ -44,6 +71,15 @@ def test_go1_vision_meets_its_targets_and_needs_its_image():
     assert results["stairs"]["20"] >= 0.8
     assert results["stairs_blanked"]["20"] <= 0.3
     assert results["gait"]["cost_of_transport"] <= 0.8
+
+
+@pytest.mark.slow
+def test_go1_sprint_meets_its_targets():
+    attempts = run_suite(shipped("go1_sprint"), EvalConfig())["speed_attempts"]
+    for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
+        (row,) = (row for row in attempts if (row["name"], row["asked"]) == (name, asked))
+        assert asked <= row["reached"] <= 1.1 * asked
+        assert (row["falls"], row["trips"], row["time_above_limit"]) == (0, 0, 0)
 
 
 @pytest.mark.genesis
