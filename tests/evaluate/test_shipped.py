@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -71,6 +72,19 @@ def test_go1_vision_meets_its_targets_and_needs_its_image():
     assert results["stairs"]["20"] >= 0.8
     assert results["stairs_blanked"]["20"] <= 0.3
     assert results["gait"]["cost_of_transport"] <= 0.8
+
+
+@pytest.mark.slow
+def test_go1_gaits_meets_its_targets():
+    results = run_suite(shipped("go1_gaits"), EvalConfig())
+    rows, changes = results["gait_commands"], results["gait_changes"]
+    stepping = {(row["gait"], row["asked"]) for row in rows if row["name"] == "frequency"}
+    assert stepping == set(product(("trot", "pace", "bound", "pronk"), (2, 2.5, 3, 3.5, 4)))
+    assert len(changes) == 12
+    for row in rows + changes:
+        assert (row["falls"], row["contact_match"] >= 0.85, row["planar_error"] < 0.2) == (0, True, True), row
+    for name, tolerance in (("body_height", 0.02), ("swing_height", 0.02), ("pitch", 0.05)):
+        assert max(abs(row["reached"] - row["asked"]) for row in rows if row["name"] == name) <= tolerance
 
 
 @pytest.mark.slow
