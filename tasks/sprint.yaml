@@ -10,7 +10,7 @@ recipe:
   cpu: {iterations: 1400}
   gpu: {iterations: 2000}
 
-commands: # the ranges reach beyond what the robot can do, and the curriculum finds the edge
+commands: # the curriculum opens these ranges as far as the robot follows
   vx: {range: [-2.25, 6.25], start: [-0.7, 0.7], bins: 17, zero_chance: 0.2}
   vy: {range: [-0.6, 0.6], start: [-0.6, 0.6], zero_chance: 0.5}
   yaw_rate: {range: [-10.5, 10.5], start: [-1.4, 1.4], bins: 21, zero_chance: 0.45}
