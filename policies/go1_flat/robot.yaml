@@ -45,3 +45,5 @@ kd: 0.5
 max_kp: 60.0
 max_kd: 2.0
 action_scale: 0.35
+speed_limit: {'*': 30.1, '*_calf_joint': 20.06}
+power_limit: 900.0

@@ -48,9 +48,11 @@ def test_go1_flat_meets_its_targets(tmp_path):
     assert main(["eval", "go1_flat", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())
     assert [row["falls"] for row in results["tracking"].values()] == [0] * 6
-    assert results["tracking"]["nominal"]["planar_error"] <= 0.10
-    assert results["tracking"]["nominal"]["yaw_error"] <= 0.12
+    assert results["tracking"]["nominal"]["planar_error"] <= 0.035
+    assert results["tracking"]["nominal"]["yaw_error"] <= 0.04
     assert results["pushes"]["2"] >= 0.9
+    assert results["pushes"]["4"] >= 15 / 16
+    assert results["gait"]["cost_of_transport"] <= 0.55
     assert results["gait"]["swing_height"] >= 0.04
 
 
