@@ -130,12 +130,16 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_guard_catches_a_fault_planted_in_a_reward(fault, monkeypatch):
+    planted = []
+
     def alive(state):
-        FAULTS[fault](state.base_height)
+        for run in planted:
+            run(state.base_height)
         return state.base_height
 
     monkeypatch.setitem(REWARDS.functions, "alive", alive)
     learner = stand_in_learner()
+    planted.append(FAULTS[fault])  # only now, since an env tries each term as it is built
     with pytest.raises(HostSync):
         guarded_iteration(learner)
 
