@@ -91,7 +91,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"{path.parent} is not an export folder: it has no {path.name}") from None
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None

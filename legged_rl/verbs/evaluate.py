@@ -26,6 +26,8 @@ def evaluate(policy: str, arguments: Sequence[str]) -> None:
     config = build(EvalConfig, parse_overrides(settings.rest))
     hardware.choose_device(config.device)
     path = Path(policy).expanduser()
+    if path.is_file():
+        raise UserError(f"{policy} is a file: give an export's folder, or a run's with checkpoint=N")
     run = RunFolder(path)
     if out and out.resolve() != path.resolve() and RunFolder(out).config_file.is_file():
         raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")

@@ -140,3 +140,8 @@ def test_the_runtime_bounds_targets_and_refuses_bad_readings(trained_run):
         policy(**{name: np.stack([value] * 2) for name, value in good.items()})
     policy.reset()
     np.testing.assert_array_equal(policy(**good), first)
+
+
+def test_a_file_in_place_of_the_folder_is_refused(trained_run):
+    with pytest.raises(UserError, match="is not an export folder"):
+        Policy(trained_run / "config.yaml")
