@@ -13,6 +13,7 @@ seed: 0
 checkpoint_every: 100 # iterations
 minutes: null # stop cleanly after this long
 evaluate: true # run the suite after training
+wandb: null # a Weights & Biases project to log to
 
 sim:
   gravity: [0.0, 0.0, -9.81]

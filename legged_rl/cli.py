@@ -15,7 +15,7 @@ VERBS = {  # name -> its path, what it does, its settings
         "task=flat|rough|vision|gym|FILE robot= terrain=flat|rough|FILE algo=ppo|rma|teacher model=mlp|gru|lstm "
         "preset=cpu|gpu sim=mujoco|genesis "
         "device=cpu|cuda num_envs= seed= iterations= minutes= out=DIR resume=RUN init=RUN checkpoint_every= "
-        "evaluate=false, and any key that --cfg job prints, such as task.id=Pendulum-v1 for task=gym",
+        "evaluate=false wandb=PROJECT, and any key that --cfg job prints, such as task.id=Pendulum-v1 for task=gym",
     ),
     "distill": (
         "RUN",
@@ -26,8 +26,19 @@ VERBS = {  # name -> its path, what it does, its settings
     "export": ("RUN", "Write a run's export folder again.", "checkpoint=latest|best|ITERATION out=DIR"),
     "eval": (
         "POLICY",
-        "Score a run, an export folder or a shipped policy such as go1_flat.",
-        "sim=mujoco|genesis device=cpu|cuda seed= checkpoint=latest|best|ITERATION out=DIR",
+        "Score a run, an export folder or a shipped policy such as go1_flat, or compare several. Writes report.html.",
+        "more policies, and sim=mujoco|genesis|mujoco,genesis device=cpu|cuda "
+        "seed= checkpoint=latest|best|ITERATION out=DIR",
+    ),
+    "play": (
+        "POLICY",
+        "Drive a run, an export folder or a shipped policy such as go1_gaits from a browser.",
+        "port=8080 host=127.0.0.1 meshes=MENAGERIE_DIR minutes=",
+    ),
+    "deploy": (
+        "POLICY",
+        "Run a policy on a Go1 through its LCM bridge, or rehearse on a simulated one. Untried on hardware.",
+        "url=sim|udpm://GROUP:PORT (required) minutes= max_speed= max_yaw_rate= contact_counts= out=DIR",
     ),
     "bench": (
         None,
@@ -70,6 +81,10 @@ def _run(argv: list[str]) -> int:
         raise unknown("verb", argv[0], VERBS)
     args = parsers[argv[0]].parse_intermixed_args(argv[1:])
 
+    if argv[0] == "deploy":
+        from legged_rl.verbs.deploy import deploy
+
+        return deploy(args.path, args.settings)
     if argv[0] == "bench":
         from legged_rl.verbs.bench import bench
 
@@ -90,6 +105,10 @@ def _run(argv: list[str]) -> int:
         from legged_rl.verbs.export import export
 
         export(args.path, args.settings)
+    elif argv[0] == "play":
+        from legged_rl.verbs.play import play
+
+        play(args.path, args.settings)
     else:
         from legged_rl.verbs.evaluate import evaluate
 

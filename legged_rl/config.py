@@ -312,6 +312,7 @@ class RunConfig:
     seed: int = within(0, 2**32 - 1)
     checkpoint_every: int = within(1, 10_000_000)
     minutes: float | None = positive(1e7)
+    wandb: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -362,3 +363,9 @@ class EvalConfig:
     sim: str = one_of("mujoco", "genesis", default="mujoco")
     device: str = one_of("cpu", "cuda", default="cpu")
     seed: int = within(0, 2**32 - 1, default=0)
+
+
+@dataclass
+class PlayConfig:
+    port: int = within(1, 65535, default=8080)
+    minutes: float | None = positive(1e7, default=None)

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 
 class UserError(ValueError):
     """The command line prints the message, without a traceback, and exits 2."""
 
 
-def unknown(kind: str, name: object, choices: Iterable[str]) -> UserError:
+def unknown(kind: str, name: object, choices: "Iterable[str]") -> UserError:
     """The error for a name that is not among `choices`. It points to the nearest one."""
     names = sorted(choices)
     message = f"unknown {kind} '{name}'."
-    if nearest := get_close_matches(str(name), names, n=1, cutoff=0.5):
-        message += f" Did you mean '{nearest[0]}'?"
+    for nearest in get_close_matches(str(name), names, n=1, cutoff=0.5):
+        message += f" Did you mean '{nearest}'?"
     if 0 < len(names) <= 20:
         message += f" Choices: {', '.join(names)}."
     return UserError(message)
+
+
+def import_extra(name: str, user: str) -> Any:
+    """The package of the extra that has its name. `user` is what needs it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise UserError(f"{user} needs {name} ({error}): use `make install`, or pip install {name}") from None
 
 
 def check_format_version(path: Path, found: object, readable: int) -> None:

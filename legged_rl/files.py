@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,10 @@ def data_folder(name: str) -> Path:
     """`configs`, `tasks` or `policies`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
+
+
+def shipped_policies() -> dict[str, Path]:
+    return {manifest.parent.name: manifest.parent for manifest in sorted(data_folder("policies").glob("*/policy.json"))}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -62,19 +64,6 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return node
-
-
-def refuse_if_taken(folder: Path, advice: str = "") -> None:
-    """Raises unless writing a folder here would overwrite nothing."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is not empty, and is left as it is. Choose another out={advice}")
-
-
-def unused_path(name: str) -> Path:
-    """`runs/NAME_TIME`, with a number if that is taken."""
-    name = Path(f"{name}_{datetime.now():%Y%m%d_%H%M%S}").name
-    paths = (Path("runs") / (f"{name}_{number}" if number else name) for number in count())
-    return next(path for path in paths if not path.exists())
 
 
 def write_json(path: Path, content: Any) -> None:

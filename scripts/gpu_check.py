@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from legged_rl import hardware
-from legged_rl.files import unused_path
+from legged_rl.folders import unused_path
 
 VERSIONS = "import sys, legged_rl.verbs.provenance as p; print(sys.version, p.commit(), p.versions())"
 KEPT_LINES = 80  # of each step's output, from its end: the whole report has to fit in a web form

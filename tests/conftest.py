@@ -3,7 +3,7 @@ import torch
 from hypothesis import settings
 
 from legged_rl.cli import main
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from tests.support import TINY
 

@@ -10,7 +10,7 @@ import torch
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
 from legged_rl.ranks import ALONE
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose, compose_student
 from legged_rl.sim.mujoco import build_model

@@ -9,7 +9,7 @@ import torch
 from legged_rl.env import LocomotionEnv
 from legged_rl.env.rewards import REWARDS
 from legged_rl.files import data_folder
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 from legged_rl.terrain import make_course

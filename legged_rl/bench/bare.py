@@ -6,7 +6,7 @@ import torch
 from mujoco.batch import Batch
 
 from legged_rl.config import Config
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim.mujoco import build_model
 from legged_rl.terrain import Terrain

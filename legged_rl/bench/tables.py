@@ -53,6 +53,13 @@ def batches_table(rows: list[dict[str, float]]) -> Table:
     return table
 
 
+def runtime_table(policies: dict[str, dict[str, float]]) -> Table:
+    table = Table("", "Median", "99th percentile", title="One step of the runtime, on one thread", box=box.SIMPLE_HEAD)
+    for name, times in policies.items():
+        table.add_row(name, f"{times['median_ms']:.3f} ms", f"{times['p99_ms']:.3f} ms")
+    return table
+
+
 def race_table(race: dict[str, dict[str, Any]]) -> Table:
     title = "Training to errors of {planar_error:.2f} m/s and {yaw_error:.2f} rad/s".format(**GOAL)
     table = Table("", "Outcome", "Time", "Steps", "Errors", title=title, box=box.SIMPLE_HEAD)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from legged_rl.config import Config, GymConfig
+from legged_rl.deploy.bundle import write_bundle
 from legged_rl.deploy.controller import Controller
 from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
@@ -43,6 +44,8 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
         if not (difference := largest_difference(draft, record)) <= controller.tolerance:
             raise UserError(f"the export differs from the trainer by {difference:.2g}, so it was not written")
         (draft / "sequence.json").write_text(json.dumps(_sequence(Policy(draft), controller.output, record)) + "\n")
+        if Policy(draft).manifest.get("robot") == "go1":
+            write_bundle(draft)
 
         folder.mkdir(parents=True, exist_ok=True)
         for file in draft.iterdir():

@@ -12,7 +12,7 @@ from legged_rl.config import Config
 from legged_rl.deploy.controller import Controller
 from legged_rl.env import LocomotionEnv
 from legged_rl.env.state import SENSOR_READINGS, Sensors
-from legged_rl.robot.model import per_joint
+from legged_rl.robot.spec import per_joint
 from legged_rl.settings import to_yaml
 
 

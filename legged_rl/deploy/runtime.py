@@ -3,13 +3,15 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnxruntime
-from numpy.typing import ArrayLike
 
 from legged_rl.errors import UserError, check_format_version, unknown
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 FORMAT_VERSION = 1
 REQUIRED_KEYS = ("state_size", "inputs")
@@ -22,7 +24,7 @@ class Policy:
     For a Gymnasium env, the observation goes in and the action comes out.
     """
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: "str | PathLike[str]") -> None:
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder / "policy.json")
         options = onnxruntime.SessionOptions()
@@ -34,17 +36,18 @@ class Policy:
             raise UserError(f"cannot load {path}: {str(error).splitlines()[0]}") from None
         self._shapes = {name: tuple(shape) for name, shape in self.manifest["inputs"].items() if name != "state"}
         self._fed = [port.name for port in self._session.get_inputs()]  # ONNX drops a reading that no term uses
-        self._state: np.ndarray | None = None
+        self._state: "np.ndarray | None" = None
 
-    def why_not_deployable(self) -> str | None:
-        if not (names := self.manifest.get("privileged")):
+    def why_not_deployable(self) -> "str | None":
+        names = self.manifest.get("privileged")
+        if not names:
             return None
         return (
             f"this policy is not deployable: it reads {', '.join(names)}, which a real robot cannot sense. "
             "`legged-rl distill RUN` trains a student that does without"
         )
 
-    def command(self, gait: str | None = None, **values: float) -> np.ndarray:
+    def command(self, gait: "str | None" = None, **values: float) -> np.ndarray:
         """The `command` input, from commands by name and a gait by name. The others take their defaults."""
         command = {entry["name"]: entry["default"] for entry in self.manifest.get("commands", ())}
         gaits = self.manifest.get("gaits", {})
@@ -52,16 +55,16 @@ class Policy:
             raise unknown("gait", gait, gaits) if gaits else UserError("this policy takes no gait; task=gaits does")
         for name in values.keys() - command.keys():
             raise unknown("command", name, command)
-        return np.array([*(command | gaits.get(gait, {}) | values).values()], np.float32)
+        return np.array([*{**command, **gaits.get(gait, {}), **values}.values()], np.float32)
 
-    def reset(self, mask: ArrayLike | None = None) -> None:
+    def reset(self, mask: "ArrayLike | None" = None) -> None:
         """Forgets the past: of every robot, or of those in a boolean mask."""
         if mask is None or self._state is None:
             self._state = None
         else:
             self._state[np.asarray(mask, dtype=bool)] = 0
 
-    def __call__(self, **readings: ArrayLike) -> np.ndarray:
+    def __call__(self, **readings: "ArrayLike") -> np.ndarray:
         """Takes the manifest's `inputs` but `state`: for one robot, or all with a leading batch axis."""
         if not readings.keys() >= set(self.manifest.get("privileged", ())):
             raise UserError(self.why_not_deployable())
@@ -80,14 +83,14 @@ class Policy:
             self._state = np.zeros((count, self.manifest["state_size"]), np.float32)
         if len(self._state) != count:
             raise UserError(f"the batch changed from {len(self._state)} to {count} robots: call reset() first")
-        feed = {name: array if batch else array[None] for name, array in arrays.items()} | {"state": self._state}
+        feed = {"state": self._state, **{name: array if batch else array[None] for name, array in arrays.items()}}
         output, *state = self._session.run(None, {name: feed[name] for name in self._fed})
         if state:
             self._state = state[0]
         return output if batch else output[0]
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
+def _read_manifest(path: Path) -> "dict[str, Any]":
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
@@ -97,6 +100,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None
     check_format_version(path, version, FORMAT_VERSION)
     required = REQUIRED_KEYS if "gym" in manifest else REQUIRED_KEYS + ROBOT_KEYS
-    if missing := [key for key in required if key not in manifest]:
+    missing = [key for key in required if key not in manifest]
+    if missing:
         raise UserError(f"{path} lacks {', '.join(missing)}")
     return manifest

@@ -1,19 +1,18 @@
 """The locomotion env: state, terms, commands, actuators and randomisation. Also, Gymnasium's envs."""
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, overload
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.env.locomotion import LocomotionEnv
-from legged_rl.errors import UserError
-from legged_rl.robot import load_robot
+from legged_rl.errors import UserError, import_extra
+from legged_rl.robot.model import load_robot
 from legged_rl.sim import make_simulator
 from legged_rl.terrain import Terrain, make_course
 
 if TYPE_CHECKING:
     from legged_rl.env.gym import GymEnv
 
-__all__ = ["LocomotionEnv", "make_env", "require_gymnasium"]
+__all__ = ["LocomotionEnv", "make_env"]
 
 
 @overload
@@ -22,7 +21,7 @@ def make_env(config: Config) -> LocomotionEnv: ...
 def make_env(config: GymConfig) -> "GymEnv": ...
 def make_env(config: Config | GymConfig) -> Any:
     if isinstance(config, GymConfig):
-        require_gymnasium()
+        import_extra("gymnasium", "task=gym")
         from legged_rl.env.gym import GymEnv, make_vector_env
 
         if config.algo.privileged_actor:
@@ -31,8 +30,3 @@ def make_env(config: Config | GymConfig) -> Any:
     robot, course = load_robot(config.robot), make_course(config.terrain)
     sim = make_simulator(config.sim, robot, course.terrain if course else Terrain(), config.num_envs, config.device)
     return LocomotionEnv(config, robot, sim, course)
-
-
-def require_gymnasium() -> None:
-    if not find_spec("gymnasium"):
-        raise UserError("task=gym needs Gymnasium: use `make install`, or pip install the gymnasium extra")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Simulator
 
 

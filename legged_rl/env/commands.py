@@ -12,7 +12,7 @@ from legged_rl.env.gaits import VELOCITY_UNITS, Gaits
 from legged_rl.env.randomisation import uniform
 from legged_rl.env.rewards import bell
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 
 
 class Commands:

@@ -8,7 +8,7 @@ from torch import Tensor
 from legged_rl.config import TaskConfig
 from legged_rl.env.gaits import Gait
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 
 
 @dataclass(frozen=True)

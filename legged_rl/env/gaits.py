@@ -7,7 +7,7 @@ from torch import Tensor
 
 from legged_rl.config import GaitsConfig
 from legged_rl.errors import UserError, unknown
-from legged_rl.robot import GAITS, Robot
+from legged_rl.robot.model import GAITS, Robot
 
 VELOCITY_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
 GAIT_UNITS = {

@@ -24,7 +24,7 @@ from legged_rl.env.rotations import from_rotation_vector, tilt_frame
 from legged_rl.env.state import State
 from legged_rl.env.terminations import TERMINATIONS
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
 from legged_rl.sim.protocol import Simulator
 from legged_rl.terrain import Course, HeightMap, Terrain

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from legged_rl.env.state import Sensors, State
 from legged_rl.env.terms import Function, Registry
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 
 MirrorImage = Callable[[Tensor, Robot], Tensor]  # linear, from a term's raw values to those of the mirrored robot
 

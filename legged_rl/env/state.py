@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from legged_rl.env.gaits import Gait, has_gait
 from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, to_matrix
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Physics
 from legged_rl.terrain import HeightMap
 

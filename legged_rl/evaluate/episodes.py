@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from legged_rl.deploy import Policy
-from legged_rl.env import require_gymnasium
+from legged_rl.errors import import_extra
 from legged_rl.evaluate.suite import FORMAT_VERSION
 from legged_rl.rollout.storage import entries
 
@@ -16,7 +16,7 @@ MAX_STEPS = 100_000  # an env without a time limit may never end
 
 def run_episodes(policy: Policy, seed: int) -> dict[str, Any]:
     """Each env's first episode after a reset counts, since the first episodes to end would favour short ones."""
-    require_gymnasium()
+    import_extra("gymnasium", "task=gym")
     from legged_rl.env.gym import make_vector_env
 
     task, returns, unfinished = policy.manifest["gym"], [], 0
@@ -36,13 +36,16 @@ def run_episodes(policy: Policy, seed: int) -> dict[str, Any]:
                     break
             returns += totals[:counted].tolist()
             unfinished += int(running.sum())
+    mean, std = float(np.mean(returns)), float(np.std(returns))
+    summary = f"Return over {len(returns)} episodes of {task['id']}: {mean:.2f} (std {std:.2f})"
     return {
+        "verdict": {"outcome": None, "summary": summary, "warnings": []},
         "format_version": FORMAT_VERSION,
         "id": task["id"],
         "seed": seed,
         "provenance": policy.manifest.get("provenance"),
-        "mean_return": float(np.mean(returns)),
-        "std_return": float(np.std(returns)),
+        "mean_return": mean,
+        "std_return": std,
         "unfinished": unfinished,
         "returns": returns,
     }

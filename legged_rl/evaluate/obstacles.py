@@ -1,6 +1,7 @@
 """The suite's rough ground: a lane along x for each obstacle, which begins at x = 0."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,10 @@ SLOPES_DEG, BLOCKS_CM = (10, 20, 25), (5, 10, 15)
 LENGTH, SQUARE = 3.0, 0.5  # m: of a slope or a field of blocks; of a block's side and the height field's cell
 SPACING, WIDTH, BEGIN, END = 4.0, 3.0, -3.0, 9.5  # m, of the lanes
 RUN_OUT = 0.7  # m beyond a descent, so that tumbling down does not pass
+GOALS = {"stairs": STEPS * TREAD, "stairs_down": STEPS * TREAD + RUN_OUT, "blocks": LENGTH + TREAD}
+GOALS |= {"slopes": LENGTH + TREAD, "slopes_down": LENGTH + RUN_OUT}
+SIZES = (RISERS_CM, RISERS_CM, BLOCKS_CM, SLOPES_DEG, SLOPES_DEG)
+CASES = tuple((scenario, size) for scenario, own in zip(GOALS, SIZES, strict=True) for size in own)
 
 
 @dataclass(frozen=True)
@@ -23,16 +28,15 @@ class Lane:
     goal: float  # the x that the base must pass
 
 
-def obstacle_course() -> tuple[Terrain, list[Lane]]:
-    goals = {"stairs": STEPS * TREAD, "stairs_down": STEPS * TREAD + RUN_OUT, "blocks": LENGTH + TREAD}
-    goals |= {"slopes": LENGTH + TREAD, "slopes_down": LENGTH + RUN_OUT}
-    sizes = (RISERS_CM, RISERS_CM, BLOCKS_CM, SLOPES_DEG, SLOPES_DEG)
-    cases = [(scenario, size) for scenario, own in zip(goals, sizes, strict=True) for size in own]
-    lanes = [Lane(scenario, size, index * SPACING, goals[scenario]) for index, (scenario, size) in enumerate(cases)]
+def obstacle_course(cases: Sequence[tuple[str, int]] = CASES) -> tuple[Terrain, list[Lane]]:
+    """The first lane runs along y = 0. Slopes must come last."""
+    lanes = [Lane(scenario, size, index * SPACING, GOALS[scenario]) for index, (scenario, size) in enumerate(cases)]
     slopes = [lane for lane in lanes if lane.scenario.startswith("slopes")]
-    boxes = [box for lane in lanes if lane not in slopes for box in _boxes(lane)]
+    boxes = tuple(box for lane in lanes if lane not in slopes for box in _boxes(lane))
+    if not slopes:
+        return Terrain(None, boxes), lanes
     heights = np.stack([_profile(lane) for lane in slopes], 1).repeat(round(SPACING / SQUARE), 1)
-    return Terrain(HeightField(heights, SQUARE, (BEGIN, slopes[0].y - SPACING / 2)), tuple(boxes)), lanes
+    return Terrain(HeightField(heights, SQUARE, (BEGIN, slopes[0].y - SPACING / 2)), boxes), lanes
 
 
 def _boxes(lane: Lane) -> list[Box]:

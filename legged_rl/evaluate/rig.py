@@ -1,6 +1,7 @@
 """Running an export through a batch of trials, and recording what happens."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,9 +18,9 @@ from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
 from legged_rl.env.state import CONTACT_FORCE, SENSOR_READINGS, State
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.settings import build
-from legged_rl.sim import Physics, make_simulator
+from legged_rl.sim import make_simulator
 from legged_rl.terrain import HeightMap, Terrain
 
 PHYSICS_DT = 0.002
@@ -27,6 +28,8 @@ SOLVER_ITERATIONS = {"mujoco": 100, "genesis": 25}  # each engine's default
 SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
+
+Sample = dict[str, Tensor]  # one instant of a `Trace`
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Rig:
 
     def __init__(self, policy: Policy, robot: Robot, config: EvalConfig, trials: list[Trial], terrain: Terrain) -> None:
         self._policy, self._robot = policy, robot.to(config.device)
+        self.control_dt: float = policy.manifest["control_dt"]
         defaults = tuple(policy.command())
         trials = [
             replace(trial, command=_filled(trial.command, defaults), next_command=_filled(trial.next_command, defaults))
@@ -100,66 +104,78 @@ class Rig:
         self._motors = Motors(self._robot.torque_limit.repeat(len(trials), 1), top_speed)
         offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
         self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
+        upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(len(trials), -1)
+        qpos = torch.cat([self._trials["start"], upright, self._start_joints], 1)
+        qpos[:, 2] += self._ground(*self._trials["start"].T)
+        self._start = qpos, torch.zeros_like(qpos[:, 1:])
 
     def run(self, seconds: float, brief: bool = False) -> Trace:
-        """A `brief` trace has only the last physics step of each control step, and is much quicker to take."""
-        sim, robot, trials = self._sim, self._robot, self._trials
-        control_dt = self._policy.manifest["control_dt"]
-        upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(sim.num_envs, -1)
-        qpos = torch.cat([trials["start"], upright, self._start_joints], 1)
-        qpos[:, 2] += self._ground(*trials["start"].T)
-        qvel = torch.zeros_like(qpos[:, 1:])
-        sim.reset(self._everyone, qpos, qvel)
-        self._policy.reset()
-        delay = DelayLine(self._start_joints, control_dt, PHYSICS_DT, float(trials["latency"].max()))
-        push, push_step = pad(trials["push"], (0, 1)), (trials["push_time"] / control_dt).round()
-        physics, samples = sim.read(), []
-        camera, image = self._camera(physics), {}
-        for step in range(round(seconds / control_dt)):
-            if camera:
-                camera.follow(physics, ~self._everyone)
-                if step % camera.period == 0:
-                    latency = torch.full_like(qpos[:, 0], sum(camera.config.latency) / 2)
-                    image = {"depth": camera.frame(latency) * (1 - trials["blanked"][..., None])}
-            command, target = self._act(physics, image, step * control_dt)
-            sim.push(push * (push_step == step))
-            targets = delay(target, trials["latency"])
-            for delayed in targets.split(len(targets) if brief else 1):
-                bounds = self._motors.bounds(physics.joint_vel)
-                diverged = self._motors.drive(sim, delayed)
-                if diverged.any():
-                    sim.reset(diverged, qpos, qvel)
-                physics = sim.read()
-                samples.append(self._sample(physics, command, target, diverged, bounds))
-        return Trace(**{name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]})
+        """The trials, from their start."""
+        trials, samples = self._trials, list[Sample]()
+        push_step = (trials["push_time"] / self.control_dt).round()
+        self.restart()
+        for step in range(round(seconds / self.control_dt)):
+            command = trials["command"].where(step * self.control_dt < trials["change_time"], trials["next_command"])
+            samples += self.step(command, trials["push"] * (push_step == step), brief)
+        return Trace(**stacked(samples))
 
-    def _camera(self, physics: Physics) -> Camera | None:
+    def restart(self) -> None:
+        self._sim.reset(self._everyone, *self._start)
+        self._policy.reset()
+        self._delay = DelayLine(self._start_joints, self.control_dt, PHYSICS_DT, float(self._trials["latency"].max()))
+        self.physics, self._steps = self._sim.read(), 0
+        self._camera, self._image = self._make_camera(), dict[str, Tensor]()
+
+    def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Iterator[Sample]:
+        """One control step. It yields after each physics step or, if `brief`, only after the last, which is quicker."""
+        sim, trials = self._sim, self._trials
+        if camera := self._camera:
+            camera.follow(self.physics, ~self._everyone)
+            if self._steps % camera.period == 0:
+                latency = torch.full_like(command[:, 0], sum(camera.config.latency) / 2)
+                self._image = {"depth": camera.frame(latency) * (1 - trials["blanked"][..., None])}
+        self._steps += 1
+        command, target = self._act(command.clone())
+        sim.push(pad(push, (0, 1)))
+        targets = self._delay(target, trials["latency"])
+        for delayed in targets.split(len(targets) if brief else 1):
+            bounds = self._motors.bounds(self.physics.joint_vel)
+            diverged = self._motors.drive(sim, delayed)
+            if diverged.any():
+                sim.reset(diverged, *self._start)
+            self.physics = sim.read()
+            yield self._sample(command, target, diverged, bounds)
+
+    def pose(self) -> Tensor:
+        """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
+        return torch.cat([self.physics.base_pos, self.physics.base_quat, self.physics.joint_pos], 1)
+
+    def _make_camera(self) -> Camera | None:
         manifest = self._policy.manifest
         if "depth" not in manifest["inputs"]:
             return None
         config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
-        return Camera(config, self._ground, manifest["control_dt"], physics)
+        return Camera(config, self._ground, self.control_dt, self.physics)
 
-    def _act(self, physics: Physics, image: dict[str, Tensor], time: float) -> tuple[Tensor, Tensor]:
+    def _act(self, command: Tensor) -> tuple[Tensor, Tensor]:
+        physics = self.physics
         frame = to_matrix(physics.base_quat)
         heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
-        command = self._trials["command"].where(time < self._trials["change_time"], self._trials["next_command"])
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
         state = State.read(
             self._robot, physics, self._ground, self._variation, command, unknown, unknown, unknown[:, :1]
         )
-        readings = state.measured(self._imu_frame).readings(self._given) | image
+        readings = state.measured(self._imu_frame).readings(self._given) | self._image
         readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
         target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
         if not target.isfinite().all():
             raise UserError("the policy gave a joint target that is not finite")
         return command, target[:, self._from_policy].clamp(*self._robot.target_range)
 
-    def _sample(
-        self, physics: Physics, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]
-    ) -> dict[str, Tensor]:
+    def _sample(self, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]) -> Sample:
+        physics = self.physics
         (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
@@ -175,6 +191,10 @@ class Rig:
             "foot_vel": physics.foot_vel.clone(),
             "foot_contact": physics.foot_force.norm(dim=-1) > CONTACT_FORCE,
         }
+
+
+def stacked(samples: list[Sample]) -> dict[str, np.ndarray]:
+    return {name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]}
 
 
 def _filled(command: tuple[float, ...], defaults: tuple[float, ...]) -> tuple[float, ...]:

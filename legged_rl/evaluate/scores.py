@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from legged_rl.evaluate.rig import PHYSICS_DT, Trace
+from legged_rl.robot.power import TRIP_COUNT
 
 GRAVITY = 9.81
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
-TRIP_COUNT = 6  # of physics steps above the power limit, less those below it, at which a Go1 cuts its motors
 
 
 def falls(trace: Trace) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.rig import SETTLE, Trace, Trial
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 
 STEPS = {"vx": 0.25, "yaw_rate": 0.5}  # between the commands tried
 MAX_STEPS = 40

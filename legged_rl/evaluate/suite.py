@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from legged_rl.config import EvalConfig
+from legged_rl.config import EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
 from legged_rl.env.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.errors import UserError
@@ -15,7 +15,8 @@ from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
 from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Rig, Trace, Trial
 from legged_rl.evaluate.speed import speed_results, speed_trials
-from legged_rl.robot import Robot, load_robot
+from legged_rl.evaluate.verdict import judge
+from legged_rl.robot.model import Robot, load_robot
 from legged_rl.settings import load_robot_config
 from legged_rl.terrain import Terrain
 
@@ -46,7 +47,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     groups = _flat_trials(random) | attempts | gait_trials(policy, random)
     flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
-    return {
+    results = {
         "format_version": FORMAT_VERSION,
         "sim": config.sim,
         "seed": config.seed,
@@ -71,6 +72,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         **speed_results(robot, flat),
         **gait_results(policy, robot, flat),
     }
+    return {"verdict": judge(results, robot.feet)} | results
 
 
 def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, dict[str, float]]:
@@ -100,10 +102,13 @@ def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
     return scores.tracking_errors(trace.select(after=SETTLE))
 
 
+def robot_config(policy: Policy) -> RobotConfig:
+    return load_robot_config(policy.manifest["robot"], policy.folder / "robot.yaml")
+
+
 def suite_robot(policy: Policy) -> Robot:
     """A shipped robot is scored as shipped, whatever was changed for training. Only the gains are the policy's."""
-    manifest = policy.manifest
-    config = load_robot_config(manifest["robot"], policy.folder / "robot.yaml")
+    manifest, config = policy.manifest, robot_config(policy)
     names = manifest["joint_names"]
     if sorted(names) != sorted(load_robot(config).joint_names):
         raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")

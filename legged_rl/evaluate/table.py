@@ -1,4 +1,4 @@
-"""The suite's results, for a terminal."""
+"""The suite's results as a table, for the terminal and the report."""
 
 from itertools import zip_longest
 from typing import Any
@@ -28,15 +28,26 @@ OBSTACLE_ROWS = {  # key -> label, unit
 }
 
 
+def score_rows(columns: dict[str, dict[str, Any]]) -> dict[str, dict[str, list[str]]]:
+    """Scenario -> case -> a cell for each of the named results. A scenario's name may have several lines."""
+    rows: dict[str, dict[str, list[str]]] = {}
+    for column, results in enumerate(columns.values()):
+        for scenario, cases in _sections(results).items():
+            for case, cell in cases.items():
+                rows.setdefault(scenario, {}).setdefault(case, ["-"] * len(columns))[column] = cell
+    return rows
+
+
+def score_title(columns: dict[str, dict[str, Any]]) -> str:
+    sims = dict.fromkeys(results["sim"] for results in columns.values())
+    return f"Evaluation in {' and '.join(sims)}, seed {next(iter(columns.values()))['seed']}"
+
+
 def score_table(columns: dict[str, dict[str, Any]]) -> Table:
-    """One column for each of the named results."""
-    title = "Evaluation in {sim}, seed {seed}".format(**next(iter(columns.values())))
-    table = Table("Scenario", "Case", *columns, title=title, box=box.SIMPLE_HEAD, pad_edge=False)
-    sections = [_sections(results) for results in columns.values()]
-    for scenario, cases in max(sections, key=len).items():
-        labels = scenario.splitlines()
-        for label, case in zip_longest(labels, cases, fillvalue=""):
-            table.add_row(label, case, *(cells.get(scenario, {}).get(case, "-") for cells in sections))
+    table = Table("Scenario", "Case", *columns, title=score_title(columns), box=box.SIMPLE_HEAD, pad_edge=False)
+    for scenario, cases in score_rows(columns).items():
+        for label, case in zip_longest(scenario.splitlines(), cases, fillvalue=""):
+            table.add_row(label, case, *cases.get(case, ()))
     return table
 
 

@@ -3,7 +3,9 @@
 import json
 import pickle
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ import torch
 
 from legged_rl.config import Config, GymConfig, RunConfig
 from legged_rl.errors import UserError, check_format_version, unknown
-from legged_rl.files import refuse_if_taken, replacing
+from legged_rl.files import replacing
+from legged_rl.folders import refuse_if_taken
 from legged_rl.settings import load_config, to_yaml
 
 FORMAT_VERSION = 1
@@ -57,7 +60,15 @@ class RunFolder:
             partial.write_text(to_yaml(config), encoding="utf-8")
 
     def metrics(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._metric_lines()]
+        return list(self.metric_rows())
+
+    def metric_rows(self) -> Iterator[dict[str, Any]]:
+        """One at a time, since the lists of a long run with many bins take gigabytes."""
+        for number, line in enumerate(self._metric_lines(), 1):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                raise UserError(f"{self.metrics_file}, line {number}: this is not JSON") from None
 
     def append_metrics(self, row: dict[str, Any]) -> None:
         with self.metrics_file.open("a", encoding="utf-8") as file:
@@ -66,7 +77,7 @@ class RunFolder:
     def rewind_metrics(self, iteration: int) -> None:
         """Drops the rows after `iteration`, which a resumed run is about to write again."""
         with replacing(self.metrics_file) as partial:
-            partial.write_text("".join(self._metric_lines()[:iteration]), encoding="utf-8")
+            partial.write_text("".join(islice(self._metric_lines(), iteration)), encoding="utf-8")
 
     def checkpoints(self) -> dict[int, Path]:
         return {int(path.stem): path for path in self._checkpoints.glob("*.pt") if path.stem.isdecimal()}
@@ -93,13 +104,14 @@ class RunFolder:
         if which == "latest":
             return saved[max(saved)]
         if which == "best":
-            rewards = {row["iteration"]: row["reward"] for row in self.metrics()}
+            rewards = {row["iteration"]: row["reward"] for row in self.metric_rows()}
             return saved[max(saved, key=lambda iteration: (rewards.get(iteration) or 0, iteration))]
         if which.isdecimal() and int(which) in saved:
             return saved[int(which)]
         raise unknown("checkpoint", which, ["latest", "best", *map(str, saved)])
 
-    def _metric_lines(self) -> list[str]:
-        """Without a last line that was cut off."""
-        text = self.metrics_file.read_text(encoding="utf-8-sig") if self.metrics_file.exists() else ""
-        return [line for line in text.splitlines(keepends=True) if line.endswith("\n")]
+    def _metric_lines(self) -> Iterator[str]:
+        """Without blank lines, or a last line that was cut off."""
+        if self.metrics_file.exists():
+            with self.metrics_file.open(encoding="utf-8-sig") as file:
+                yield from (line for line in file if line.endswith("\n") and line.strip())

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 from rich.console import Console
-from torch.utils.tensorboard import SummaryWriter
 
 from legged_rl.config import RunConfig
 from legged_rl.learn.learner import Learner, Metrics
 from legged_rl.learn.progress import Progress
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.learn.tracking import trackers
 
 
 def run_learner(
@@ -24,7 +24,7 @@ def run_learner(
     """Always ends on a checkpoint: after the last iteration, after `minutes`, or after Ctrl-C, which it then raises."""
     time_limit = config.minutes * 60 if config.minutes else math.inf
     deadline, ranks = time.monotonic() + time_limit, learner.ranks
-    with _recorder(learner, run, console, time_limit) as record, deferred_interrupt() as interrupted:
+    with _recorder(learner, config, run, console, time_limit) as record, deferred_interrupt() as interrupted:
         last = learner.iteration >= learner.iterations
         while not last:
             metrics = learner.iterate()
@@ -43,7 +43,7 @@ def run_learner(
 
 @contextmanager
 def _recorder(
-    learner: Learner, run: RunFolder, console: Console, time_limit: float
+    learner: Learner, config: RunConfig, run: RunFolder, console: Console, time_limit: float
 ) -> Iterator[Callable[[Metrics, bool], None]]:
     """Yields a function of an iteration's metrics, and of whether it is the last. Only the leader's does anything."""
     if not learner.ranks.leads:
@@ -51,15 +51,13 @@ def _recorder(
         return
     run.rewind_metrics(learner.iteration)
     with (
-        SummaryWriter(str(run.path), purge_step=learner.iteration + 1) as board,
+        trackers(config, run, learner.iteration) as log,
         closing(Progress(console, learner, time_limit)) as progress,
     ):
 
         def record(metrics: Metrics, last: bool) -> None:
             run.append_metrics(metrics)
-            for name, value in metrics.items():
-                if isinstance(value, int | float):
-                    board.add_scalar(name, value, learner.iteration)
+            log(metrics)
             progress.show(metrics, last)
 
         yield record

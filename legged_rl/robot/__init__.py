@@ -1,5 +1,1 @@
-"""A robot description, turned into one model for both engines."""
-
-from legged_rl.robot.model import GAITS, Robot, load_robot
-
-__all__ = ["GAITS", "Robot", "load_robot"]
+"""A robot description, turned into one model for both engines. Only `model` needs torch."""

@@ -3,7 +3,7 @@
 import torch
 
 from legged_rl.config import SimConfig
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Dynamics, Physics, Simulator
 from legged_rl.terrain import Terrain
 

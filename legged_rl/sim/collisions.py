@@ -4,7 +4,7 @@ from typing import Any
 
 import mujoco
 
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.terrain import Box
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from legged_rl.config import SimConfig
 from legged_rl.errors import UserError
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Box, Terrain

@@ -9,7 +9,7 @@ from mujoco.batch import Batch
 from torch import Tensor
 
 from legged_rl.config import SimConfig
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics

@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from legged_rl.robot import Robot
+from legged_rl.robot.model import Robot
 
 # Both engines take the larger friction of a pair. With ground this slippery, the robot's own value decides.
 GROUND_FRICTION = 0.01

@@ -13,11 +13,13 @@ from rich.console import Console
 from legged_rl import hardware
 from legged_rl.bench.batches import compare_batches
 from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
-from legged_rl.bench.tables import batches_table, cases_table, race_table, references_table
+from legged_rl.bench.runtime import measure_runtime
+from legged_rl.bench.tables import batches_table, cases_table, race_table, references_table, runtime_table
 from legged_rl.bench.training import measure_training
 from legged_rl.config import BenchConfig, Config
 from legged_rl.errors import UserError
-from legged_rl.files import refuse_if_taken, unused_path, write_json
+from legged_rl.files import write_json
+from legged_rl.folders import refuse_if_taken, unused_path
 from legged_rl.settings import build, parse_overrides
 from legged_rl.tuning import tune_process
 from legged_rl.verbs.arguments import Settings, new_config, plain_console, refuse_mistakes
@@ -61,6 +63,8 @@ def bench(arguments: Sequence[str]) -> int:
         console.print(references_table(results["references"]))
         results["padded_batches"] = _in_new_process(compare_batches, configs[0].device, plan.seconds, has_rsl_rl())
         console.print(batches_table(results["padded_batches"]))
+        results["runtime"] = measure_runtime()
+        console.print(runtime_table(results["runtime"]))
         if plan.race:
             results["race"] = _in_new_process(race, configs[0])
             console.print(race_table(results["race"]))

@@ -1,49 +1,115 @@
-"""`legged-rl eval`."""
+"""`legged-rl eval`, and the scores and report that end a training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console
 
 from legged_rl import hardware
-from legged_rl.config import Config, EvalConfig
+from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_export, write_policy
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
-from legged_rl.files import data_folder, write_json
+from legged_rl.evaluate.report import Subject, write_report
+from legged_rl.evaluate.suite import FORMAT_VERSION
+from legged_rl.files import write_json
+from legged_rl.folders import unused_path
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
+from legged_rl.verbs.policies import find_export
+
+MAX_COMPARED = 6
 
 
-def evaluate(policy: str, arguments: Sequence[str]) -> None:
-    console, settings = plain_console(), Settings(arguments)
+def evaluate(first: str, arguments: Sequence[str]) -> None:
+    """Each of the `arguments` that is no setting names one more policy."""
+    names = [first, *(text for text in arguments if "=" not in text or Path(text).exists())]
+    console, settings = plain_console(), Settings([text for text in arguments if text not in names])
     settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed")
     out, which = settings.take_path("out"), settings.take("checkpoint")
-    config = build(EvalConfig, parse_overrides(settings.rest))
-    hardware.choose_device(config.device)
-    path = Path(policy).expanduser()
-    if path.is_file():
-        raise UserError(f"{policy} is a file: give an export's folder, or a run's with checkpoint=N")
-    run = RunFolder(path)
-    if out and out.resolve() != path.resolve() and RunFolder(out).config_file.is_file():
+    sims = (settings.take("sim") or EvalConfig.sim).strip("[]").split(",")
+    configs = [build(EvalConfig, parse_overrides(settings.rest) | {"sim": sim}) for sim in dict.fromkeys(sims)]
+    hardware.choose_device(configs[0].device)
+    paths = {Path(name).expanduser().resolve(): name for name in names}
+    if (count := len(paths) * len(configs)) > MAX_COMPARED:
+        raise UserError(f"eval compares at most {MAX_COMPARED} policies, counting each engine, and this is {count}")
+    if out and RunFolder(out).config_file.is_file() and (count > 1 or out.resolve() not in paths):
         raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")
-    if run.config_file.is_file() and (which or not _export_is_latest(run)):
-        with TemporaryDirectory() as folder:
-            write_export(run.config(), run.load_checkpoint(which or "latest"), Path(folder))
-            score(Path(folder), config, out or path, console)
-    elif which:
-        raise UserError(f"checkpoint= needs a run folder, and {policy} is not one")
-    elif path.exists():
-        score(run.export if run.export.is_dir() else path, config, out or path, console)
-    else:
-        shipped = {manifest.parent.name: manifest.parent for manifest in data_folder("policies").glob("*/policy.json")}
-        if policy not in shipped:
-            raise unknown("folder or shipped policy", policy, shipped)
-        score(shipped[policy], config, out or Path("runs") / f"eval_{policy}", console)
+
+    with TemporaryDirectory() as scratch:
+        opened = [_open(name, which, Path(scratch, str(index))) for index, name in enumerate(paths.values())]
+        if len({"gym" in policy.manifest for policy, _ in opened}) > 1:
+            raise UserError("a robot's policy cannot be compared with a Gymnasium env's")
+        labels = _labels(list(paths))
+        subjects = [
+            Subject(f"{label} in {config.sim}" if len(configs) > 1 else label, policy, config, run)
+            for (label, (policy, run)), config in product(zip(labels, opened, strict=True), configs)
+        ]
+        out = out or _default_out(first, count)
+        out.mkdir(parents=True, exist_ok=True)
+        subjects = [score(subject, console) for subject in subjects]
+        compared = {"format_version": FORMAT_VERSION, "compared": {one.name: one.results for one in subjects}}
+        write_json(out / "eval.json", compared if count > 1 else subjects[0].results)
+        present(", ".join(labels), subjects, out, console)
+
+
+def conclude(run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, Any], console: Console) -> None:
+    """A student is scored beside its teacher."""
+    title = run.path.resolve().name
+    subjects = [Subject(title, Policy(run.export), EvalConfig(), run)]
+    with TemporaryDirectory() as scratch:
+        if config.evaluate and isinstance(config, Config) and config.teacher:
+            its = config.of_teacher()
+            write_policy(load_controller(its, checkpoint, "teacher.actor")[1], its.task.name, {}, Path(scratch))
+            teacher = score(Subject("Teacher", Policy(scratch), EvalConfig()), console)
+            write_json(run.path / "teacher_eval.json", teacher.results)
+            subjects = [teacher, replace(subjects[0], name="Student")]
+        if config.evaluate:
+            subjects[-1] = score(subjects[-1], console)
+            write_json(run.path / "eval.json", subjects[-1].results)
+        present(title, subjects, run.path, console)
+
+
+def score(subject: Subject, console: Console) -> Subject:
+    policy, config = subject.policy, subject.config
+    if "gym" in policy.manifest:
+        return replace(subject, results=run_episodes(policy, config.seed))
+    console.print(f"Evaluating {subject.name}: sim={config.sim} device={config.device}")
+    return replace(subject, results=run_suite(policy, config))
+
+
+def present(title: str, subjects: list[Subject], out: Path, console: Console) -> None:
+    scored = {one.name: one.results for one in subjects if one.results}
+    if scored and "gym" not in subjects[0].policy.manifest:
+        console.print(score_table(scored), soft_wrap=False)
+    for name, results in scored.items():
+        for line in (results["verdict"]["summary"], *results["verdict"]["warnings"]):
+            console.print(f"{name}: {line}" if len(scored) > 1 else line)
+    if scored:
+        console.print(f"Scores: {out / 'eval.json'}")
+    if advice := write_report(title, subjects, out):
+        console.print(f"Note: {advice}")
+    console.print(f"Report: {out / 'report.html'}")
+
+
+def _open(name: str, which: str | None, scratch: Path) -> tuple[Policy, RunFolder | None]:
+    """A run's checkpoint is exported to `scratch`, unless the run's own export is that one."""
+    run = RunFolder(Path(name).expanduser())
+    if not run.config_file.is_file():
+        export = find_export(name)
+        if which:
+            raise UserError(f"checkpoint= needs a run folder, and {name} is not one")
+        return Policy(export), None
+    if not which and _export_is_latest(run):
+        return Policy(run.export), run
+    write_export(run.config(), run.load_checkpoint(which or "latest"), scratch)
+    return Policy(scratch), run
 
 
 def _export_is_latest(run: RunFolder) -> bool:
@@ -53,29 +119,13 @@ def _export_is_latest(run: RunFolder) -> bool:
     return exported == max(run.checkpoints(), default=exported)
 
 
-def score(export: Path, config: EvalConfig, out: Path, console: Console, beside: dict[str, Any] | None = None) -> None:
-    """`beside` are the results of the policy's teacher."""
-    policy = Policy(export)
-    out.mkdir(parents=True, exist_ok=True)
-    summary: RenderableType
-    if "gym" in policy.manifest:
-        results = run_episodes(policy, config.seed)
-        summary = "Return over {0} episodes of {id}: {mean_return:.2f} (std {std_return:.2f})".format(
-            len(results["returns"]), **results
-        )
-    else:
-        console.print(f"Evaluating: sim={config.sim} device={config.device}")
-        results = run_suite(policy, config)
-        summary = score_table({"Teacher": beside, "Student": results} if beside else {"Result": results})
-    write_json(out / "eval.json", results)
-    console.print(summary, soft_wrap=False)
-    console.print(f"Scores: {out / 'eval.json'}")
+def _labels(paths: list[Path]) -> list[str]:
+    """The fewest last parts of the paths that tell them apart."""
+    depths = range(1, max(len(path.parts) for path in paths) + 1)
+    choices = ([str(Path(*path.parts[-depth:])) for path in paths] for depth in depths)
+    return next(labels for labels in choices if len(set(labels)) == len(paths))
 
 
-def score_beside_teacher(run: RunFolder, checkpoint: dict[str, Any], teacher: Config, console: Console) -> None:
-    console.print("Evaluating the teacher")
-    with TemporaryDirectory() as folder:
-        write_policy(load_controller(teacher, checkpoint, "teacher.actor")[1], teacher.task.name, {}, Path(folder))
-        results = run_suite(Policy(folder), EvalConfig())
-    write_json(run.path / "teacher_eval.json", results)
-    score(run.export, EvalConfig(), run.path, console, results)
+def _default_out(name: str, count: int) -> Path:
+    path = Path(name).expanduser()
+    return unused_path("compare") if count > 1 else path if path.exists() else Path("runs") / f"eval_{name}"

@@ -9,7 +9,7 @@ from rich.console import Console
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import write_export
-from legged_rl.files import refuse_if_taken
+from legged_rl.folders import refuse_if_taken
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.verbs.arguments import Settings, plain_console
 

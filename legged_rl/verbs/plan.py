@@ -7,12 +7,14 @@ from typing import Any
 from legged_rl.config import Config, GymConfig
 from legged_rl.env.observer import sensed_terms
 from legged_rl.errors import UserError
-from legged_rl.files import data_folder, unused_path
+from legged_rl.files import data_folder
+from legged_rl.folders import unused_path
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.learn.tracking import check_wandb
 from legged_rl.settings import compose_student, parse_overrides
 from legged_rl.verbs.arguments import Settings, default_precision, new_config, refuse_mistakes
 
-RESUME_KEYS = ("iterations", "minutes", "checkpoint_every", "evaluate")
+RESUME_KEYS = ("iterations", "minutes", "checkpoint_every", "evaluate", "wandb")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ def make_plan(request: Request, ranks: int) -> Plan:
                 f"Resume it with torchrun --nproc-per-node={saved}, or start from its weights with init="
             )
     refuse_mistakes(config)
+    if config.wandb:
+        check_wandb(config.wandb)
     return Plan(config, run, request.resumed, checkpoint)
 
 

@@ -14,7 +14,8 @@ from rich import box
 from rich.table import Column, Table
 
 from legged_rl.errors import UserError
-from legged_rl.files import refuse_if_taken, unused_path, write_json
+from legged_rl.files import write_json
+from legged_rl.folders import refuse_if_taken, unused_path
 from legged_rl.learn.runner import deferred_interrupt
 from legged_rl.ranks import world_size
 from legged_rl.settings import expand_sweep

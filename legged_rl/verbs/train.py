@@ -7,7 +7,7 @@ import torch
 from rich.console import Console
 
 from legged_rl import hardware
-from legged_rl.config import Config, EvalConfig, GymConfig
+from legged_rl.config import Config, GymConfig
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
@@ -17,7 +17,7 @@ from legged_rl.learn.teacher import Teacher
 from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.settings import to_yaml
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.evaluate import score, score_beside_teacher
+from legged_rl.verbs.evaluate import conclude
 from legged_rl.verbs.export import export_checkpoint
 from legged_rl.verbs.plan import Plan, make_plan, read_request
 from legged_rl.verbs.provenance import provenance
@@ -51,10 +51,7 @@ def _run(words: list[str], settings: Settings, teacher: Path | None, print_confi
     console.print(f"Run folder: {run.path}")
     checkpoint = run.load_checkpoint()
     export_checkpoint(config, checkpoint, run.export, console)
-    if config.evaluate and isinstance(config, Config) and config.teacher:
-        score_beside_teacher(run, checkpoint, config.of_teacher(), console)
-    elif config.evaluate:
-        score(run.export, EvalConfig(), run.path, console)
+    conclude(run, config, checkpoint, console)
 
 
 def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from legged_rl.config import CommandConfig
 from legged_rl.env.commands import Commands
 from legged_rl.env.curriculum import BinGrid
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from tests.support import close
 

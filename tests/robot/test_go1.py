@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from tests.support import close
 

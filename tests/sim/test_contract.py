@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from legged_rl.robot import load_robot
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim import Dynamics, make_simulator
 from legged_rl.terrain import Box, HeightField, Terrain

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import onnxruntime
@@ -113,6 +114,6 @@ def test_a_reward_that_is_not_finite_exits_2(tmp_path, capsys):
 
 
 def test_missing_gymnasium_is_named(monkeypatch, capsys):
-    monkeypatch.setattr("legged_rl.env.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
     assert main(["train", "task=gym", "device=cpu"]) == 2
-    assert "the gymnasium extra" in capsys.readouterr().err
+    assert "the pip install gymnasium" in capsys.readouterr().err

@@ -100,7 +100,7 @@ MISTAKES = {
     "eval go1_flt": "Did you mean 'go1_flat'",
     "eval go1_flat out=RUN": "another run's folder",
     "eval .": "not an export folder",
-    "eval RUN/config.yaml": "or a run's with checkpoint=N",
+    "eval RUN/config.yaml": "is a file: give the folder",
     "eval go1_flat sim=isaac": "unknown sim 'isaac'",
     "eval go1_flat checkpoint=best": "needs a run folder",
 }

@@ -1,0 +1,48 @@
+"""What a run's metrics say about its training."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import takewhile
+from math import ceil
+
+import numpy as np
+
+from legged_rl.config import CommandsConfig, Config
+from legged_rl.learn.run_folder import RunFolder
+
+LATE_SHARE = 0.1  # of the iterations, which stand for the end of training
+
+
+@dataclass(frozen=True)
+class History:
+    curves: dict[str, np.ndarray]  # [iteration], NaN where nothing was measured
+    bins: dict[str, np.ndarray]  # [bin]: the last weights, and each error's RMS over the late iterations
+    commands: CommandsConfig | None
+
+    def late_mean(self, name: str) -> float:
+        values = self.curves[name]
+        return float(np.nan_to_num(values[-ceil(LATE_SHARE * len(values)) :]).mean())
+
+
+def read_history(run: RunFolder, iteration: int) -> History | None:
+    """Up to `iteration`. None if the run has no metrics."""
+    numbers: list[dict[str, float | None]] = []
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1)))  # of squares, and of their count
+    weights = None
+    for row in takewhile(lambda row: row["iteration"] <= iteration, run.metric_rows()):
+        numbers.append({name: value for name, value in row.items() if not isinstance(value, list)})
+        weights = row.get("bins/weight")
+        for name in (
+            ("planar_error", "yaw_error") if weights and row["iteration"] > (1 - LATE_SHARE) * iteration else ()
+        ):
+            squares = np.array(row[f"bins/{name}"], float) ** 2
+            sums[name] = sums[name] + [np.nan_to_num(squares), np.isfinite(squares)]
+    if not numbers:
+        return None
+    names, config = dict.fromkeys(name for row in numbers for name in row), run.config()
+    bins = {name: np.sqrt(total / np.where(count, count, np.nan)) for name, (total, count) in sums.items()}
+    return History(
+        {name: np.array([row.get(name) for row in numbers], float) for name in names},
+        {"weight": np.array(weights, float)} | bins if weights else {},
+        config.task.commands if isinstance(config, Config) else None,
+    )

@@ -1,0 +1,78 @@
+"""Gathering the report's parts, and writing the page."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from legged_rl.config import EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.evaluate.report import charts
+from legged_rl.evaluate.report.history import read_history
+from legged_rl.evaluate.report.tour import level_tour, stairs_tour
+from legged_rl.evaluate.report.video import Clip, film
+from legged_rl.evaluate.suite import robot_config
+from legged_rl.evaluate.table import score_rows, score_title
+from legged_rl.files import replacing
+from legged_rl.learn.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A policy in an engine."""
+
+    name: str
+    policy: Policy
+    config: EvalConfig
+    run: RunFolder | None = None  # that trained it
+    results: dict[str, Any] | None = None
+
+
+def write_report(title: str, subjects: list[Subject], out: Path) -> str | None:
+    """Writes `report.html` and, for robots that were scored, `video.webp`. Returns what to install, if anything."""
+    video = out / "video.webp"
+    parts: dict[str, Any] = {"title": title, "subjects": subjects, "advice": None, "video": None, "motion": None}
+    parts |= _training(subjects)
+    if scored := {one.name: one.results for one in subjects if one.results and "gym" not in one.policy.manifest}:
+        parts |= {"table_title": score_title(scored), "rows": score_rows(scored), **_motion(subjects)}
+        with replacing(video) as partial:
+            partial.write_bytes(parts["video"])
+    else:
+        video.unlink(missing_ok=True)  # it would show an earlier policy
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    page = pages.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(parts)
+    with replacing(out / "report.html") as partial:
+        partial.write_text(page, encoding="utf-8", errors="replace")
+    return parts["advice"]
+
+
+def _training(subjects: list[Subject]) -> dict[str, Any]:
+    """A run that is scored in two engines counts once."""
+    runs = {one.run.path: one for one in reversed(subjects) if one.run}
+    histories = {
+        one.name: history
+        for one in subjects
+        if one.run and runs[one.run.path] is one
+        if (history := read_history(one.run, one.policy.manifest["provenance"]["iteration"]))
+    }
+    robots = {name: history for name, history in histories.items() if history.commands}
+    return {
+        "curves": histories and charts.learning_curves(histories),
+        "shares": {name: charts.reward_shares(history) for name, history in robots.items()},
+        "bins": {name: charts.bin_maps(history) for name, history in robots.items()},
+    }
+
+
+def _motion(subjects: list[Subject]) -> dict[str, Any]:
+    tours, clips = {}, []
+    for one in subjects:
+        assert one.results
+        tours[one.name] = level_tour(one.policy, one.config, one.results)
+        filmed = stairs_tour(one.policy, one.config, one.results) or tours[one.name]
+        clips.append(Clip(one.name, robot_config(one.policy), filmed))
+    video, advice = film(clips)
+    drawn = {draw.__name__: draw(tours) for draw in (charts.velocities, charts.footfalls, charts.torques)}
+    return {"motion": drawn, "video": video, "advice": advice}

@@ -1,0 +1,81 @@
+"""The short runs that the report plots and films."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from legged_rl.config import EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.evaluate.obstacles import obstacle_course
+from legged_rl.evaluate.rig import Rig, Trial, stacked
+from legged_rl.evaluate.suite import GAIT_SPEED, OBSTACLE_SPEED, suite_robot
+from legged_rl.robot.model import Robot
+from legged_rl.terrain import Terrain
+
+SECONDS = 10
+WORTH_FILMING = 8  # cm, the lowest riser
+
+
+@dataclass(frozen=True)
+class Leg:
+    end: float  # s
+    caption: str
+    command: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tour:
+    """Arrays [physics step, ...]."""
+
+    robot: Robot
+    terrain: Terrain
+    legs: list[Leg]
+    asked: np.ndarray  # [3]: vx, vy and yaw rate
+    velocity: np.ndarray  # [3]
+    contact: np.ndarray  # [foot]
+    torque: np.ndarray  # [joint]
+    pose: np.ndarray  # [7 + joint]
+
+    def caption(self, time: float) -> str:
+        return next(leg.caption for leg in self.legs if time < leg.end)
+
+
+def level_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> Tour:
+    """It ends at the suite's top speed, in the default gait. The legs before that take the other gaits."""
+    top = max((results["top_speed"] or {}).get("asked", 0), GAIT_SPEED)
+    plan = [  # the end, the gait's place in the manifest, the caption, the velocity
+        (3, 3, "sideways", {"vy": 0.4}),
+        (4, 2, "left", {"yaw_rate": 1.0}),
+        (5, 2, "right", {"yaw_rate": -1.0}),
+        (7, 1, "0.7 m/s", {"vx": 0.7}),
+        (SECONDS, 0, f"{top:g} m/s", {"vx": top}),
+    ]
+    gaits, legs = list(policy.manifest.get("gaits") or [None]), [Leg(1, "standing", policy.command())]
+    for end, place, caption, values in plan:
+        gait = gaits[place % len(gaits)]
+        legs.append(Leg(end, f"{gait}, {caption}" if gait else caption, policy.command(gait, **values)))
+    return _run(policy, config, Trial(), Terrain(), legs)
+
+
+def stairs_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> Tour | None:
+    """Up the highest stairs that it climbed in every trial, if those are worth a film."""
+    riser = max((int(size) for size, share in results["stairs"].items() if share == 1), default=0)
+    if riser < WORTH_FILMING:
+        return None
+    legs = [Leg(SECONDS, f"{riser} cm stairs at {OBSTACLE_SPEED:g} m/s", policy.command(vx=OBSTACLE_SPEED))]
+    return _run(policy, config, Trial(start=(-1.5, 0), steered=True), obstacle_course([("stairs", riser)])[0], legs)
+
+
+def _run(policy: Policy, config: EvalConfig, trial: Trial, terrain: Terrain, legs: list[Leg]) -> Tour:
+    robot = suite_robot(policy)
+    rig, samples = Rig(policy, robot, config, [trial], terrain), []
+    rig.restart()
+    for step in range(round(SECONDS / rig.control_dt)):
+        leg = next(leg for leg in legs if step * rig.control_dt < leg.end)
+        command = torch.tensor(leg.command[None], device=config.device)
+        for sample in rig.step(command, torch.zeros_like(command[:, :2])):
+            motion = {"asked": command[:, :3], "velocity": command[:, :3] + sample["error"], "pose": rig.pose()}
+            samples.append(motion | {"contact": sample["foot_contact"], "torque": rig.physics.joint_torque})
+    return Tour(robot, terrain, legs, **{name: array[:, 0] for name, array in stacked(samples).items()})

@@ -1,0 +1,24 @@
+"""The video's camera, which follows the robot."""
+
+import numpy as np
+
+WIDTH, HEIGHT = 432, 288  # pixels
+AZIMUTH, ELEVATION, FIELD_OF_VIEW = 105.0, -20.0, 36.0  # degrees, as MuJoCo counts them
+DISTANCE = 5.2  # standing heights
+SMOOTHING = 13  # frames
+
+
+def aims(poses: np.ndarray, height: float) -> np.ndarray:
+    """[frame, 3]: a little below the base, without the sway of its steps."""
+    padded = np.pad(poses[:, :3], ((SMOOTHING // 2,) * 2, (0, 0)), "reflect", reflect_type="odd")
+    return np.lib.stride_tricks.sliding_window_view(padded, SMOOTHING, 0).mean(-1) - [0, 0, 0.2 * height]
+
+
+def project(points: np.ndarray, aim: np.ndarray, height: float) -> np.ndarray:
+    """Points [..., 3] as pixels [..., 2], from the top left."""
+    azimuth, elevation = np.radians([AZIMUTH, ELEVATION])
+    ahead = np.array([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)])
+    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
+    seen = (points - aim) @ np.stack([right, np.cross(ahead, right), ahead], 1)
+    focal_length = HEIGHT / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
+    return [WIDTH / 2, HEIGHT / 2] + focal_length * seen[..., :2] / (seen[..., 2:] + DISTANCE * height)

@@ -1,0 +1,62 @@
+"""Copies of a run's numbers for TensorBoard and, if asked, for Weights & Biases."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from torch.utils.tensorboard import SummaryWriter
+
+from legged_rl.config import RunConfig
+from legged_rl.errors import UserError, import_extra
+from legged_rl.learn.learner import Metrics
+from legged_rl.learn.run_folder import RunFolder
+
+
+@contextmanager
+def trackers(config: RunConfig, run: RunFolder, done: int) -> Iterator[Callable[[Metrics], None]]:
+    """Yields a function of an iteration's metrics. `done` iterations are already logged."""
+    with ExitStack() as stack:
+        board = stack.enter_context(SummaryWriter(str(run.path), purge_step=done + 1))
+        remote = stack.enter_context(_start_wandb(config, run)) if config.wandb else None
+
+        def log(metrics: Metrics) -> None:
+            numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+            for name, value in numbers.items():
+                board.add_scalar(name, value, metrics["iteration"])
+            if remote:
+                remote.log(numbers)
+
+        yield log
+
+
+def check_wandb(project: str) -> None:
+    """Finds what would stop the logging, before there is a run folder to clear away."""
+    with _wandb() as wandb:
+        wandb.Settings(project=project)
+        if wandb.setup().settings.mode == "online":
+            wandb.login()
+
+
+def _start_wandb(config: RunConfig, run: RunFolder) -> Any:
+    """A resumed run keeps its id. It may repeat iterations, so they are a metric and not wandb's own step."""
+    file = run.path / "wandb_id"
+    if not file.exists():
+        file.write_text(uuid.uuid4().hex)
+    with _wandb() as wandb:
+        names = {"project": config.wandb, "name": run.path.resolve().name, "id": file.read_text().strip()}
+        remote = wandb.init(**names, dir=run.path, resume="allow", settings={"console": "off", "quiet": True})
+    remote.config.update(asdict(config), allow_val_change=True)
+    remote.define_metric("*", step_metric="iteration")
+    return remote
+
+
+@contextmanager
+def _wandb() -> Iterator[Any]:
+    wandb = import_extra("wandb", "wandb=")
+    try:
+        yield wandb
+    except wandb.Error as error:
+        reason = str(error).strip().splitlines()[0].rstrip(".")
+        raise UserError(f"Weights & Biases: {reason}. WANDB_MODE=offline needs no account or network") from None
