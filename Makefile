@@ -14,7 +14,7 @@ test: .venv/has-dev
 	$(BIN)/python -m pytest -m "not genesis and not slow" $(ARGS)
 
 test-all: install
-	$(BIN)/python scripts/check_opengl.py
+	$(BIN)/python scripts/check_packages.py
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/has-dev

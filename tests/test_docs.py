@@ -11,7 +11,7 @@ from legged_rl.env.terminations import TERMINATIONS
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["rollout.md", "export.md", "gaits.md"])
+@pytest.mark.parametrize("page", ["rollout.md", "export.md", "gaits.md", "deploy.md"])
 def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)

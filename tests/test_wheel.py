@@ -26,6 +26,7 @@ def test_a_wheel_trains_outside_the_checkout(tmp_path):
 
     printed = run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1")
     assert "Export of iteration 1: runs/go1_flat_" in printed
+    assert list(tmp_path.glob("runs/*/report.html")) and list(tmp_path.glob("runs/*/export/deploy.pyz"))
     shipped = Path(run(python, "-c", "from legged_rl.files import data_folder; print(data_folder('policies'))").strip())
     assert shipped.is_relative_to(packages)
     assert (shipped / "go1_flat/policy.onnx").is_file()

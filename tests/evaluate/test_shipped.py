@@ -13,10 +13,10 @@ from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
-from legged_rl.files import data_folder
+from legged_rl.files import data_folder, shipped_policies
 from legged_rl.terrain import Terrain
 
-NAMES = sorted(folder.name for folder in data_folder("policies").iterdir() if folder.is_dir())
+NAMES = list(shipped_policies())
 
 
 def shipped(name):
@@ -54,6 +54,8 @@ def test_go1_flat_meets_its_targets(tmp_path):
     assert results["pushes"]["4"] >= 15 / 16
     assert results["gait"]["cost_of_transport"] <= 0.55
     assert results["gait"]["swing_height"] >= 0.04
+    assert results["verdict"]["outcome"] == "walks"
+    assert results["verdict"]["summary"] in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.slow

@@ -46,6 +46,7 @@ def test_a_robot_that_stands_still_scores_the_size_of_the_commands():
     for scenario in ("stairs", "stairs_down", "blocks", "slopes", "slopes_down"):
         assert set(results[scenario].values()) == {0}
     assert results["pushes"]["4"] < 0.5
+    assert results["verdict"]["outcome"] == "stands still"
 
 
 def test_each_change_to_a_trial_reaches_the_physics_or_the_sensors():

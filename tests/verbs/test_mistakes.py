@@ -103,6 +103,15 @@ MISTAKES = {
     "eval RUN/config.yaml": "is a file: give the folder",
     "eval go1_flat sim=isaac": "unknown sim 'isaac'",
     "eval go1_flat checkpoint=best": "needs a run folder",
+    "eval go1_flat go1_gait": "Did you mean 'go1_gaits'",
+    "eval go1_flat sim=mujoco,isaac": "unknown sim 'isaac'",
+    "eval go1_flat go1_gaits go1_rough go1_sprint sim=mujoco,genesis": "at most 6",
+    "eval RUN go1_flat out=RUN": "another run's folder",
+    "play go1_gait": "Did you mean 'go1_gaits'",
+    "play go1_gaits prt=1": "Did you mean 'port'",
+    "play go1_gaits port=99999": "port must be from 1 to 65,535",
+    "play go1_gaits host=::1": "not an IPv4 address of this machine",
+    "play go1_gaits meshes=RUN": "its folder that holds go1.xml",
 }
 
 

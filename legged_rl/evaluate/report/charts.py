@@ -147,7 +147,7 @@ def footfalls(figure: Figure, tours: dict[str, Tour]) -> None:
             axes.broken_barh([(down, up - down) for down, up in edges], (row - 0.35, 0.7), facecolor=f"C{index}")
         for start, leg in zip([0, *(leg.end for leg in tour.legs)], tour.legs, strict=False):
             axes.axvline(start, color="0.4", lw=0.8)
-            axes.text(start + 0.04, -0.6, leg.caption, fontsize=7.5)
+            axes.text(start + 0.04, -0.6, leg.caption, fontsize=7)
         axes.set_yticks(range(len(tour.robot.feet)), tour.robot.feet)
         axes.set(
             xlim=(0, tour.legs[-1].end), ylim=(len(tour.robot.feet) - 0.5, -1.2), title=label if len(tours) > 1 else ""

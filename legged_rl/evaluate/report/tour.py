@@ -47,10 +47,10 @@ def level_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> T
     top = max((results["top_speed"] or {}).get("asked", 0), GAIT_SPEED)
     plan = [  # the end, the gait's place in the manifest, the caption, the velocity
         (3, 3, "sideways", {"vy": 0.4}),
-        (4, 2, "left", {"yaw_rate": 1.0}),
-        (5, 2, "right", {"yaw_rate": -1.0}),
-        (7, 1, "0.7 m/s", {"vx": 0.7}),
-        (SECONDS, 0, f"{top:g} m/s", {"vx": top}),
+        (4, 2, "turn right", {"yaw_rate": -1.0}),
+        (5, 2, "turn left", {"yaw_rate": 1.0}),
+        (7, 1, "asked 0.7 m/s", {"vx": 0.7}),
+        (SECONDS, 0, f"asked {top:g} m/s", {"vx": top}),
     ]
     gaits, legs = list(policy.manifest.get("gaits") or [None]), [Leg(1, "standing", policy.command())]
     for end, place, caption, values in plan:
@@ -64,7 +64,7 @@ def stairs_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> 
     riser = max((int(size) for size, share in results["stairs"].items() if share == 1), default=0)
     if riser < WORTH_FILMING:
         return None
-    legs = [Leg(SECONDS, f"{riser} cm stairs at {OBSTACLE_SPEED:g} m/s", policy.command(vx=OBSTACLE_SPEED))]
+    legs = [Leg(SECONDS, f"{riser} cm stairs", policy.command(vx=OBSTACLE_SPEED))]
     return _run(policy, config, Trial(start=(-1.5, 0), steered=True), obstacle_course([("stairs", riser)])[0], legs)
 
 

@@ -24,6 +24,7 @@ from legged_rl.sim.collisions import box_shape
 
 FRAME_RATE = 25
 SKY, TILES = (0.9, 0.93, 0.97), ((0.72, 0.79, 0.87), (0.66, 0.74, 0.83))
+STEPS = (0.87, 0.74, 0.55, 1), (0.8, 0.66, 0.47, 1)
 RENDER_TIMEOUT = 600  # s
 NO_OPENGL = (
     "MuJoCo found no OpenGL, so the video is sketched from the joint positions. For a rendered one, on Debian or "
@@ -53,7 +54,7 @@ def film(clips: list[Clip]) -> tuple[bytes, str | None]:
             frame.paste(picture, (place % columns * WIDTH, place // columns * HEIGHT))
     file = io.BytesIO()
     frames[0].save(
-        file, "WEBP", save_all=True, append_images=frames[1:], duration=1000 // FRAME_RATE, quality=60, method=2
+        file, "WEBP", save_all=True, append_images=frames[1:], duration=1000 // FRAME_RATE, quality=50, method=4
     )
     return file.getvalue(), advice
 
@@ -64,7 +65,7 @@ def _stage(robot: RobotConfig, tour: Tour) -> mujoco.MjModel:
     view.offwidth, view.offheight, view.fovy = WIDTH, HEIGHT, FIELD_OF_VIEW
     view.azimuth, view.elevation, spec.stat.extent = AZIMUTH, ELEVATION, DISTANCE * height
     spec.visual.quality.shadowsize, spec.visual.quality.offsamples = 1024, 4
-    spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 16, 8, 1
+    spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 16, 8, 24
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.4] * 3, [0.3] * 3
     spec.visual.map.shadowclip = 0.6
     kinds, patterns = mujoco.mjtTexture, mujoco.mjtBuiltin
@@ -73,11 +74,11 @@ def _stage(robot: RobotConfig, tour: Tour) -> mujoco.MjModel:
     spec.add_texture(
         name="floor", type=kinds.mjTEXTURE_2D, builtin=patterns.mjBUILTIN_CHECKER, rgb1=TILES[0], rgb2=TILES[1], **size
     )
-    floor = spec.add_material(name="floor", texuniform=True, texrepeat=[2, 2], specular=0)
+    floor = spec.add_material(name="floor", texuniform=True, texrepeat=[1, 1], specular=0)
     floor.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor"
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[60, 60, 60], material="floor")
-    for box in tour.terrain.boxes:
-        spec.worldbody.add_geom(rgba=(0.87, 0.74, 0.55, 1), **box_shape(box))
+    for index, box in enumerate(tour.terrain.boxes):
+        spec.worldbody.add_geom(rgba=STEPS[index % 2], **box_shape(box))
     sun = spec.worldbody.add_body(mocap=True)  # it follows the robot, so that a small shadow map is enough
     direction = np.array([0.1, 0.15, -1.0])
     sun.add_light(

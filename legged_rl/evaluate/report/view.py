@@ -2,8 +2,8 @@
 
 import numpy as np
 
-WIDTH, HEIGHT = 432, 288  # pixels
-AZIMUTH, ELEVATION, FIELD_OF_VIEW = 105.0, -20.0, 36.0  # degrees, as MuJoCo counts them
+WIDTH, HEIGHT = 384, 256  # pixels
+AZIMUTH, ELEVATION, FIELD_OF_VIEW = 76.0, -22.0, 36.0  # degrees, as MuJoCo counts them
 DISTANCE = 5.2  # standing heights
 SMOOTHING = 13  # frames
 

@@ -1,0 +1,174 @@
+import base64
+import io
+import json
+import re
+import shutil
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+from legged_rl.cli import main
+from legged_rl.config import EvalConfig
+from legged_rl.deploy import Policy
+from legged_rl.evaluate.report import Subject, charts, write_report
+from legged_rl.evaluate.report.history import History, read_history
+from legged_rl.evaluate.report.tour import level_tour, stairs_tour
+from legged_rl.evaluate.report.video import Clip, film
+from legged_rl.evaluate.report.view import aims, project
+from legged_rl.evaluate.suite import robot_config
+from legged_rl.files import shipped_policies
+from legged_rl.learn.run_folder import RunFolder
+from legged_rl.settings import compose
+from tests.support import TINY
+
+NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def clip():
+    policy = Policy(shipped_policies()["go1_gaits"])
+    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), {"top_speed": {"asked": 1.2}}))
+
+
+def drawn(chart, *arguments):
+    figure = Figure()
+    chart.__wrapped__(figure, *arguments)
+    return figure.axes
+
+
+def frame(video, index):
+    image = Image.open(io.BytesIO(video))
+    image.seek(index)
+    return np.array(image.convert("RGB"), float)
+
+
+def test_the_tour_is_the_policys_own_motion_in_each_gait(clip):
+    tour = clip.tour
+    plan = {2.5: (0, 0.4, 0), 3.5: (0, 0, -1), 4.5: (0, 0, 1), 6.5: (0.7, 0, 0), 9.5: (1.2, 0, 0)}
+    for second, asked in plan.items():
+        span = slice(round(500 * second), round(500 * second) + 250)
+        assert tour.asked[span].mean(0) == pytest.approx(asked, abs=1e-5)
+        assert tour.velocity[span].mean(0) == pytest.approx(asked, abs=0.25)
+    for second, gait, partner in ((6, "pace", 2), (9, "trot", 3)):
+        feet = tour.contact[500 * second : 500 * second + 500]
+        assert tour.caption(second).startswith(gait)
+        assert (feet[:, 0] == feet[:, partner]).mean() > 0.8 > 0.3 > (feet[:, 0] == feet[:, 1]).mean()
+
+
+def test_the_footfalls_and_torques_are_drawn_as_they_were(clip):
+    contact, torque = np.zeros((5000, 4), bool), np.zeros((5000, 12))
+    contact[:100, 1] = contact[4500:, 1] = True
+    torque[:1250, 2] = -20
+    tours = {"a": replace(clip.tour, contact=contact, torque=torque)}
+    (axes,) = drawn(charts.footfalls, tours)
+    bars = [[tuple(path.get_extents().intervalx) for path in foot.get_paths()] for foot in axes.collections]
+    assert bars == [[], [(0, 0.2), (9, 10)], [], []]
+    (axes,) = drawn(charts.torques, tours)
+    assert [[bar.get_height() for bar in bars[1:3]] for bars in axes.containers] == [[0, 20], [0, 10]]
+    assert [line[0, 1] for line in axes.collections[0].get_segments()[1:3]] == pytest.approx([23.7, 35.55])
+
+
+def test_a_bin_is_drawn_at_its_commands_and_a_term_at_its_share():
+    commands = compose(["task=gaits", "task.commands.vy.bins=2"]).task.commands
+    errors = np.full((4, 7, 2, 7), np.nan)
+    errors[1, 6, :, 0] = 0.2, 0.4  # a pace, flat out and turning clockwise
+    curves = {"reward/a": np.array([9.0] * 9 + [3]), "reward/b": np.array([9.0] * 9 + [-1])}
+    history = History(curves, {"planar_error": errors.ravel()}, commands)
+    pace = drawn(charts.bin_maps, history)[1]
+    (mesh,) = pace.collections
+    ((row, column),) = np.argwhere(~mesh.get_array().mask)
+    assert pace.get_ylabel() == "pace\nyaw_rate, rad/s"
+    assert [*mesh.get_coordinates()[row, column], mesh.get_array()[row, column]] == pytest.approx([1, -1.4, 0.3])
+    assert [bar.get_width() for bar in drawn(charts.reward_shares, history)[0].patches] == [-25, 75]
+
+
+def test_the_history_ends_at_the_export_and_pools_the_last_tenth(trained_run, tmp_path):
+    run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
+    errors = {19: [3, None, None], 20: [4, 2, None]}
+    rows = [
+        {"iteration": number, "reward": None if number == 1 else 1, "bins/weight": [number] * 3}
+        | dict.fromkeys(("bins/planar_error", "bins/yaw_error"), errors.get(number, [9] * 3))
+        for number in range(1, 31)
+    ]
+    run.metrics_file.write_bytes("\r\n".join(map(json.dumps, rows)).encode("utf-8-sig"))
+    history = read_history(run, 20)
+    np.testing.assert_array_equal(history.curves["reward"], [np.nan] + [1] * 19)
+    np.testing.assert_allclose(history.bins["planar_error"], [12.5**0.5, 2, np.nan])
+    assert history.bins["weight"].tolist() == [20] * 3
+    run.metrics_file.unlink()
+    assert read_history(run, 20) is None
+
+
+def test_a_run_that_was_not_evaluated_has_its_curves_and_says_so(trained_run):
+    page = (trained_run / "report.html").read_text()
+    assert re.findall(r'<section id="(\w+)"', page) == ["verdict", "curves", "rewards", "bins", "provenance"]
+    assert "Not evaluated" in page
+
+
+def test_names_stay_text_in_the_page_and_in_its_charts(trained_run, tmp_path):
+    other = shutil.copytree(trained_run, tmp_path / "other")
+    runs = {NASTY: trained_run, "_b": other}
+    subjects = [Subject(name, Policy(path / "export"), EvalConfig(), RunFolder(path)) for name, path in runs.items()]
+    subjects[0].policy.manifest["provenance"]["command"] = "</dd><script>"
+    write_report("</title><script>", subjects, tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page and "<img src=x" not in page
+    assert "&lt;img src=x onerror=alert(1)&gt; &amp; $a^$ _é 犬 {{7*7}}" in page
+    curves = ElementTree.fromstring(base64.b64decode(re.search(r'svg\+xml;base64,([^"]*)', page)[1]))
+    assert runs.keys() <= set(curves.itertext())
+
+
+def test_without_opengl_the_motion_is_sketched_and_the_packages_are_named(clip, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    video, advice = film([clip])
+    assert "apt-get install libegl1" in advice
+    pictures = [frame(video, index)[50:] for index in (230, 234)]
+    feet = [(picture[..., 0] > 150) & (picture[..., 2] < 90) for picture in pictures]
+    assert all(foot.sum() > 100 for foot in feet)
+    assert (feet[0] & feet[1]).sum() < feet[0].sum() / 2
+
+
+@pytest.mark.slow
+def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    policy = Policy(shipped_policies()["go1_rough"])
+    assert stairs_tour(policy, EvalConfig(), {"stairs": {"4": 1, "8": 0.9}}) is None
+    climb = stairs_tour(policy, EvalConfig(), {"stairs": {"8": 1, "12": 1, "16": 0.9}})
+    assert climb.pose[-1, 2] - climb.pose[800, 2] == pytest.approx(6 * 0.12, abs=0.04)
+
+    video, advice = film([clip._replace(tour=climb), clip])
+    assert advice is None
+    stairs, level = np.split(frame(video, 100), 2, 1)
+    assert [(half[..., 0] > half[..., 2] + 30).mean() > 0.1 for half in (stairs, level)] == [True, False]
+    poses, height = clip.tour.pose[::20], clip.tour.robot.height
+    near_feet = poses[20, :3] * [1, 1, 0] + [[0.19, -0.13, 0.023], [-0.19, -0.13, 0.023]]
+    standing = np.split(frame(video, 20), 2, 1)[1]
+    for x, y in project(near_feet, aims(poses, height)[20], height).astype(int):
+        assert standing[y - 12 : y + 12, x - 16 : x + 16].max(-1).min() < 30  # black rubber
+
+
+@pytest.mark.slow
+def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(tmp_path, page, capsys):
+    run = tmp_path / "<script>"
+    assert main(["train", *TINY, "iterations=1", "evaluate=true", f"out={run}"]) == 0
+    assert RunFolder(run).metrics()[-1]["reward"] > 0
+    assert re.search("Stands still.*does not follow its commands", capsys.readouterr().out)
+
+    alone = shutil.copy(run / "report.html", tmp_path / "moved.html")
+    page.goto(alone.as_uri())
+    assert (page.title(), page.locator("h1").inner_text()) == ("<script> - legged-rl", "<script>")
+    assert f"out={run}" in page.locator("#provenance").inner_text()
+    assert page.locator("script").count() == 0
+    assert "does not follow its commands" in page.locator("section").first.inner_text()
+    sections = page.locator("section").evaluate_all("all => all.map(section => section.id).join(' ')")
+    assert sections == "verdict curves rewards velocity footfalls bins robustness torques video provenance"
+    assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 300)") == [True] * 7
+    nominal = json.loads((run / "eval.json").read_text())["tracking"]["nominal"]
+    assert f"{nominal['planar_error']:.3f}" in page.get_by_role("row", name="nominal").inner_text()
+    video = page.locator("#video img")
+    first = video.screenshot()
+    assert any(video.screenshot() != first for _ in range(200))
