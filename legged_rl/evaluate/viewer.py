@@ -67,7 +67,8 @@ class Viewer:
 
     def _add_controls(self, name: str) -> None:
         gui, manifest = self._server.gui, self._policy.manifest
-        gui.configure_theme(control_layout="fixed", control_width="large", show_logo=False, show_share_button=False)
+        gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         gui.add_text("Policy", name, disabled=True)
         self._state = gui.add_text("State", "", disabled=True)
         self._velocity = gui.add_text("Real vx, vy, yaw", "", disabled=True)

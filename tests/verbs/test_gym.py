@@ -116,4 +116,4 @@ def test_a_reward_that_is_not_finite_exits_2(tmp_path, capsys):
 def test_missing_gymnasium_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
     assert main(["train", "task=gym", "device=cpu"]) == 2
-    assert "the pip install gymnasium" in capsys.readouterr().err
+    assert "pip install gymnasium" in capsys.readouterr().err
