@@ -36,7 +36,7 @@ class Viewer:
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._random, self._steps = np.random.default_rng(0), 0
         self._scene = Scene(server.scene, looks, robot.joint_names, robot.height)
-        server.initial_camera.position = robot.height * np.array([1.2, -4.2, 2.4])
+        server.initial_camera.position = robot.height * np.array([-1.2, -4.2, 2.4])  # from behind, to show the risers
         server.initial_camera.look_at = robot.height * np.array([0, 0, 0.6])
         self._add_controls(name)
         self._load_terrain()
