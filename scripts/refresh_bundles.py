@@ -1,8 +1,9 @@
 """Writes each shipped policy's deploy.pyz again. Run it after changing a module that the file holds."""
 
 from legged_rl.deploy.bundle import write_bundle
-from legged_rl.files import data_folder
+from legged_rl.files import shipped_policies
 
 if __name__ == "__main__":
-    for manifest in data_folder("policies").glob("go1_*/policy.json"):
-        write_bundle(manifest.parent)
+    for name, folder in shipped_policies().items():
+        if name.startswith("go1_"):
+            write_bundle(folder)

@@ -43,8 +43,9 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
         record = record_trainer(env, controller, CHECK_STEPS)
         if not (difference := largest_difference(draft, record)) <= controller.tolerance:
             raise UserError(f"the export differs from the trainer by {difference:.2g}, so it was not written")
-        (draft / "sequence.json").write_text(json.dumps(_sequence(Policy(draft), controller.output, record)) + "\n")
-        if Policy(draft).manifest.get("robot") == "go1":
+        policy = Policy(draft)
+        (draft / "sequence.json").write_text(json.dumps(_sequence(policy, controller.output, record)) + "\n")
+        if policy.manifest.get("robot") == "go1":
             write_bundle(draft)
 
         folder.mkdir(parents=True, exist_ok=True)

@@ -123,11 +123,8 @@ def velocities(figure: Figure, tours: dict[str, Tour]) -> None:
     figure.set_size_inches(WIDTH, 4.6)
     panels, lines = figure.subplots(len(VELOCITY_UNITS), sharex=True), {}
     for index, (label, tour) in enumerate(tours.items()):
-        time, real, asked = (
-            _thinned(PHYSICS_DT * np.arange(len(tour.asked))),
-            _thinned(tour.velocity),
-            _thinned(tour.asked),
-        )
+        time = _thinned(PHYSICS_DT * np.arange(len(tour.asked)))
+        real, asked = _thinned(tour.velocity), _thinned(tour.asked)
         for axis, axes in enumerate(panels):
             (lines["commanded"],) = axes.plot(time, asked[:, axis], "k--", lw=1, zorder=3)
             (lines[f"real: {label}"],) = axes.plot(time, real[:, axis], f"C{index}", lw=1)
@@ -160,10 +157,8 @@ def torques(figure: Figure, tours: dict[str, Tour]) -> None:
     figure.set_size_inches(WIDTH, 1.8 * len(tours) + 0.7)
     panels = figure.subplots(len(tours), squeeze=False)[:, 0]
     for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
-        names, places = (
-            [name.removesuffix("_joint") for name in tour.robot.joint_names],
-            np.arange(tour.torque.shape[1]),
-        )
+        names = [name.removesuffix("_joint") for name in tour.robot.joint_names]
+        places = np.arange(len(names))
         axes.bar(names, np.abs(tour.torque).max(0), 0.6, color=f"C{index}", alpha=0.35, label="peak")
         axes.bar(names, np.sqrt(np.square(tour.torque).mean(0)), 0.6, color=f"C{index}", label="RMS")
         axes.hlines(tour.robot.torque_limit, places - 0.42, places + 0.42, "k", label="limit")
