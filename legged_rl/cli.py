@@ -12,8 +12,8 @@ VERBS = {  # name -> its path, what it does, its settings
     "train": (
         None,
         "Train a policy, then export and evaluate it.",
-        "task=flat|rough|vision|gym|FILE robot= terrain=flat|rough|FILE algo=ppo|rma|teacher model=mlp|gru|lstm "
-        "preset=cpu|gpu sim=mujoco|genesis "
+        "task=flat|rough|vision|gym|FILE robot=go1|go2|FILE terrain=flat|rough|FILE algo=ppo|rma|teacher "
+        "model=mlp|gru|lstm preset=cpu|gpu sim=mujoco|genesis "
         "device=cpu|cuda num_envs= seed= iterations= minutes= out=DIR resume=RUN init=RUN checkpoint_every= "
         "evaluate=false wandb=PROJECT, and any key that --cfg job prints, such as task.id=Pendulum-v1 for task=gym",
     ),
@@ -39,6 +39,11 @@ VERBS = {  # name -> its path, what it does, its settings
         "POLICY",
         "Run a policy on a Go1 through its LCM bridge, or rehearse on a simulated one. Untried on hardware.",
         "url=sim|udpm://GROUP:PORT (required) minutes= max_speed= max_yaw_rate= contact_counts= out=DIR",
+    ),
+    "check": (
+        "FILE",
+        "Examine a URDF or MJCF file, stand the robot up, and write a robot.yaml for train's robot=.",
+        "out=DIR feet=NAME,PATTERN",
     ),
     "bench": (
         None,
@@ -105,6 +110,10 @@ def _run(argv: list[str]) -> int:
         from legged_rl.verbs.export import export
 
         export(args.path, args.settings)
+    elif argv[0] == "check":
+        from legged_rl.verbs.check import check
+
+        check(args.path, args.settings)
     elif argv[0] == "play":
         from legged_rl.verbs.play import play
 

@@ -1,10 +1,17 @@
 """The typed schema that Hydra fills. The values, with their meanings, are in `configs/` and `tasks/`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 MAX_ENVS = 131_072
 Terms = dict[str, dict[str, Any]]  # term name -> its settings
+
+
+def own_function(name: str, settings: Mapping[str, Any]) -> str | None:
+    """`module.function`, if the term is one of the user's."""
+    path = str(settings.get("fn", name))
+    return path if "." in path else None
 
 
 def within(low: float, high: float, *, exclusive: bool = False, length: int | None = None, **kwargs: Any) -> Any:
@@ -61,7 +68,6 @@ class RobotConfig:
     """Fields typed `Any` hold one value for all joints, or a mapping from name patterns to values."""
 
     name: str
-    quadruped: QuadrupedConfig
     base: str
     feet: list[str]
     mirror: dict[str, str]
@@ -78,6 +84,8 @@ class RobotConfig:
     action_scale: float = positive(10)
     speed_limit: Any = None
     power_limit: float | None = positive(1e7, default=None)
+    quadruped: QuadrupedConfig | None = None
+    mjcf: str | None = None  # the text itself, so that a config needs no other file
 
 
 @dataclass
@@ -179,9 +187,12 @@ class TaskConfig:
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
     gait_frequency: float | None = positive(20, default=None)
+    scale_to_robot: bool = True
     torque_speed_curve: bool = False
     camera: CameraConfig | None = None
     student: dict[str, Any] = field(default_factory=dict)
+    actuator: dict[str, Any] = field(default_factory=dict)
+    module_folders: list[str] = field(default_factory=list)  # where the user's own functions were found
 
 
 @dataclass
@@ -342,6 +353,12 @@ class Config(RunConfig):
             return terms
         added = {name: settings for name, settings in terms.critic.items() if name not in terms.actor}
         return replace(terms, actor=terms.actor | added, estimated={})
+
+    def own_functions(self) -> list[str]:
+        task, teachers = self.task, vars(self.teacher.observations) if self.teacher else {}
+        groups = [*vars(task.observations).values(), *teachers.values(), task.rewards, task.terminations]
+        paths = [own_function(*term) for terms in (*groups, {"": task.actuator}) for term in terms.items()]
+        return list(dict.fromkeys(filter(None, paths)))
 
     def of_teacher(self) -> "Config":
         """The teacher on this run's task, computing in this run's precision."""

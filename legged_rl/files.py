@@ -24,17 +24,22 @@ def shipped_policies() -> dict[str, Path]:
     return {manifest.parent.name: manifest.parent for manifest in sorted(data_folder("policies").glob("*/policy.json"))}
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML mapping saved as UTF-8, UTF-16 or Windows-1252, with or without a BOM."""
+def read_text(path: Path, max_bytes: int) -> str:
+    """Saved as UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
     if not path.is_file():
         raise UserError(f"no such file: {path}")
-    if path.stat().st_size > MAX_YAML_BYTES:
-        raise UserError(f"{path} is larger than the limit of {MAX_YAML_BYTES:,} bytes")
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is larger than the limit of {max_bytes:,} bytes")
     raw = path.read_bytes()
     try:
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_YAML_BYTES)
     try:
         content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -64,6 +69,19 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return node
+
+
+def dump_yaml(content: dict[str, Any], inline: bool = True) -> str:
+    """Lists of plain values go on one line, and so do such mappings if `inline`. Text with several lines keeps them."""
+
+    class Dumper(yaml.SafeDumper):
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+            return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+        def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
+            return super().represent_mapping(tag, mapping, None if inline else False)
+
+    return yaml.dump(content, Dumper=Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
 
 
 def write_json(path: Path, content: Any) -> None:

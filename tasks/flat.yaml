@@ -1,5 +1,6 @@
 # Follow velocity commands on flat ground. SI units throughout.
 name: flat
+scale_to_robot: true # the figures are a Go1's, and grow or shrink with the robot. false takes them as they stand
 control_dt: 0.02
 episode_length: 10.0
 gait_frequency: 2.5 # of the trot clock

@@ -1,12 +1,15 @@
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from omegaconf import OmegaConf
 
-from legged_rl import rollout
+from legged_rl import env, rollout
 from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.rewards import REWARDS
 from legged_rl.env.terminations import TERMINATIONS
+from legged_rl.settings import compose
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,9 +23,18 @@ def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
         exec(example, {})
 
 
-def test_every_public_name_of_the_storage_is_listed():
+def test_the_keys_that_newcomers_are_sent_to_exist():
+    configs = [asdict(compose([f"task={task}"])) for task in ("gaits", "rough")]
+    rows = re.findall(r"^\|.*\|(.*)\|$", (ROOT / "docs/migration.md").read_text(encoding="utf-8"), re.MULTILINE)
+    keys = re.findall(r"`((?:task|robot|sim|algo|model|terrain)\.[\w.]+)", " ".join(rows))
+    assert len(keys) > 30
+    for key in keys:
+        assert any(OmegaConf.select(OmegaConf.create(one), key, default="absent") != "absent" for one in configs), key
+
+
+def test_every_public_name_is_listed():
     documented = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
-    assert set(rollout.__all__) <= documented
+    assert {*rollout.__all__, *env.__all__} <= documented
 
 
 def test_every_term_is_documented():

@@ -9,11 +9,14 @@ import torch
 from legged_rl.env import LocomotionEnv
 from legged_rl.env.rewards import REWARDS
 from legged_rl.files import data_folder
+from legged_rl.importer import examine
 from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 from legged_rl.terrain import make_course
+from tests.env.test_own import entry
 from tests.guard import HostSync, StandInSimulator, no_host_sync
+from tests.robots import hexapod, saved
 from tests.support import TINY, learner_for, make_gym_learner, make_learner, make_student
 
 FOLDERS = {
@@ -72,6 +75,13 @@ def test_an_iteration_never_waits_for_the_device(choice):
     assert learner.rollout.full
     assert all(value.is_meta for value in metrics.values())
     assert all(parameter.grad is not None for parameter in learner.agent.parameters() if parameter.requires_grad)
+
+
+def test_a_users_robot_terms_and_actuator_model_add_no_wait(tmp_path):
+    robot = saved(tmp_path, examine(saved(tmp_path, hexapod())).text, "robot.yaml")
+    terms = [*entry("rewards.x", "constant", value=1, weight=1), *entry("observations.critic.x", "climb")]
+    metrics = guarded_iteration(stand_in_learner(f"robot={robot}", *terms, *entry("actuator", "pd", history=2)))
+    assert [value.is_meta for key, value in metrics.items() if key.startswith("fault/")] == [True] * 3
 
 
 @pytest.mark.parametrize("imitation", [0, 1])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from legged_rl.config import Config, GymConfig
+from legged_rl.config import Config, GymConfig, own_function
 from legged_rl.deploy.bundle import write_bundle
 from legged_rl.deploy.controller import Controller
 from legged_rl.deploy.robot_controller import RobotController
@@ -40,9 +40,7 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
         env, controller = load_controller(config, checkpoint)
         draft = Path(scratch)
         write_policy(controller, config.task.name, provenance, draft)
-        record = record_trainer(env, controller, CHECK_STEPS)
-        if not (difference := largest_difference(draft, record)) <= controller.tolerance:
-            raise UserError(f"the export differs from the trainer by {difference:.2g}, so it was not written")
+        record = _verified(env, controller, draft)
         policy = Policy(draft)
         (draft / "sequence.json").write_text(json.dumps(_sequence(policy, controller.output, record)) + "\n")
         if policy.manifest.get("robot") == "go1":
@@ -52,6 +50,29 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
         for file in draft.iterdir():
             with replacing(folder / file.name) as partial:
                 shutil.copyfile(file, partial)
+
+
+def try_export(config: Config, checkpoint: dict[str, Any]) -> None:
+    """Before training, so that a user's term that cannot be exported does not cost a run."""
+    env, controller = load_controller(config, checkpoint)
+    with TemporaryDirectory() as scratch:
+        try:
+            write_policy(controller, config.task.name, {}, Path(scratch))
+            _verified(env, controller, Path(scratch))
+        except Exception as error:  # the exporters and the runtime have many kinds
+            terms = [own_function(*term) for term in config.observations().actor.items()]
+            raise UserError(
+                f"{', '.join(filter(None, terms))} cannot be exported: {str(error).strip().splitlines()[0][:200]}. "
+                "An actor's term may use only torch operations that ONNX has, and may not branch on values, draw "
+                "random numbers or remember"
+            ) from error
+
+
+def _verified(env: Env, controller: Controller, folder: Path) -> list[Step]:
+    record = record_trainer(env, controller, CHECK_STEPS)
+    if not (difference := largest_difference(folder, record)) <= controller.tolerance:
+        raise UserError(f"the export differs from the trainer by {difference:.2g}, so it was not written")
+    return record
 
 
 def load_controller(

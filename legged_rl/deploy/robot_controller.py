@@ -50,6 +50,11 @@ class RobotController(Controller):
 
     def describe(self) -> dict[str, Any]:
         config, names = self._config, self._env.robot.joint_names
+        own = {  # the user's terms that are inputs, as the suite must call them
+            name: {key: value for key, value in settings.items() if key not in ("scale", "noise")}
+            for name, settings in config.observations().actor.items()
+            if (term := self._env.observer.terms[name]).label and term.port
+        }
         return {
             "robot": config.robot.name,
             "control_dt": config.task.control_dt,
@@ -61,9 +66,10 @@ class RobotController(Controller):
             "torque_speed_curve": config.task.torque_speed_curve,
             **self._env.commands.describe(),
             "foot_names": self._env.robot.feet,
-            **({"camera": asdict(config.task.camera)} if config.task.camera else {}),
+            **({"camera": asdict(self._env.camera.config)} if self._env.camera else {}),
             "deployable": not self._env.observer.privileged,
             "privileged": self._env.observer.privileged,
+            **({"own_inputs": own} if own else {}),
         }
 
     def save(self, folder: Path) -> None:

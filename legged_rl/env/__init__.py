@@ -3,7 +3,10 @@
 from typing import TYPE_CHECKING, Any, overload
 
 from legged_rl.config import Config, GymConfig
+from legged_rl.env.actuator_model import Drive
 from legged_rl.env.locomotion import LocomotionEnv
+from legged_rl.env.observations import extra_sensor, privileged, sensed, signs, swap_feet, swap_joints, unchanged
+from legged_rl.env.state import Sensors, State
 from legged_rl.errors import UserError, import_extra
 from legged_rl.robot.model import load_robot
 from legged_rl.sim import make_simulator
@@ -12,7 +15,20 @@ from legged_rl.terrain import Terrain, make_course
 if TYPE_CHECKING:
     from legged_rl.env.gym import GymEnv
 
-__all__ = ["LocomotionEnv", "make_env"]
+__all__ = [
+    "Drive",
+    "LocomotionEnv",
+    "Sensors",
+    "State",
+    "extra_sensor",
+    "make_env",
+    "privileged",
+    "sensed",
+    "signs",
+    "swap_feet",
+    "swap_joints",
+    "unchanged",
+]
 
 
 @overload

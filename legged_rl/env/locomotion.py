@@ -3,6 +3,7 @@
 A step uses masks and fixed shapes throughout, so that it never waits for the device.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,18 +12,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from legged_rl.config import Config
+from legged_rl.config import Config, own_function
+from legged_rl.env.actuator_model import ActuatorModel
 from legged_rl.env.actuators import DelayLine, Motors, speed_limit
 from legged_rl.env.camera import Camera
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
 from legged_rl.env.levels import Levels
 from legged_rl.env.observer import Observer
+from legged_rl.env.own import import_functions
 from legged_rl.env.randomisation import Variation, uniform
 from legged_rl.env.rewards import REWARDS
 from legged_rl.env.rotations import from_rotation_vector, tilt_frame
+from legged_rl.env.scaling import fit
 from legged_rl.env.state import State
 from legged_rl.env.terminations import TERMINATIONS
+from legged_rl.env.terms import REQUIRED
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
@@ -30,7 +35,7 @@ from legged_rl.sim.protocol import Simulator
 from legged_rl.terrain import Course, HeightMap, Terrain
 
 SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
-FOOTPRINT = 0.9  # standing heights from the base, within which a robot starts above all of the ground
+FOOTPRINT = 0.9  # standing heights from the base. A robot starts above all the ground that near, or between its feet
 SETTLING_TIME = 1.0  # s after a push or a new command, which the reported tracking errors leave out
 
 
@@ -42,12 +47,15 @@ class LocomotionEnv:
     clipped: Tensor | None = None
 
     def __init__(self, config: Config, robot: Robot, sim: Simulator, course: Course | None = None) -> None:
-        self.task = task = config.task
+        import_functions(config)
+        task, robot = fit(config.task, robot)
+        self.task = task
         self._terrain = config.terrain
         self.sim = sim
         self.num_envs, self.device = count, device = sim.num_envs, sim.device
         self.robot = robot = robot.to(device)
         self.action_size = len(robot.joint_names)
+        self._footprint = max(FOOTPRINT * robot.height, math.hypot(*robot.stance_size) / 2)
         self.control = Control(task, robot)
         self.commands = Commands(task.commands, robot, count, task.control_dt)
         self.ground = HeightMap(course.terrain if course else Terrain(), device)
@@ -64,6 +72,7 @@ class LocomotionEnv:
         self._ended = torch.zeros(count, dtype=torch.bool, device=device)  # on the last step
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
         self.divergences = torch.zeros((), dtype=torch.long, device=device)
+        self._actuator = ActuatorModel(task.actuator, robot, count) if task.actuator else None
         self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
         self.camera = Camera(task.camera, self.ground, task.control_dt, sim.read()) if task.camera else None
         self.images: tuple[str, ...] = ("depth",) if self.camera else ()
@@ -79,18 +88,17 @@ class LocomotionEnv:
         if terms.estimated:
             self._true["estimator_target"] = Observer("estimated", terms.estimated, self.state)
         observers = self._noisy | self._true
-        self.mirrors = {name: observer.mirror() for name, observer in observers.items()} | {
-            "action": robot.joint_mirror
-        }
+        mirrors = {name: observer.mirror() for name, observer in observers.items()} | {"action": robot.joint_mirror}
+        self.mirrors = {name: matrix for name, matrix in mirrors.items() if matrix is not None and config.robot.mirror}
         self._noise = {name: observer.noise * task.sensor_noise for name, observer in self._noisy.items()}
         if not task.rewards:
             raise UserError("task.rewards needs at least one term")
-        rewards = [REWARDS.bind(*term, {"weight": None, "ramp_from": 1.0}) for term in task.rewards.items()]
+        rewards = [REWARDS.bind(*term, {"weight": REQUIRED, "ramp_from": 1.0}) for term in task.rewards.items()]
         self._rewards = [function for function, _ in rewards]
         self._full_weights = torch.tensor([own["weight"] for _, own in rewards], device=device)
         self._ramp_from = torch.tensor([own["ramp_from"] for _, own in rewards], device=device)
         self._terminations = [TERMINATIONS.bind(*term, {})[0] for term in task.terminations.items()]
-        for term in self._rewards:  # one that needs what this task lacks says so now
+        for term in (*self._rewards, *self._terminations):  # one that needs what this task lacks says so now
             term(self.state)
         self._set_ramp(1.0)
         self._draw_starts()
@@ -121,7 +129,11 @@ class LocomotionEnv:
         pushed = self._push()
         # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
         target = self.control.target(self._action) - self.variation.encoder_offset
-        diverged = self._motors.drive(self.sim, self._delay(target, self.variation.latency))
+        targets = self._delay(target, self.variation.latency)
+        if self._actuator:
+            diverged = self._actuator.drive(self.sim, targets, self._motors, self.variation)
+        else:
+            diverged = self._motors.drive(self.sim, targets)
         self.divergences += diverged.sum()
         self._phase = self.control.tick(self._phase, self.commands.value)
         self._steps_left = self._steps_left - 1
@@ -178,7 +190,7 @@ class LocomotionEnv:
             misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / observer.scale
             for name, columns in observer.slices.items():
                 add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
-        metrics |= self.levels.report() if self.levels else {}
+        metrics |= self._faults(rollout) | (self.levels.report() if self.levels else {})
         weights = self.commands.grid.weights
         return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
 
@@ -190,6 +202,7 @@ class LocomotionEnv:
             "delay": self._delay.queue,
             "levels": self.levels.state_dict() if self.levels else {},
             "camera": self.camera and self.camera.poses,
+            "actuator": self._actuator and self._actuator.past,
         } | {name.lstrip("_"): getattr(self, name) for name in self._SAVED}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -201,6 +214,8 @@ class LocomotionEnv:
             self.levels.load_state_dict(state["levels"])
         if self.camera:
             self.camera.poses = state["camera"].to(self.device)
+        if self._actuator:
+            self._actuator.past = state["actuator"].to(self.device)
         self._delay.queue = state["delay"].to(self.device)
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.device))
@@ -210,6 +225,21 @@ class LocomotionEnv:
         if len(weights := state["commands"]["weights"]) == self.num_bins:
             self.commands.grid.weights = weights.to(self.device)
 
+    def _faults(self, rollout: Rollout) -> dict[str, Tensor]:
+        """Whether each of the user's own functions gave a value that is not finite."""
+        values = {
+            term.label: rollout[field][..., term.columns]
+            for field, observer in (self._noisy | self._true).items()
+            for term in observer.terms.values()
+            if term.label
+        }
+        for column, (name, settings) in enumerate(self.task.rewards.items()):
+            if path := own_function(name, settings):
+                values[REWARDS.label(name, path)] = rollout["reward_terms"][..., column]
+        failed = {label: ~own.isfinite().all() for label, own in values.items()}
+        failed |= {self._actuator.label: self._actuator.failed} if self._actuator else {}
+        return {f"fault/{label} gave a value that is not finite": flag.long() for label, flag in failed.items()}
+
     def _set_ramp(self, level: float) -> None:
         self._weights = self._full_weights * (self._ramp_from + (1 - self._ramp_from) * level)
         pushes = self.task.pushes
@@ -217,7 +247,10 @@ class LocomotionEnv:
 
     def _vary(self, changed: Tensor, variation: Variation) -> None:
         self.variation = variation
-        self.sim.set_dynamics(changed, variation.dynamics(self.robot))
+        dynamics = variation.dynamics(self.robot)
+        if self._actuator:  # Genesis would go on damping by kd
+            dynamics = replace(dynamics, kp=0 * dynamics.kp, kd=0 * dynamics.kd)
+        self.sim.set_dynamics(changed, dynamics)
         top_speed = speed_limit(self.robot) if self.task.torque_speed_curve else None
         self._motors = Motors(self.robot.torque_limit * variation.motor_strength, top_speed)
         self._imu_frame = tilt_frame(variation.imu_tilt)
@@ -249,9 +282,11 @@ class LocomotionEnv:
         qpos, qvel = self._start
         if self.levels:
             qpos = qpos + pad(self.levels.centre, (0, qpos.shape[1] - 2))
-            qpos[:, 2] += self.ground.highest(qpos[:, :2], FOOTPRINT * self.robot.height)
+            qpos[:, 2] += self.ground.highest(qpos[:, :2], self._footprint)
         self.sim.reset(mask, qpos, qvel)
         self._delay.reset(mask, qpos[:, 7:])
+        if self._actuator:
+            self._actuator.reset(mask)
         self._action = self._action.masked_fill(mask[:, None], 0)
         self._phase = self._phase.masked_fill(mask[:, None], 0)
         self._steps_left = self._steps_left.masked_fill(mask, self._episode_steps)

@@ -25,31 +25,37 @@ SCAN_LIMIT = 1.0  # m, up or down
 class Declaration:
     scale: float
     noise: float  # half-width of uniform noise, in the term's own units
-    mirror: MirrorImage
+    mirror: MirrorImage | None
     sensed: bool  # by a real robot
     given: bool  # to an export, as an input of its own
+    per: str | None = None  # the factor of the robot's `Scale` by which `scale` is divided
 
 
-OBSERVATIONS = Registry("observation")
+OBSERVATIONS = Registry("observation", ("env", "size"))
 DECLARATIONS: dict[Callable[..., Tensor], Declaration] = {}
 
 
-def sensed(mirror: MirrorImage, scale: float = 1.0, noise: float = 0.0) -> Callable[[Function], Function]:
+def sensed(mirror: MirrorImage | None = None, scale: float = 1.0, noise: float = 0.0) -> Callable[[Function], Function]:
+    """A term that the export computes from `Sensors`."""
     return _declare(Declaration(scale, noise, mirror, sensed=True, given=False))
 
 
-def extra_sensor(mirror: MirrorImage) -> Callable[[Function], Function]:
+def extra_sensor(mirror: MirrorImage | None = None) -> Callable[[Function], Function]:
+    """A term for which the robot has a sensor, whose reading the export takes as an input."""
     return _declare(Declaration(1.0, 0.0, mirror, sensed=True, given=True))
 
 
-def privileged(mirror: MirrorImage, scale: float = 1.0) -> Callable[[Function], Function]:
-    return _declare(Declaration(scale, 0.0, mirror, sensed=False, given=True))
+def privileged(
+    mirror: MirrorImage | None = None, scale: float = 1.0, per: str | None = None
+) -> Callable[[Function], Function]:
+    """A term that only a simulator knows."""
+    return _declare(Declaration(scale, 0.0, mirror, sensed=False, given=True, per=per))
 
 
 def _declare(declaration: Declaration) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         DECLARATIONS[function] = declaration
-        return OBSERVATIONS(function)
+        return OBSERVATIONS(function) if function.__module__ == __name__ else function
 
     return register
 
@@ -121,23 +127,23 @@ def gait_clock(state: Sensors) -> Tensor:
     return torch.cat([state.foot_angle.sin(), state.foot_angle.cos()], -1) * state.moving
 
 
-@privileged(signs(1, -1, 1), scale=2.0)
+@privileged(signs(1, -1, 1), scale=2.0, per="speed")
 def base_lin_vel(state: State) -> Tensor:
     return state.base_lin_vel
 
 
-@privileged(unchanged, scale=10.0)
+@privileged(unchanged, scale=10.0, per="length")
 def base_height(state: State) -> Tensor:
     """Above the standing height."""
     return state.base_height[:, None] - state.robot.height
 
 
-@privileged(swap_feet, scale=10.0)
+@privileged(swap_feet, scale=10.0, per="length")
 def foot_height(state: State) -> Tensor:
     return state.foot_height
 
 
-@privileged(flip_rows(SCAN_COLUMNS), scale=5.0)
+@privileged(flip_rows(SCAN_COLUMNS), scale=5.0, per="length")
 def height_scan(state: State) -> Tensor:
     """The ground on a level grid that turns with the base, above where it would be if the robot stood on it."""
     step, device = SCAN_STEP * state.robot.height, state.base_pos.device
@@ -151,7 +157,7 @@ def _mirror_rings(values: Tensor, robot: Robot) -> Tensor:
     return swap_feet(values.unflatten(-1, (RING_POINTS, -1)).flip(-2).roll(1, -2).flatten(-2), robot)
 
 
-@privileged(_mirror_rings, scale=5.0)
+@privileged(_mirror_rings, scale=5.0, per="length")
 def foot_scan(state: State) -> Tensor:
     """The ground above each sole, on rings around it: [direction, ring, foot], from straight ahead to the left."""
     device = state.base_pos.device
@@ -171,12 +177,12 @@ def friction(state: State) -> Tensor:
     return state.variation.friction
 
 
-@privileged(unchanged, scale=0.1)
+@privileged(unchanged, scale=0.1, per="payload")
 def payload(state: State) -> Tensor:
     return state.variation.payload
 
 
-@privileged(signs(1, -1, 1), scale=10.0)
+@privileged(signs(1, -1, 1), scale=10.0, per="length")
 def com_shift(state: State) -> Tensor:
     return state.variation.com_shift
 

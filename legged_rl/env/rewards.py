@@ -1,4 +1,7 @@
-"""Reward terms. Each returns [env]; a cost is positive, and the task gives it a negative weight."""
+"""Reward terms. Each returns [env]; a cost is positive, and the task gives it a negative weight.
+
+Each is measured against `state.robot.scale`, so that a similar gait earns a robot of any size what it earns a Go1.
+"""
 
 import math
 
@@ -19,7 +22,7 @@ def bell(error: Tensor, width: float) -> Tensor:
 
 @REWARDS
 def track_velocity(state: State, width: float) -> Tensor:
-    return bell(state.planar_error, width)
+    return bell(state.planar_error, width * state.robot.scale.speed)
 
 
 @REWARDS
@@ -29,7 +32,7 @@ def track_yaw_rate(state: State, width: float) -> Tensor:
 
 @REWARDS
 def velocity_error(state: State) -> Tensor:
-    return state.planar_error
+    return state.planar_error / state.robot.scale.speed
 
 
 @REWARDS
@@ -40,13 +43,16 @@ def yaw_rate_error(state: State) -> Tensor:
 @REWARDS
 def foot_swing(state: State, height: float, width: float) -> Tensor:
     """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
-    return bell(state.foot_height - height * state.foot_lift, width).mean(-1)
+    length = state.robot.scale.length
+    return bell(state.foot_height - height * length * state.foot_lift, width * length).mean(-1)
 
 
 @REWARDS
 def foot_clearance(state: State, height: float, slack: float, width: float) -> Tensor:
     """As `foot_swing`, but over whatever stands in the foot's way, and up to `slack` higher is as good."""
-    seconds = SWING_REACH * (1 + state.foot_angle.cos()[..., None]) / 2  # down to 0 at touchdown
+    scale = state.robot.scale
+    height, slack, width = (scale.length * metres for metres in (height, slack, width))
+    seconds = SWING_REACH * scale.time * (1 + state.foot_angle.cos()[..., None]) / 2  # down to 0 at touchdown
     ahead = seconds * torch.linspace(0, 1, 4, device=seconds.device)
     way = state.ground_near(state.foot_pos, *(ahead * speed for speed in state.command[:, None, None, :2].unbind(-1)))
     obstacle = way.amax(-1) - way[..., 0]
@@ -57,13 +63,14 @@ def foot_clearance(state: State, height: float, slack: float, width: float) -> T
 @REWARDS
 def foot_drag(state: State) -> Tensor:
     """Feet on the ground, each counted by how far up it should be."""
-    return (state.foot_contact * state.foot_lift).sum(-1)
+    return (state.foot_contact * state.foot_lift).sum(-1) / state.robot.scale.feet
 
 
 @REWARDS
 def track_swing(state: State, width: float) -> Tensor:
     """As `foot_swing`, to the commanded height."""
-    return bell(state.foot_height - state.gait.swing_height * state.foot_lift, width).mean(-1)
+    error = state.foot_height - state.gait.swing_height * state.foot_lift
+    return bell(error, width * state.robot.scale.length).mean(-1)
 
 
 @REWARDS
@@ -85,13 +92,13 @@ def foot_placement(state: State) -> Tensor:
     (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
     ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
     left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
-    return (ahead.abs() + left.abs()).mean(-1)
+    return (ahead.abs() + left.abs()).mean(-1) / state.robot.scale.length
 
 
 @REWARDS
 def height_error(state: State) -> Tensor:
     """Not squared: a square would punish the bounce that a pronk needs, and hardly mind a steady 2 cm."""
-    return (state.base_height - state.gait.body_height[:, 0]).abs()
+    return (state.base_height - state.gait.body_height[:, 0]).abs() / state.robot.scale.length
 
 
 @REWARDS
@@ -120,59 +127,64 @@ def tilt(state: State) -> Tensor:
 @REWARDS
 def base_height(state: State) -> Tensor:
     """Squared distance from the standing height."""
-    return (state.base_height - state.robot.height).square()
+    return (state.base_height - state.robot.height).square() / state.robot.scale.length**2
 
 
 @REWARDS
 def leg_spread(state: State) -> Tensor:
     """Squared offsets of the joints that move the legs sideways."""
-    return ((state.joint_pos - state.robot.default_joint_pos).square() * state.robot.sideways).sum(-1)
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).square() * state.robot.sideways)
 
 
 @REWARDS
 def joint_limits(state: State, margin: float) -> Tensor:
     """How far, in rad, the joints have come within `margin` of their limits."""
     low, high = state.robot.joint_range
-    return (margin - torch.minimum(state.joint_pos - low, high - state.joint_pos)).clamp(min=0).sum(-1)
+    return _over_joints(state, (margin - torch.minimum(state.joint_pos - low, high - state.joint_pos)).clamp(min=0))
 
 
 @REWARDS
 def vertical_speed(state: State) -> Tensor:
     """Squared."""
-    return state.base_lin_vel[:, 2].square()
+    return state.base_lin_vel[:, 2].square() / state.robot.scale.speed**2
 
 
 @REWARDS
 def roll_pitch_rate(state: State) -> Tensor:
     """Squared."""
-    return state.base_ang_vel[:, :2].square().sum(-1)
+    return state.base_ang_vel[:, :2].square().sum(-1) * state.robot.scale.time**2
 
 
 @REWARDS
 def action_rate(state: State) -> Tensor:
     """Squared change of the action."""
-    return (state.action - state.previous_action).square().sum(-1)
+    return _over_joints(state, (state.action - state.previous_action).square())
 
 
 @REWARDS
 def power(state: State) -> Tensor:
-    """Summed absolute joint power, in W."""
-    return (state.joint_torque * state.joint_vel).abs().sum(-1)
+    """Summed absolute joint power, in W for a Go1."""
+    return state.power / state.robot.scale.power
 
 
 @REWARDS
 def excess_power(state: State, share: float) -> Tensor:
     """The power beyond this share of the robot's cut-off, as a share of the cut-off. Zero for a robot without one."""
-    return (power(state) / (state.robot.power_limit or math.inf) - share).clamp(min=0)
+    return (state.power / (state.robot.power_limit or math.inf) - share).clamp(min=0)
 
 
 @REWARDS
 def foot_slip(state: State) -> Tensor:
     """Squared horizontal speed of the feet that touch the ground."""
-    return (state.foot_vel[..., :2].square().sum(-1) * state.foot_contact).sum(-1)
+    scale = state.robot.scale
+    return (state.foot_vel[..., :2].square().sum(-1) * state.foot_contact).sum(-1) / (scale.speed**2 * scale.feet)
 
 
 @REWARDS
 def stand_pose(state: State) -> Tensor:
     """Summed distance of the joints from the default pose, when asked to stand."""
-    return ((state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving)).sum(-1)
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving))
+
+
+def _over_joints(state: State, costs: Tensor) -> Tensor:
+    return costs.sum(-1) / state.robot.scale.joints

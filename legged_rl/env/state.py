@@ -17,7 +17,6 @@ from legged_rl.terrain import HeightMap
 
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
 STAND_BELOW = 0.05  # a velocity command with no entry this large means standing still
-CONTACT_FORCE = 1.0  # N; a foot pressed harder than this is on the ground
 
 
 @dataclass
@@ -101,7 +100,7 @@ class State(Sensors):
             foot_pos=physics.foot_pos,
             foot_height=physics.foot_pos[..., 2] - robot.foot_radius - under_feet,
             foot_vel=physics.foot_vel,
-            foot_contact=(physics.foot_force.square().sum(-1) > CONTACT_FORCE**2).float(),
+            foot_contact=(physics.foot_force.square().sum(-1) > robot.contact_force**2).float(),
             variation=variation,
             ground=ground,
         )
@@ -130,6 +129,11 @@ class State(Sensors):
     def yaw_error(self) -> Tensor:
         """[env], rad/s from the commanded yaw rate."""
         return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()
+
+    @cached_property
+    def power(self) -> Tensor:
+        """[env], W: summed absolute joint power."""
+        return (self.joint_torque * self.joint_vel).abs().sum(-1)
 
     def readings(self, given: Mapping[str, Callable[["State"], Tensor]]) -> dict[str, Tensor]:
         """What an export takes: the sensors' readings, and the value of each term that it is given."""

@@ -7,7 +7,7 @@ from torch import Tensor
 from legged_rl.env.state import State
 from legged_rl.env.terms import Registry
 
-TERMINATIONS = Registry("termination")
+TERMINATIONS = Registry("termination", boolean=True)
 
 
 @TERMINATIONS

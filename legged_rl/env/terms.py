@@ -2,22 +2,30 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
 from torch import Tensor
 
+from legged_rl.config import own_function
+from legged_rl.env.own import IMPORTED, guarded
 from legged_rl.errors import UserError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Tensor])
+REQUIRED = inspect.Parameter.empty
+EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")  # YAML reads 1e-3 as text
 
 
 class Registry:
-    """The terms of one kind. A term takes the state, and then numbers by keyword, none of them negative."""
+    """The terms of one kind. A term takes the state, and then parameters by keyword, and returns a tensor of `axes`.
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    Those of the terms here are numbers, none of them negative. A user's own term may take any.
+    """
+
+    def __init__(self, kind: str, axes: tuple[str, ...] = ("env",), boolean: bool = False) -> None:
+        self.kind, self._axes, self._boolean = kind, axes, boolean
         self.functions: dict[str, Callable[..., Tensor]] = {}
 
     def __call__(self, function: Function) -> Function:
@@ -25,32 +33,57 @@ class Registry:
         return function
 
     def bind(
-        self, name: str, settings: Mapping[str, Any], own: Mapping[str, float | None]
+        self, name: str, settings: Mapping[str, Any], common: Mapping[str, Any]
     ) -> tuple[partial[Tensor], dict[str, float]]:
         """The function with its parameters filled in, and the values of the settings that every term of the kind has.
 
-        `own` gives those settings' defaults, None for a required one. `fn` names the function when it is not `name`.
+        `common` gives those settings' defaults. `fn` names the function when it is not `name`.
         """
         function = self.find(name, settings)
-        _, *parameters = inspect.signature(function).parameters.values()
-        values = {p.name: None if p.default is p.empty else p.default for p in parameters} | dict(own)
-        for key, value in settings.items():
-            if key != "fn" and key not in values:
-                raise unknown(f"setting of {self.kind} '{name}':", key, [*values, "fn"])
-            values[key] = value
-        values.pop("fn", None)
-        numbers = {key: self._number(name, key, value) for key, value in values.items()}
-        return partial(function, **{p.name: numbers.pop(p.name) for p in parameters}), numbers
+        values = self._defaults(name, function, common) | dict(common)
+        for key in settings.keys() - {"fn", *values}:
+            raise unknown(f"setting of {self.kind} '{name}':", key, [*values, "fn"])
+        values = {key: settings.get(key, default) for key, default in values.items()}
+        for key in [key for key, value in values.items() if value is REQUIRED]:
+            raise UserError(f"{self.kind} '{name}' needs a value for '{key}'")
+        numbers = {key: self._number(name, key, values.pop(key)) for key in common}
+        if path := own_function(name, settings):
+            function = guarded(function, self.label(name, path), self._axes, self._boolean)
+            values = {
+                key: float(own) if isinstance(own, str) and EXPONENT.fullmatch(own) else own
+                for key, own in values.items()
+            }
+            return partial(function, **values), numbers
+        return partial(function, **{key: self._number(name, key, value) for key, value in values.items()}), numbers
 
     def find(self, name: str, settings: Mapping[str, Any]) -> Callable[..., Tensor]:
+        if path := own_function(name, settings):
+            if path not in IMPORTED:
+                raise UserError(
+                    f"{self.label(name, path)} is your own, and an export never imports code. Give its run folder"
+                )
+            return IMPORTED[path]
         key = str(settings.get("fn", name))
         if key not in self.functions:
-            raise unknown(f"{self.kind} term", key, self.functions)
+            raise UserError(f"{unknown(f'{self.kind} term', key, self.functions)} Name your own as fn: module.function")
         return self.functions[key]
 
+    def label(self, name: str, path: str) -> str:
+        return f"{self.kind} '{name}' ({path})"
+
+    def _defaults(self, name: str, function: Callable[..., Tensor], common: Mapping[str, Any]) -> dict[str, Any]:
+        try:
+            _, *parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        except ValueError:
+            raise UserError(f"{self.kind} '{name}' must be a function whose first parameter is the state") from None
+        defaults = {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        for key in defaults.keys() & {"fn", *common}:
+            raise UserError(
+                f"{self.kind} '{name}' cannot have a parameter '{key}', which is a setting of every {self.kind}"
+            )
+        return defaults
+
     def _number(self, name: str, key: str, value: Any) -> float:
-        if value is None:
-            raise UserError(f"{self.kind} '{name}' needs a value for '{key}'")
         try:
             number = float(value)  # YAML reads 1e-3 as text
         except (TypeError, ValueError):

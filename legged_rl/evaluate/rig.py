@@ -16,7 +16,7 @@ from legged_rl.env.camera import Camera
 from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.randomisation import Variation
 from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
-from legged_rl.env.state import CONTACT_FORCE, SENSOR_READINGS, State
+from legged_rl.env.state import SENSOR_READINGS, State
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.settings import build
@@ -89,7 +89,8 @@ class Rig:
         self._to_policy = [robot.joint_names.index(name) for name in names]
         self._from_policy = [names.index(name) for name in robot.joint_names]
         terms = [name for name in policy.manifest["inputs"] if name not in (*SENSOR_READINGS, "depth", "state")]
-        self._given = {name: OBSERVATIONS.find(name, {}) for name in terms}
+        own = policy.manifest.get("own_inputs", {})
+        self._given = {name: OBSERVATIONS.bind(name, own.get(name, {}), {})[0] for name in terms}
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
@@ -148,7 +149,7 @@ class Rig:
 
     def pose(self) -> Tensor:
         """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
-        return torch.cat([self.physics.base_pos, self.physics.base_quat, self.physics.joint_pos], 1)
+        return self.physics.pose()
 
     def _make_camera(self) -> Camera | None:
         manifest = self._policy.manifest
@@ -189,7 +190,7 @@ class Rig:
             "target": target,
             "foot_pos": physics.foot_pos - pad(self._robot.foot_radius[:, None], (2, 0)),
             "foot_vel": physics.foot_vel.clone(),
-            "foot_contact": physics.foot_force.norm(dim=-1) > CONTACT_FORCE,
+            "foot_contact": physics.foot_force.norm(dim=-1) > self._robot.contact_force,
         }
 
 

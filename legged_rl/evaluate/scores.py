@@ -7,8 +7,8 @@ import numpy as np
 
 from legged_rl.evaluate.rig import PHYSICS_DT, Trace
 from legged_rl.robot.power import TRIP_COUNT
+from legged_rl.robot.scale import GRAVITY
 
-GRAVITY = 9.81
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
 
 

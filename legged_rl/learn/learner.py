@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import AlgoConfig, ModelConfig
+from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
 from legged_rl.learn.ppo import PPO, scheduled
 from legged_rl.learn.protocol import Env
@@ -47,6 +48,9 @@ class Learner:
             self.agent.handover = scheduled(adaptation.handover, progress)
         self.collect()
         metrics = _to_host(_pooled(self.measure(), self.ranks) | self.ppo.update(self.rollout, progress))
+        for key in [key for key in metrics if key.startswith("fault/")]:
+            if metrics.pop(key):
+                raise UserError(f"{key.removeprefix('fault/')}, in iteration {self.iteration + 1}")
         seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs * self.ranks.size
         self.iteration, self.steps, self.seconds = self.iteration + 1, self.steps + steps, self.seconds + seconds
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": round(self.seconds, 3)}

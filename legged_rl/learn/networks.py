@@ -17,7 +17,8 @@ def make_actor(env: Env, model: ModelConfig, algo: AlgoConfig) -> Actor:
     estimated = env.schema["estimator_target"].shape[0] if "estimator_target" in env.schema else 0
     if estimated and model.actor_history > model.history:
         raise UserError(f"model.actor_history ({model.actor_history}) must not exceed model.history ({model.history})")
-    if algo.symmetry and not env.mirrors:
+    mirrored = {"observation", "action"} | ({"estimator_target"} if algo.adaptation and estimated else set())
+    if algo.symmetry and not mirrored <= env.mirrors.keys():
         raise UserError("this task has no mirror image, so it needs algo.symmetry=false")
     return Actor(
         observation_size=env.schema["observation"].shape[0],

@@ -25,7 +25,7 @@ class Env(Protocol):
     # and the step field `disturbed`: whether something struck that the policy could neither cause nor foresee.
     schema: dict[str, Field]
     images: tuple[str, ...]
-    mirrors: dict[str, Tensor]  # matrices for `action`, `observation` and `estimator_target`; empty without symmetry
+    mirrors: dict[str, Tensor]  # matrices for `action`, `observation` and `estimator_target`, if they have any
 
     def reset(self, slot: Slot) -> None:
         """Starts every env's first episode, and writes the observed fields."""
@@ -40,7 +40,10 @@ class Env(Protocol):
         """
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
-        """The env's own metrics for a full rollout, which may also hold the actor's `estimate` [side, size]."""
+        """The env's own metrics for a full rollout, which may also hold the actor's `estimate` [side, size].
+
+        An entry `fault/MESSAGE` is no metric: unless it is 0, the learner raises that message.
+        """
 
     def state_dict(self) -> dict[str, Any]: ...
 

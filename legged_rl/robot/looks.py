@@ -19,6 +19,8 @@ ALONG_X, ALONG_Y = (1, 0, 1, 0), (1, 1, 0, 0)  # quaternions that turn a cylinde
 def dressed(config: RobotConfig) -> mujoco.MjSpec:
     """With a shell, a head, motors and tapering legs in place of the collision shapes, in proportion to those."""
     spec, figures = build_spec(config)[0], config.quadruped
+    if figures is None:
+        return _with_bones(spec)
     for geom in list(spec.geoms):
         spec.delete(geom)
     trunk, (x, y, z) = spec.body(config.base), np.array(figures.trunk_size) / 2
@@ -67,6 +69,23 @@ def load_menagerie(path: Path, joint_names: tuple[str, ...]) -> mujoco.MjModel:
     if not set(joint_names) <= set(names) or model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE:
         raise UserError(f"{path} does not have a free base and the joints of the policy's robot")
     return model
+
+
+def _with_bones(spec: mujoco.MjSpec) -> mujoco.MjSpec:
+    """The collision shapes, and rods from joint to joint, since a link may have no shape."""
+    base, *links = spec.bodies[1:]
+    radius = 0.04 * max(np.linalg.norm(body.pos) for body in links)
+    for body in (base, *links):
+        for geom in body.geoms:
+            geom.rgba = SHELL if body.joints else LENS
+    for body in links:
+        if np.linalg.norm(body.pos) > radius:
+            body.parent.add_geom(
+                type=Shape.mjGEOM_CAPSULE, size=[radius, 0, 0], fromto=[0, 0, 0, *body.pos], rgba=METAL
+            )
+        if body.joints:
+            body.add_geom(type=Shape.mjGEOM_SPHERE, size=[1.8 * radius, 0, 0], rgba=METAL)
+    return spec
 
 
 def _add_disc(body: mujoco.MjsBody, colour: tuple, radius: float, half_depth: float, pos: object, quat: tuple) -> None:

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, unknown
-from legged_rl.robot.spec import build_spec
+from legged_rl.robot.scale import Scale
+from legged_rl.robot.spec import build_spec, matching
 
 GAITS = ("trot", "pace", "bound", "pronk")
+CONTACT_FORCE = 1.0  # N, for a robot of a Go1's mass
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Robot:
     base_mass: float
     height: float  # of the base, when the feet just touch the ground in the default pose
     stance_size: tuple[float, float]  # length and width between the feet, in the default pose
+    reach: float  # from the base to the farthest that any part can get
+    contact_force: float  # a foot pressed harder than this is on the ground
+    scale: Scale
     action_scale: float
     power_limit: float | None
     default_joint_pos: Tensor  # [joint]
@@ -56,55 +61,79 @@ def load_robot(config: RobotConfig) -> Robot:
         model = spec.compile()
     except ValueError as error:
         raise UserError(f"robot '{config.name}' is not a valid model: {' '.join(str(error).split())}") from None
-    _check_bodies(config, model)
+    feet = _find_feet(config, model)
 
     data = mujoco.MjData(model)
     data.qpos[7:] = values["default_joint_pos"]
     mujoco.mj_kinematics(model, data)
-    foot_pos = np.array([data.body(foot).xpos for foot in config.feet])
+    foot_pos = np.array([data.body(foot).xpos for foot in feet])
     length, width = stance_size = np.ptp(foot_pos[:, :2], axis=0)
     axes = data.xaxis[1:]
     # An axis of rotation reflects as (-x, y, -z). A joint changes sign if its partner's axis opposes that.
     signs = np.sign((axes * [-1, 1, -1]) @ axes.T)
     values |= {
         "sideways": np.abs(axes[:, 1]) < 0.5,
-        "joint_mirror": _swap_matrix(names, config.mirror) * signs,
-        "foot_mirror": _swap_matrix(tuple(config.feet), config.mirror),
-        "foot_radius": np.array([model.geom_rbound[model.body(foot).geomadr[0]] for foot in config.feet]),
+        "joint_mirror": _swap_matrix(names, config.mirror, feet) * signs,
+        "foot_mirror": _swap_matrix(feet, config.mirror, names),
+        "foot_radius": np.array([model.geom_rbound[model.body(foot).geomadr[0]] for foot in feet]),
         "foot_place": foot_pos[:, :2] / stance_size.clip(min=1e-6),
         "gait_phases": _gait_phases(foot_pos),
     }
+    mass, base_mass = float(model.body_mass.sum()), float(model.body(config.base).mass[0])
+    if (height := float((values["foot_radius"] - foot_pos[:, 2]).max())) <= 0:
+        raise UserError("robot.default_joint_pos must put the feet below the base")
+    scale = Scale.of(height, mass, base_mass, len(names), len(feet))
     return Robot(
         name=config.name,
         mjcf=spec.to_xml(),
         base=config.base,
         joint_names=names,
-        feet=tuple(config.feet),
-        mass=float(model.body_mass.sum()),
-        base_mass=float(model.body(config.base).mass[0]),
-        height=float((values["foot_radius"] - foot_pos[:, 2]).max()),
+        feet=feet,
+        mass=mass,
+        base_mass=base_mass,
+        height=height,
         stance_size=(float(length), float(width)),
+        reach=_reach(model),
+        contact_force=CONTACT_FORCE * scale.mass,
+        scale=scale,
         action_scale=config.action_scale,
         power_limit=config.power_limit,
         **{key: torch.tensor(value, dtype=torch.float32) for key, value in values.items()},
     )
 
 
-def _check_bodies(config: RobotConfig, model: mujoco.MjModel) -> None:
+def _find_feet(config: RobotConfig, model: mujoco.MjModel) -> tuple[str, ...]:
     bodies = [model.body(index).name for index in range(1, model.nbody)]
-    for name in (config.base, *config.feet):
-        if name not in bodies:
-            raise unknown("body", name, bodies)
+    if config.base not in bodies:
+        raise unknown("body", config.base, bodies)
     if config.base != bodies[0]:
         raise UserError(f"robot.base must be the body that floats freely, '{bodies[0]}'")
-    if not config.feet or len(set(config.feet)) < len(config.feet):
+    feet = tuple(name for pattern in config.feet for name in matching(pattern, bodies, "body"))
+    if not feet or len(set(feet)) < len(feet):
         raise UserError("robot.feet must name at least one body, and each only once")
+    for foot in feet:
+        if not model.body(foot).geomnum[0]:
+            raise UserError(f"the foot '{foot}' has no collision shape")
+    return feet
 
 
-def _swap_matrix(names: tuple[str, ...], pairs: dict[str, str]) -> np.ndarray:
-    """The permutation that takes each name to its partner. A name on neither side is its own."""
+def _reach(model: mujoco.MjModel) -> float:
+    distance = np.zeros(model.nbody)  # with the legs stretched out
+    for body in range(2, model.nbody):
+        distance[body] = distance[model.body_parentid[body]] + np.linalg.norm(model.body_pos[body])
+    return float((distance[model.geom_bodyid] + np.linalg.norm(model.geom_pos, axis=1) + model.geom_rbound).max())
+
+
+def _swap_matrix(names: tuple[str, ...], pairs: dict[str, str], others: tuple[str, ...]) -> np.ndarray:
+    """The permutation that takes each name to its partner. A name on neither side is its own.
+
+    A side of a pair is a whole name, among `names` or `others`, or else a part of names.
+    """
     swaps = pairs | {left: right for right, left in pairs.items()}
-    partners = [next((name.replace(a, b, 1) for a, b in swaps.items() if a in name), name) for name in names]
+    parts = {a: b for a, b in swaps.items() if a not in (*names, *others)}
+    partners = [
+        swaps.get(name) or next((name.replace(a, b, 1) for a, b in parts.items() if a in name), name) for name in names
+    ]
     for partner in partners:
         if partner not in names:
             raise unknown("partner from robot.mirror:", partner, names)

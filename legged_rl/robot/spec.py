@@ -1,5 +1,7 @@
 """A robot's MuJoCo description, and its settings for each joint."""
 
+import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 import mujoco
@@ -9,16 +11,28 @@ from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.robot.quadruped import build_quadruped
 
+MJCF_TAGS = ("mujoco", "compiler", "worldbody", "body", "inertial", "freejoint", "joint", "geom")
+Joint = mujoco.mjtJoint
+
 
 def build_spec(config: RobotConfig) -> tuple[mujoco.MjSpec, tuple[str, ...], dict[str, np.ndarray]]:
     """The robot alone, the names of its joints, and their checked settings."""
-    spec = build_quadruped(config.quadruped)
-    joints = [joint for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
+    if (config.quadruped is None) == (config.mjcf is None):
+        raise UserError("a robot needs either robot.quadruped or robot.mjcf, which `legged-rl check FILE` writes")
+    spec = build_quadruped(config.quadruped) if config.quadruped else _read_mjcf(config.mjcf or "")
+    joints = [joint for joint in spec.joints if joint.type != Joint.mjJNT_FREE]
     names = tuple(joint.name for joint in joints)
     values = _joint_values(config, names)
     for joint, limits, armature in zip(joints, values["joint_range"].T, values.pop("armature"), strict=True):
         joint.range, joint.armature = limits, armature
     return spec, names, values
+
+
+def matching(pattern: str, names: Sequence[str], kind: str) -> list[str]:
+    """At least one. A name stands for itself, even if it has a pattern's signs in it."""
+    if not (found := [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]):
+        raise unknown(kind, pattern, names)
+    return found
 
 
 def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarray:
@@ -27,9 +41,7 @@ def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarr
     shape, wanted = ((2,), "[low, high]") if key.endswith("_range") else ((), "a number")
     values = np.full((len(names), *shape), np.nan)
     for pattern, value in (setting if isinstance(setting, dict) else {"*": setting}).items():
-        matches = [fnmatchcase(name, str(pattern)) for name in names]
-        if not any(matches):
-            raise unknown(f"joint in robot.{key}:", pattern, names)
+        matches = [names.index(name) for name in matching(str(pattern), names, f"joint in robot.{key}:")]
         try:
             number = np.array(value, dtype=float)
         except (TypeError, ValueError):
@@ -41,6 +53,24 @@ def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarr
         if np.isnan(value).any():
             raise UserError(f"robot.{key} has no value for {name}")
     return values.T
+
+
+def _read_mjcf(text: str) -> mujoco.MjSpec:
+    """Only what means the same in both engines, and reads no other file."""
+    for tag in set(re.findall(r"<([^\s/>]+)", text)).difference(MJCF_TAGS):
+        raise UserError(
+            f"robot.mjcf may hold only {', '.join(MJCF_TAGS)}: not <{tag}>. `legged-rl check` converts files"
+        )
+    try:
+        spec = mujoco.MjSpec.from_string(text)
+    except ValueError as error:
+        raise UserError(f"robot.mjcf cannot be read: {' '.join(str(error).split())}") from None
+    kinds, (free, hinge) = [joint.type for joint in spec.joints], (Joint.mjJNT_FREE, Joint.mjJNT_HINGE)
+    if len(spec.worldbody.bodies) != 1 or kinds[:1] != [free] or set(kinds[1:]) != {hinge}:
+        raise UserError("robot.mjcf must hold one body with a free joint, and below it only hinges")
+    if spec.compiler.degree or spec.worldbody.geoms or not all(joint.name for joint in spec.joints[1:]):
+        raise UserError('robot.mjcf needs angle="radian", a name for each hinge, and no ground')
+    return spec
 
 
 def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.ndarray]:

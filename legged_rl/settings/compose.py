@@ -1,14 +1,14 @@
 """Composing the config with Hydra, from the shipped groups, the user's files and overrides."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
-from itertools import islice
+from dataclasses import asdict, fields, replace
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 import hydra
-import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.errors import UserError, unknown
-from legged_rl.files import data_folder, read_yaml
+from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings.task_file import as_overrides, read_task, take_recipe
 from legged_rl.settings.validate import build, unknown_key
 
@@ -44,7 +44,7 @@ def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
         return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
     if values.get("teacher"):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
-    return build(Config, values)
+    return _with_module_folders(build(Config, values), given.get("task"))
 
 
 def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
@@ -66,7 +66,7 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
     config = build(Config, _hydra("student", choices, [_as_change(text, Config) for text in changes]))
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
-    return config
+    return _with_module_folders(config, given.get("task"), teacher.task.module_folders)
 
 
 def is_gym_task(choice: str | None) -> bool:
@@ -108,7 +108,20 @@ def load_robot_config(name: str, own_file: Path) -> RobotConfig:
 
 
 def to_yaml(config: Any) -> str:
-    return yaml.safe_dump(asdict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    return dump_yaml(asdict(config))
+
+
+def _with_module_folders(config: Config, task: str | None, known: Sequence[str] = ()) -> Config:
+    """Notes which of the task's folder and the current one hold the user's modules, for use from any other."""
+    beside = _option_file("task", task or "flat").resolve().parent
+    given = [str(beside / Path(folder).expanduser()) for folder in (*config.task.module_folders, *known)]
+    packages = [path.partition(".")[0] for path in config.own_functions()]
+    found = [
+        str(folder)
+        for folder, package in product((beside, Path.cwd()), filter(str.isidentifier, packages))
+        if (folder / package).is_dir() or (folder / f"{package}.py").is_file()
+    ]
+    return replace(config, task=replace(config.task, module_folders=list(dict.fromkeys(given + found))))
 
 
 def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
@@ -159,6 +172,8 @@ def _option_file(group: str, choice: str) -> Path:
     if choice in options:
         return options[choice]
     path = Path(choice).expanduser()
+    if group == "robot" and path.suffix.lower() in (".urdf", ".xml", ".mjcf", ".xacro"):
+        raise UserError(f"robot= takes a YAML file. Write one with: legged-rl check {shlex.quote(choice)}")
     if group in (*FILE_GROUPS, "terrain") and (path.suffix or len(path.parts) > 1):
         return path
     raise unknown(group, choice, options)

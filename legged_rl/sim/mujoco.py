@@ -18,7 +18,6 @@ from legged_rl.terrain import HeightField, Terrain
 # Poses and velocities are brought up to date after stepping; forces stay those of the last step.
 STAGE = mujoco.mjtStage.mjSTAGE_VEL
 NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE
-REACH = 2.5  # standing heights, from the base to the farthest that any part of a robot gets in one call
 # Bad position, velocity, acceleration or control. MuJoCo restarts such a simulation and only counts a warning.
 DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
 
@@ -28,7 +27,7 @@ class MujocoSimulator:
         self.num_envs, self.device, self.dt = num_envs, device, config.dt
         if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
             mujoco.set_mju_user_warning(lambda message: None)
-        self._nearby = NearbyBoxes(terrain.boxes, REACH * robot.height) if terrain.boxes else None
+        self._nearby = NearbyBoxes(terrain.boxes, robot.reach) if terrain.boxes else None
         self._cells = np.full(num_envs, -1)
         box_count = self._nearby.count if self._nearby else 0
         model = build_model(config, robot, replace(terrain, boxes=terrain.boxes[:box_count]))

@@ -32,6 +32,10 @@ class Physics:
     foot_vel: Tensor
     foot_force: Tensor  # of the ground on the foot
 
+    def pose(self) -> Tensor:
+        """[env, 7 + joint], as `Simulator.reset` takes it."""
+        return torch.cat([self.base_pos, self.base_quat, self.joint_pos], 1)
+
 
 @dataclass(frozen=True)
 class Dynamics:

@@ -1,17 +1,24 @@
 """What the verbs share: reading their settings, and the console."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.env import make_env
+from legged_rl.deploy.export import try_export
+from legged_rl.env import LocomotionEnv, make_env
+from legged_rl.env.observer import why_no_mirror
 from legged_rl.errors import UserError, unknown
+from legged_rl.learn import Learner
 from legged_rl.learn.agent import Agent
 from legged_rl.learn.ppo import choose_batching
 from legged_rl.settings import compose, is_gym_task
+
+AnyConfig = TypeVar("AnyConfig", bound=Config | GymConfig)
 
 
 class Settings:
@@ -49,7 +56,14 @@ def new_config(settings: Settings) -> Config | GymConfig:
     defaults = ["device=cuda", "preset=gpu"] if device == "cuda" else []
     if not is_gym_task(settings.peek("task")):
         defaults += ["sim=genesis" if device == "cuda" else "sim=mujoco", default_precision(device)]
-    return compose([*defaults, *settings.rest])
+    return fit_symmetry(compose([*defaults, *settings.rest]), settings)
+
+
+def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
+    """Without a mirror image, symmetry is off unless it is asked for."""
+    if isinstance(config, Config) and not settings.peek("algo.symmetry") and why_no_mirror(config):
+        return replace(config, algo=replace(config.algo, symmetry=False))
+    return config
 
 
 def default_precision(device: str) -> str:
@@ -58,7 +72,14 @@ def default_precision(device: str) -> str:
 
 def refuse_mistakes(config: Config | GymConfig) -> None:
     """Finds those that only show when the env and the networks are built, before Genesis compiles for minutes."""
-    choose_batching(Agent(make_env(config.miniature()), config.model, config.algo), config.algo, config.num_envs)
+    env = make_env(config.miniature())
+    choose_batching(Agent(env, config.model, config.algo), config.algo, config.num_envs)
+    if isinstance(config, Config) and isinstance(env, LocomotionEnv) and config.own_functions():
+        algo = replace(config.algo, minibatches=1, epochs=1)
+        learner = Learner(env, config.model, algo, config.iterations)
+        learner.iterate()
+        if any(term.label for term in env.observer.terms.values()):
+            try_export(config, learner.state_dict())
 
 
 def plain_console(quiet: bool = False) -> Console:

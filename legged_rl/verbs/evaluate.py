@@ -13,6 +13,7 @@ from legged_rl import hardware
 from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_export, write_policy
+from legged_rl.env.own import import_functions
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
@@ -107,9 +108,16 @@ def _open(name: str, which: str | None, scratch: Path) -> tuple[Policy, RunFolde
             raise UserError(f"checkpoint= needs a run folder, and {name} is not one")
         return Policy(export), None
     if not which and _export_is_latest(run):
-        return Policy(run.export), run
+        return with_own_inputs(Policy(run.export), run), run
     write_export(run.config(), run.load_checkpoint(which or "latest"), scratch)
     return Policy(scratch), run
+
+
+def with_own_inputs(policy: Policy, run: RunFolder) -> Policy:
+    """Imports the user's terms that the policy takes as inputs, if `run` is there to name them."""
+    if "own_inputs" in policy.manifest and run.config_file.is_file() and isinstance(config := run.config(), Config):
+        import_functions(config)
+    return policy
 
 
 def _export_is_latest(run: RunFolder) -> bool:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.env.observer import sensed_terms
+from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.files import data_folder
 from legged_rl.folders import unused_path
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import check_wandb
 from legged_rl.settings import compose_student, parse_overrides
-from legged_rl.verbs.arguments import Settings, default_precision, new_config, refuse_mistakes
+from legged_rl.verbs.arguments import Settings, default_precision, fit_symmetry, new_config, refuse_mistakes
 
 RESUME_KEYS = ("iterations", "minutes", "checkpoint_every", "evaluate", "wandb")
 
@@ -93,5 +93,6 @@ def _student_config(teacher: RunFolder, settings: Settings) -> Config:
     if isinstance(saved, GymConfig):
         raise UserError(f"{teacher.path} is a Gymnasium run, and distill needs a robot's")
     config = compose_student(saved, [default_precision(settings.peek("device") or saved.device), *settings.rest])
-    terms = config.task.observations
-    return replace(config, task=replace(config.task, observations=replace(terms, actor=sensed_terms(terms.actor))))
+    bound, terms = make_env(config.miniature()).observer.terms, config.task.observations
+    terms = replace(terms, actor={name: own for name, own in terms.actor.items() if bound[name].declared.sensed})
+    return fit_symmetry(replace(config, task=replace(config.task, observations=terms)), settings)

@@ -3,14 +3,17 @@
 import math
 import socket
 from collections.abc import Sequence
+from pathlib import Path
 
 from legged_rl.config import PlayConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError, import_extra
 from legged_rl.evaluate.suite import robot_config, suite_robot
+from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
+from legged_rl.verbs.evaluate import with_own_inputs
 from legged_rl.verbs.policies import find_export
 
 LOOPBACK = "127.0.0.1"
@@ -23,9 +26,11 @@ def play(name: str, arguments: Sequence[str]) -> None:
     config, policy = build(PlayConfig, parse_overrides(settings.rest)), Policy(find_export(name))
     if "gym" in policy.manifest:
         raise UserError("play drives a robot, and this is a Gymnasium env's policy")
-    robot = suite_robot(policy)
-    meshes = find_menagerie(robot.name, folder)
-    looks = load_menagerie(meshes, robot.joint_names) if meshes else dressed(robot_config(policy)).compile()
+    robot = suite_robot(with_own_inputs(policy, RunFolder(Path(name).expanduser())))
+    body = robot_config(policy)
+    # An imported robot may share a name with a model whose joints count from other zeros.
+    meshes = find_menagerie(robot.name, folder) if folder or body.quadruped else None
+    looks = load_menagerie(meshes, robot.joint_names) if meshes else dressed(body).compile()
     try:  # viser would try port after port, and then wait for ever
         socket.create_server((host, 0)).close()
     except (OSError, TypeError):

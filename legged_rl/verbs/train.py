@@ -9,12 +9,14 @@ from rich.console import Console
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
 from legged_rl.env import LocomotionEnv, make_env
+from legged_rl.env.observer import why_no_mirror
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
 from legged_rl.learn.networks import load_weights, make_actor
 from legged_rl.learn.runner import run_learner
 from legged_rl.learn.teacher import Teacher
 from legged_rl.ranks import Ranks, join_ranks
+from legged_rl.robot.scale import Scale
 from legged_rl.settings import to_yaml
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.evaluate import conclude
@@ -61,6 +63,11 @@ def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
     torch.manual_seed(ranks.seed(config.seed))
     _announce(config, ranks, console)
     teacher, env = make_teacher(config), make_env(config)
+    if isinstance(env, LocomotionEnv) and (scale := env.robot.scale) != Scale():
+        console.print(
+            f"The task is scaled from a Go1: lengths by {scale.length:g}, speeds by {scale.speed:.2g}, "
+            f"masses by {scale.mass:g}"
+        )
     learner = Learner(env, config.model, config.algo, config.iterations, ranks, teacher)
     if checkpoint and plan.resumed:
         learner.load_state_dict(checkpoint)
@@ -93,5 +100,7 @@ def _announce(config: Config | GymConfig, ranks: Ranks, console: Console) -> Non
         f"{config.algo.precision}, {config.num_envs} envs{f' on each of {ranks.size} ranks' * (ranks.size > 1)}, "
         f"{config.iterations} iterations, seed {config.seed}"
     )
+    if isinstance(config, Config) and (reason := why_no_mirror(config)):
+        console.print(f"It trains without symmetry, which is slower, since {reason}.")
     if isinstance(config, Config) and config.sim.name == "genesis":
         console.print("Genesis may take a few minutes to compile its kernels. It keeps them for the next run.")

@@ -122,7 +122,7 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
     assert 100 < large["peak_memory_mb"] < 4000
     assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
-    assert list(results["runtime"]) == ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go1_vision"]
+    assert list(results["runtime"]) == ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go1_vision", "go2_flat"]
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
     assert [run["reached"] for run in results["race"].values()] == [False, False]
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

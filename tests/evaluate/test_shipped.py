@@ -44,6 +44,13 @@ def test_a_shipped_policy_says_what_made_it(name):
     assert provenance["training_seconds"] <= 3600
 
 
+def test_go2_flat_meets_its_targets():
+    policy = shipped("go2_flat")
+    errors = nominal_tracking(policy, EvalConfig())
+    assert errors["planar_error"] <= 0.15 and errors["yaw_error"] <= 0.2
+    assert policy.manifest["provenance"]["steps"] <= 2 * 750 * 12 * 1024
+
+
 def test_go1_flat_meets_its_targets(tmp_path):
     assert main(["eval", "go1_flat", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())

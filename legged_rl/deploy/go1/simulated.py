@@ -101,6 +101,6 @@ def _build_model(robot: RobotConfig) -> mujoco.MjModel:
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     kinds = {robot.base: mujoco.mjtSensor.mjSENS_ACCELEROMETER} | dict.fromkeys(FEET, mujoco.mjtSensor.mjSENS_TOUCH)
     for body, kind in kinds.items():
-        spec.body(body).add_site(name=body, size=[2 * robot.quadruped.foot_radius] * 3)
+        spec.body(body).add_site(name=body, size=[2 * spec.body(FEET[0]).geoms[0].size[0]] * 3)
         spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=body)
     return spec.compile()

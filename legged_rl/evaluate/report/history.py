@@ -8,7 +8,9 @@ from math import ceil
 import numpy as np
 
 from legged_rl.config import CommandsConfig, Config
+from legged_rl.env.scaling import fit
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.robot.model import load_robot
 
 LATE_SHARE = 0.1  # of the iterations, which stand for the end of training
 
@@ -44,5 +46,5 @@ def read_history(run: RunFolder, iteration: int) -> History | None:
     return History(
         {name: np.array([row.get(name) for row in numbers], float) for name in names},
         {"weight": np.array(weights, float)} | bins if weights else {},
-        config.task.commands if isinstance(config, Config) else None,
+        fit(config.task, load_robot(config.robot))[0].commands if isinstance(config, Config) else None,
     )

@@ -50,7 +50,7 @@ def level_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> T
         (4, 2, "turn right", {"yaw_rate": -1.0}),
         (5, 2, "turn left", {"yaw_rate": 1.0}),
         (7, 1, "asked 0.7 m/s", {"vx": 0.7}),
-        (SECONDS, 0, f"asked {top:g} m/s", {"vx": top}),
+        (SECONDS, 0, f"asked {top:.3g} m/s", {"vx": top}),
     ]
     gaits, legs = list(policy.manifest.get("gaits") or [None]), [Leg(1, "standing", policy.command())]
     for end, place, caption, values in plan:

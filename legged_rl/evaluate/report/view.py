@@ -2,10 +2,17 @@
 
 import numpy as np
 
+from legged_rl.robot.model import Robot
+
 WIDTH, HEIGHT = 384, 256  # pixels
 AZIMUTH, ELEVATION, FIELD_OF_VIEW = 76.0, -22.0, 36.0  # degrees, as MuJoCo counts them
-DISTANCE = 5.2  # standing heights
+DISTANCE = 5.2  # sizes
 SMOOTHING = 13  # frames
+
+
+def size_of(robot: Robot) -> float:
+    """Its standing height, or more for a robot that is low and wide."""
+    return max(robot.height, 0.7 * max(robot.stance_size))
 
 
 def aims(poses: np.ndarray, height: float) -> np.ndarray:

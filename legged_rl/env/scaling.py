@@ -1,0 +1,44 @@
+"""A task's figures, taken from a Go1 to the robot in hand. Terms scale themselves, by `state.robot.scale`."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from legged_rl.config import TaskConfig
+from legged_rl.robot.model import Robot
+from legged_rl.robot.scale import Scale
+
+Section = TypeVar("Section")
+
+
+def fit(task: TaskConfig, robot: Robot) -> tuple[TaskConfig, Robot]:
+    """The task as it is run, and the robot with the scale that its terms use."""
+    robot = robot if task.scale_to_robot else replace(robot, scale=Scale())
+    return _scaled(task, robot.scale), robot
+
+
+def _scaled(task: TaskConfig, scale: Scale) -> TaskConfig:
+    """Angles, yaw rates, and the times of the controller and of episodes stay as they are."""
+    length, speed, rate, commands = scale.length, scale.speed, 1 / scale.time, task.commands
+    commands = replace(
+        _times(commands, score_width=speed),
+        vx=_times(commands.vx, range=speed, start=speed),
+        vy=_times(commands.vy, range=speed, start=speed),
+        gaits=_times(commands.gaits, frequency=rate, swing_height=length),
+    )
+    return replace(
+        _times(task, gait_frequency=rate),
+        commands=commands,
+        randomisation=_times(task.randomisation, payload=scale.payload, com_shift=length),
+        pushes=_times(task.pushes, speed=speed),
+        camera=_times(task.camera, position=length, range=length),
+    )
+
+
+def _times(section: Section, **factors: float) -> Section:
+    def product(value: Any, factor: float) -> Any:
+        return [product(end, factor) for end in value] if isinstance(value, list) else value and value * factor
+
+    if section is None:
+        return section
+    changes = {key: product(getattr(section, key), factor) for key, factor in factors.items()}
+    return replace(section, **changes)  # type: ignore[type-var]

@@ -1,0 +1,145 @@
+"""Which of a file's links are the base, the legs and the feet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from legged_rl.errors import UserError
+from legged_rl.importer.findings import Findings, listing
+from legged_rl.importer.shapes import FOOT_RADII, Ball, foot_ball, surface
+from legged_rl.importer.source import Source, unused_name
+from legged_rl.importer.tree import Tree
+from legged_rl.robot.spec import matching
+
+FOOT_WORDS = re.compile("foot|feet|toe|paw", re.IGNORECASE)
+
+
+@dataclass
+class Leg:
+    joints: list[int]  # from the hip down, without any that it shares with another leg
+    foot: str
+    ball: Ball  # in the world
+    length: float  # from the hip to the foot, by way of each joint
+    shaped: bool  # or else the ball is a guess
+
+
+class Anatomy(Tree):
+    """Its `base` carries the legs, and its `joints` are theirs."""
+
+    def __init__(self, source: Source, feet: Sequence[str], findings: Findings) -> None:
+        super().__init__(source)
+        model = self.model
+        self._stop_wheels()
+
+        named = [self.names.index(name) for text in feet for name in matching(text, self.names[1:], "foot link")]
+        self.legs = self._legs(named) if named else self._guess_legs(findings)
+        lines = [self.line(model.jnt_bodyid[leg.joints[0]])[:-1] for leg in self.legs]
+        self.base = [body for body in lines[0] if all(body in line for line in lines)][-1]
+        used = {joint for leg in self.legs for joint in self.chain(model.jnt_bodyid[leg.joints[-1]])}
+        self.joints = sorted(used.difference(self.chain(self.base)))
+        self.pose()
+        self.legs = [self._leg(leg.joints, named) for leg in self.legs]
+        self._report(findings)
+
+    def _stop_wheels(self) -> None:
+        """A wheel, a rotor or a round toe turns about its own middle, and so moves no foot."""
+        model, data = self.model, self.data
+        for last in self.ends():
+            parts = self.parts(int(model.jnt_bodyid[last]))
+            points = np.concatenate([surface(model, data, self.shapes(parts)), data.xpos[parts], data.xipos[parts]])
+            middle = (points.min(0) + points.max(0)) / 2 - data.xanchor[last]
+            size = np.linalg.norm(np.ptp(points, axis=0))
+            limb = np.linalg.norm(np.ptp(data.xanchor[self.chain(model.jnt_bodyid[last])], axis=0))
+            if np.linalg.norm(np.cross(middle, data.xaxis[last])) < 0.05 * size < limb and self.shapes(parts):
+                self.joints.remove(last)
+
+    def _legs(self, named: list[int]) -> list[Leg]:
+        """Those that end in the `named` bodies, or else every limb."""
+        chains = [self.chain(body) for body in named or self.model.jnt_bodyid[self.ends()]]
+        chains = [list(chain) for chain in dict.fromkeys(map(tuple, chains))]
+        uses = Counter(joint for chain in chains for joint in chain)
+        own = [[joint for joint in chain if uses[joint] == 1] for chain in chains]
+        if not own or not all(own):
+            raise UserError("a foot must be at the end of a leg with revolute joints of its own")
+        return [self._leg(joints, named) for joints in own]
+
+    def _guess_legs(self, findings: Findings) -> list[Leg]:
+        """Limbs with a link that is called a foot. Else those that have a like one, and reach as low as any."""
+        limbs = self._legs([])
+        parts = [self.parts(int(self.model.jnt_bodyid[limb.joints[-1]])) for limb in limbs]
+        legs = [
+            leg for leg, own in zip(limbs, parts, strict=True) if any(FOOT_WORDS.search(self.names[b]) for b in own)
+        ]
+        if len(legs) < 2:
+            legs = [leg for leg in limbs if sum(_alike(leg, other) for other in limbs) > 1]
+            longest = max((leg.length for leg in legs), default=0)
+            lows = [self.data.xanchor[leg.joints[0], 2] - leg.length for leg in legs]
+            legs = [leg for leg, low in zip(legs, lows, strict=True) if low < min(lows) + 0.4 * longest]
+            legs = limbs if len(limbs) > 2 and all(len(limb.joints) > 1 for limb in limbs) and len(legs) < 3 else legs
+        if len(legs) < 2:
+            findings.problems.append(
+                "No feet: the robot has no two legs that are alike, so the end of every limb is taken for one. "
+                "Name the feet with feet=NAME,NAME."
+            )
+            return limbs
+        return self._legs([int(self.model.jnt_bodyid[leg.joints[-1]]) for leg in legs])
+
+    def _leg(self, joints: list[int], named: list[int]) -> Leg:
+        model, data, link = self.model, self.data, int(self.model.jnt_bodyid[joints[-1]])
+        parts, anchors = self.parts(link), data.xanchor[joints]
+        upper, knee = float(np.linalg.norm(np.diff(anchors, axis=0), axis=1).sum()), anchors[-1]
+        called = [body for body in parts[1:] if body in named]
+        called = called or [body for body in parts[1:] if FOOT_WORDS.search(self.names[body])]
+        marker = max(
+            called or parts, key=lambda body: (bool(self.shapes([body])), np.linalg.norm(data.xpos[body] - knee))
+        )
+        geoms = self.shapes([marker] if called else []) or self.shapes(parts)
+        tip = data.xpos[marker].copy()
+        if not called and np.linalg.norm(tip - knee) < 0.2 * upper + 1e-9:
+            tip = knee + 2 * (data.xipos[link] - knee)
+        lower = np.linalg.norm(np.vstack([surface(model, data, geoms), tip]) - knee, axis=1).max()
+        ball = Ball(tip, FOOT_RADII[1] * max(upper + lower, 1e-3))
+        if geoms:
+            fitted = foot_ball(model, data, geoms, knee, upper + lower)
+            reach = np.linalg.norm(fitted.centre - knee) + fitted.radius
+            ball = fitted if reach > 0.9 * np.linalg.norm(tip - knee) or not called else ball
+        foot = self.names[marker] if marker != link else unused_name(f"{self.names[link]}_foot", set(self.names))
+        return Leg(joints, foot, ball, max(upper + float(np.linalg.norm(ball.centre - knee)), 1e-3), bool(geoms))
+
+    def _report(self, findings: Findings) -> None:
+        model = self.model
+        below = [joint for joint in range(model.njnt) if self.base in self.line(model.jnt_bodyid[joint])[:-1]]
+        stopped = [joint for joint in below if joint not in self.joints]
+        within = [joint for joint in stopped if self.link_of(model.jnt_bodyid[joint]) != self.base]
+        if within:
+            names = listing(model.joint(joint).name for joint in within)
+            findings.problems.append(
+                f"Held still, since a leg may have only revolute joints that move its foot: {names}."
+            )
+        if others := [model.joint(joint).name for joint in stopped if joint not in within]:
+            findings.repairs.append(f"Held still, since they belong to no leg: {listing(others)}.")
+        if bare := [leg.foot for leg in self.legs if not leg.shaped]:
+            findings.problems.append(
+                f"No feet to stand on: these have no collision shape, so each got a guessed ball: {listing(bare)}."
+            )
+        if added := [leg.foot for leg in self.legs if leg.shaped and leg.foot not in self.names]:
+            findings.repairs.append(
+                f"No links for the feet, so a ball is fitted to the end of each leg: {listing(added)}."
+            )
+        if loose := [name for body, name in enumerate(self.names) if body and body not in self.bodies]:
+            findings.repairs.append(f"Left out, since they are not attached to the robot: {listing(loose)}.")
+        if len(self.legs) == 2:
+            findings.problems.append(
+                "It has two legs, and each foot becomes a ball. The tasks are made for four or more."
+            )
+        if (merged := len(self.bodies) - len({*model.jnt_bodyid[self.joints]}) - 1) > 0:
+            findings.repairs.append(
+                f"{merged} links on fixed joints are merged into those that carry them, with their mass."
+            )
+
+
+def _alike(one: Leg, other: Leg) -> bool:
+    return len(one.joints) == len(other.joints) and abs(one.length - other.length) < 0.1 * one.length

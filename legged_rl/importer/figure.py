@@ -1,0 +1,63 @@
+"""The simplified robot, to be posed and measured."""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from legged_rl.importer.anatomy import Anatomy
+from legged_rl.robot.scale import GRAVITY
+
+
+class Limb(NamedTuple):
+    joints: list[int]  # places among `Figure.names`
+    foot: str
+
+
+class Figure:
+    """Its base stays at the origin. Arrays over joints are in the order of `names`."""
+
+    def __init__(self, mjcf: str, anatomy: Anatomy) -> None:
+        self.model = model = mujoco.MjModel.from_xml_string(mjcf)
+        self.data = mujoco.MjData(model)
+        self.names = [model.joint(joint).name for joint in range(1, model.njnt)]
+        self.sources = [anatomy.model.joint(name).id for name in self.names]  # ids in the source's model
+        self.legs = [Limb([self.sources.index(joint) for joint in leg.joints], leg.foot) for leg in anatomy.legs]
+        self.length = float(np.mean([leg.length for leg in anatomy.legs]))
+        self.mass = float(model.body_mass.sum())
+
+    def pose(self, joint_pos: np.ndarray) -> None:
+        self.data.qpos[7:] = joint_pos
+        mujoco.mj_kinematics(self.model, self.data)
+
+    def points(self, leg: Limb) -> np.ndarray:
+        """Its joints, and then its sole."""
+        foot = self.model.body(leg.foot)
+        sole = self.data.xpos[foot.id] - [0, 0, self.model.geom_size[foot.geomadr[0], 0]]
+        return np.vstack([self.data.xanchor[1:][leg.joints], sole])
+
+    def axes(self, leg: Limb) -> np.ndarray:
+        return self.data.xaxis[1:][leg.joints]
+
+    def soles(self) -> np.ndarray:
+        return np.array([self.points(leg)[-1] for leg in self.legs])
+
+    def centre_of_mass(self) -> np.ndarray:
+        return np.average(self.data.xipos, 0, self.model.body_mass)
+
+    def holding_torque(self) -> np.ndarray:
+        """To stand in this pose, with the weight shared as evenly between the feet as balance allows."""
+        model, data, soles = self.model, self.data, self.soles()
+        mujoco.mj_forward(model, data)
+        balance = np.vstack([np.ones(len(soles)), (soles - self.centre_of_mass())[:, :2].T / self.length])
+        loads = np.linalg.lstsq(balance, [1, 0, 0], 1e-2)[0].clip(min=0)
+        torque, jacobian = data.qfrc_bias.copy(), np.zeros((3, model.nv))
+        for leg, sole, load in zip(self.legs, soles, loads / max(loads.sum(), 1e-9), strict=True):
+            mujoco.mj_jac(model, data, jacobian, None, sole, model.body(leg.foot).id)
+            torque -= jacobian[2] * load * self.mass * GRAVITY
+        return np.abs(torque[6:])
+
+    def inertia(self) -> np.ndarray:
+        """That each joint swings, with the others and the base held still."""
+        mujoco.mj_forward(self.model, self.data)
+        return self.data.M[self.model.M_rowadr + self.model.M_rownnz - 1][6:].copy()

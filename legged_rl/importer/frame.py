@@ -1,0 +1,53 @@
+"""The base's frame, which must have x forward, y to the left and z up, whatever the file's has."""
+
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from legged_rl.importer.anatomy import Anatomy
+from legged_rl.importer.findings import Findings
+
+_SIGNED = (np.eye(3)[:, order] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3))
+TURNS = [turn for turn in _SIGNED if np.linalg.det(turn) > 0]
+
+
+class Frame(NamedTuple):
+    """In the source's world."""
+
+    origin: np.ndarray
+    axes: np.ndarray  # as columns
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) @ self.axes
+
+
+def base_frame(anatomy: Anatomy, findings: Findings) -> Frame:
+    """The base link's own, turned by right angles and moved between the hips only if the legs leave no doubt."""
+    data, legs = anatomy.data, anatomy.legs
+    hips, length = data.xanchor[[leg.joints[0] for leg in legs]], np.mean([leg.length for leg in legs])
+    down = np.mean([leg.ball.centre for leg in legs], 0) - hips.mean(0)
+
+    def merit(axes: np.ndarray) -> tuple[float, ...]:
+        long, wide, high = np.ptp(hips @ axes, axis=0)
+        rolling, pitching, _ = (np.abs(data.xaxis[anatomy.joints] @ axes) > 0.9).sum(0)
+        level = high <= min(long, wide) + 0.01 * length or len(legs) < 3
+        sideways = wide > long and rolling > pitching and len(legs) > 2
+        return level, not sideways, axes[2, 2] > 0.7, down @ axes[:, 2] < 0, np.trace(axes)
+
+    own, origin = data.xmat[anatomy.base].reshape(3, 3), data.xpos[anatomy.base].copy()
+    turn = max(TURNS, key=lambda turn: merit(own @ turn))
+    if np.trace(turn) < 3:
+        forward, _, up = (f"{'+-'[int(axis.sum() < 0)]}{'xyz'[np.abs(axis).argmax()]}" for axis in turn.T)
+        findings.repairs.append(
+            f"The base link's {forward} is taken as forward and its {up} as up. The policy needs its IMU readings "
+            "in that frame: x forward, y left, z up."
+        )
+    frame = Frame(origin, own @ turn)
+    _, beside, above = np.abs(frame.place(hips.mean(0))) / length
+    if len(legs) > 2 and (beside > 0.05 or above > 0.3):
+        findings.repairs.append(
+            "The base's origin is moved to the middle of the hips, where speed and height are measured."
+        )
+        return frame._replace(origin=hips.mean(0))
+    return frame

@@ -1,0 +1,146 @@
+"""Each joint's limits as the file gives them, guesses for those that it lacks, and gains to suit."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from legged_rl.importer.figure import Figure
+from legged_rl.importer.findings import Findings, listing
+from legged_rl.importer.source import Source
+from legged_rl.robot.scale import GRAVITY, Scale, two_digits
+
+# The guesses give a Go1 about its own figures.
+SAG = 0.15  # rad, of the most loaded joint under the robot's weight
+SINK = 0.12  # of the standing height, by which the base may then drop. It is what counts for sprawling legs
+DAMPING_RATIO = 0.3
+SLOWEST = 25.0  # rad/s: the least natural frequency of a Go1's leg on its motor's spring
+ARMATURE, SPEED_LIMIT, ACTION_SCALES = 0.005, 25.0, (0.15, 0.35)
+TORQUE_RESERVE, UNREAL_RESERVE = 5.0, 50.0  # times the largest torque of standing
+SWING = 1.3  # rad, either way from the standing pose
+HEAVY_LOAD = 0.5  # of the torque limit, which leaves nothing for a trot
+PLACEHOLDER = 1e3  # rad or rad/s. From here on, a limit stands for none
+
+
+class Setting(NamedTuple):
+    value: Any
+    reason: str
+
+
+def file_ranges(source: Source, figure: Figure, findings: Findings) -> np.ndarray:
+    """[2, joint], infinite where there is none."""
+    model, names = source.model, np.array(figure.names)
+    ranges = model.jnt_range[figure.sources].T.copy()
+    widest = np.abs(ranges).max(0)
+    known = model.jnt_limited[figure.sources] & (ranges[0] < ranges[1]) & (widest < PLACEHOLDER)
+    if (degrees := known & (widest > 15) & (widest <= 360) & (source.kind == "urdf")).any():
+        findings.problems.append(
+            f"Wrong units: these limits look like degrees, and are taken so: {listing(names[degrees])}."
+        )
+        ranges[:, degrees] = np.radians(ranges[:, degrees])
+    if (stuck := known & (ranges[1] - ranges[0] < 0.13)).any():
+        advice = ' If the limits are in radians, the units are wrong: add <compiler angle="radian"/>.'
+        findings.problems.append(f"These can hardly move: {listing(names[stuck])}.{advice * (source.kind == 'mjcf')}")
+    return np.where(known, ranges, [[-np.inf], [np.inf]])
+
+
+def file_torques(source: Source, figure: Figure) -> np.ndarray:
+    """The tightest of each joint's own limit and its motor's. Infinite where there is none."""
+    model, limits = source.model, []
+    for joint in figure.sources:
+        bounds = [np.abs(model.jnt_actfrcrange[joint]).max()] if model.jnt_actfrclimited[joint] else []
+        for motor in map(model.actuator, np.flatnonzero(model.actuator_trnid[:, 0] == joint)):
+            if motor.forcelimited[0]:
+                bounds.append(np.abs(motor.gear[0] * motor.forcerange).max())
+            if motor.ctrllimited[0] and motor.biastype[0] == mujoco.mjtBias.mjBIAS_NONE:
+                bounds.append(np.abs(motor.gear[0] * motor.gainprm[0] * motor.ctrlrange).max())
+        limits.append(min((bound for bound in bounds if bound > 0), default=np.inf))
+    return np.array(limits)
+
+
+def motor_settings(
+    source: Source, figure: Figure, ranges: np.ndarray, torques: np.ndarray, findings: Findings
+) -> dict[str, Setting]:
+    """Keys of a robot's config, for the figure's pose."""
+    names, pose, holding = np.array(figure.names), figure.data.qpos[7:], figure.holding_torque()
+    height = max(-figure.soles()[:, 2].min(), 0.1 * figure.length)
+    scale = Scale.of(height, figure.mass, figure.mass, len(names), len(figure.legs))
+    load = max(holding.max(), 0.06 * figure.mass * GRAVITY * height / scale.feet)
+    stiffness = max(load / SAG, np.square(holding).sum() / (figure.mass * GRAVITY * SINK * height))
+    settings, dofs = {}, source.model.jnt_dofadr[figure.sources]
+
+    def fill(key: str, values: np.ndarray, known: np.ndarray, guess: Any, unit: str, how: str) -> np.ndarray:
+        which = "the file has none" if not known.any() else f"the file has none for {listing(names[~known])}"
+        values = np.where(known, values, guess)
+        settings[key] = Setting(
+            values.T, f"{unit}. " + ("From the file." if known.all() else f"Guessed, since {which}: {how}.")
+        )
+        return values
+
+    if (free := np.isinf(ranges[0])).any():
+        findings.repairs.append(f"Missing joint limits are guessed: {listing(names[free])}.")
+    ranges = fill(
+        "joint_range", ranges, ~free, pose + np.array([[-SWING], [SWING]]), "rad", f"{SWING} either way from standing"
+    )
+    settings["target_range"] = Setting(ranges.T, "rad. Guessed: targets are clamped to the joints' limits.")
+    if (unlimited := np.isinf(torques)).any():
+        findings.problems.append(
+            f"Missing torque limits are guessed, so put the real ones in: {listing(names[unlimited])}."
+        )
+    torques = fill(
+        "torque_limit",
+        torques,
+        ~unlimited,
+        two_digits(TORQUE_RESERVE * load),
+        "N m",
+        f"{TORQUE_RESERVE:g} times what standing takes",
+    )
+    if (unreal := torques > UNREAL_RESERVE * load).any():
+        findings.problems.append(
+            f"Torque limits of up to {torques.max():g} N m look like placeholders, since standing takes {load:.2g}. "
+            f"Put the real ones in: {listing(names[unreal])}."
+        )
+    if (weak := holding > HEAVY_LOAD * torques).any():
+        findings.problems.append(
+            f"Motors too weak: standing alone takes {(holding / torques).max():.0%} of the torque limit, and a trot "
+            f"takes twice that: {listing(names[weak])}."
+        )
+    speeds = np.array([source.speed_limits.get(name, 0) for name in names])
+    fill(
+        "speed_limit",
+        speeds,
+        (speeds > 0) & (speeds < PLACEHOLDER),
+        two_digits(SPEED_LIMIT / scale.time),
+        "rad/s, for tasks with a torque-speed curve",
+        "a Go1's, scaled",
+    )
+    settings["joint_friction"] = Setting(
+        source.model.dof_frictionloss[dofs].clip(min=0), "N m. From the file, where none means 0."
+    )
+    armature, guess = source.model.dof_armature[dofs], two_digits(ARMATURE * scale.mass * scale.length**2 / scale.feet)
+    # Less than half of kp dt^2 would let a light link ring at physics steps of 10 ms.
+    guess = max(guess, two_digits(0.5 * stiffness * 0.01**2))
+    armature = fill(
+        "armature", armature, armature > 0, guess, "kg m^2, of a rotor through its gears", "a Go1's, scaled"
+    )
+    if source.model.dof_damping[dofs].any() or source.model.jnt_stiffness[figure.sources].any():
+        findings.repairs.append("The joints' own damping and springs are left out: kd takes their place.")
+    return settings | _gains(stiffness, (figure.inertia() + armature).mean(), float(np.median(torques)), scale)
+
+
+def _gains(stiffness: float, inertia: float, torque: float, scale: Scale) -> dict[str, Setting]:
+    kp = min(two_digits(max(stiffness, min(inertia * (SLOWEST / scale.time) ** 2, 3 * torque))), 3e4)
+    kd = min(two_digits(2 * DAMPING_RATIO * np.sqrt(kp * inertia)), 2e3)
+    return {
+        "kp": Setting(
+            kp, f"N m/rad. Guessed: its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}."
+        ),
+        "kd": Setting(kd, f"N m s/rad. Guessed: a swinging leg has a damping ratio of {DAMPING_RATIO}."),
+        "max_kp": Setting(two_digits(3 * kp), "Higher gains are refused. Guessed: put in what the real motors take."),
+        "max_kd": Setting(two_digits(4 * kd), ""),
+        "action_scale": Setting(
+            two_digits(np.clip(0.5 * torque / kp, *ACTION_SCALES)),
+            f"rad of target for one unit of action. Guessed: {ACTION_SCALES[1]}, or less where that would take "
+            "over half the torque limit.",
+        ),
+    }

@@ -1,0 +1,86 @@
+"""Tasks are written for a Go1, and fit any robot."""
+
+from dataclasses import asdict, replace
+
+import pytest
+import torch
+
+from legged_rl.env.rewards import REWARDS
+from legged_rl.env.terms import REQUIRED
+from legged_rl.evaluate.report.history import read_history
+from legged_rl.learn.run_folder import RunFolder
+from legged_rl.robot.model import load_robot
+from legged_rl.robot.scale import Scale
+from legged_rl.settings import compose
+from tests.support import Driver, close
+
+ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power")  # measured against what does not scale
+
+
+def giant():
+    """Overrides for a Go1 with four times the lengths and ten times the masses, so half the rates."""
+    overrides = []
+    for key, value in asdict(compose().robot.quadruped).items():
+        parts = {f"{key}.{name}": own for name, own in value.items()} if isinstance(value, dict) else {key: value}
+        for name, own in parts.items():
+            factor = {"mass": 10, "inertia": 160}.get(name.partition(".")[2], 4)
+            overrides.append(f"robot.quadruped.{name}={(torch.tensor(own) * factor).tolist()}")
+    return overrides
+
+
+def test_a_go1_takes_a_task_as_it_stands():
+    env = Driver("task=vision").env
+    assert (env.robot.scale, env.task) == (Scale(), compose(["task=vision"]).task)
+
+
+def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
+    env = Driver(*giant(), "task=vision").env
+    task = env.task
+    assert (env.robot.scale, env.robot.contact_force) == (Scale(4, 10, 10), 10)
+    assert (task.commands.vx.range, task.commands.yaw_rate.range) == ([-2.4, 2.4], [-1.2, 1.2])
+    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (1, 5.6, [-20, 45])
+    assert task.camera.position == [1.08, 0, 0.12]
+    plain = Driver(*giant(), "task.scale_to_robot=false").env
+    assert (plain.task.gait_frequency, plain.robot.scale) == (2.5, Scale())
+
+
+def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):
+    run = RunFolder(tmp_path)
+    run.create(compose(giant()))
+    run.append_metrics({"iteration": 1, "reward": 1.0})
+    assert read_history(run, 1).commands.vx.range == [-2.8, 2.8]
+
+
+@pytest.mark.parametrize("name", sorted(set(REWARDS.functions).difference(ANGULAR)))
+def test_a_similar_motion_earns_a_larger_robot_the_same(name, similar):
+    known = {"width": 0.1, "height": 0.07, "slack": 0.02, "margin": 0.8}
+    settings = {key: value for key, value in known.items() if key in REWARDS.functions[name].__annotations__}
+    term = REWARDS.bind(name, settings | {"weight": 1}, {"weight": REQUIRED})[0]
+    small, large = map(term, similar)
+    torch.testing.assert_close(large, small, rtol=1e-3, atol=1e-5)
+    assert small.any()
+
+
+@pytest.fixture(scope="module")
+def similar():
+    driver = Driver("task=gaits", "num_envs=64")
+    for _ in range(10):
+        driver.step(torch.randn(64, 12))
+    state = driver.env.state
+    factors = {
+        **dict.fromkeys(("base_pos", "base_height", "foot_pos", "foot_height"), 4),
+        **dict.fromkeys(("base_lin_vel", "foot_vel"), 2),
+        **dict.fromkeys(("base_ang_vel", "joint_vel"), 0.5),
+        "joint_torque": 40,
+        "command": torch.tensor([2, 2, 0.5, 0.5, 1, 4, 4, 1, 4, 4, 1, 1, 1]),
+    }
+    state.command[:, :3] = torch.tensor([[0.5, 0.2, 0.4], [0, 0, 0]]).repeat(32, 1)
+    scaled = {key: getattr(state, key) * factor for key, factor in factors.items()}
+    return replace(state), replace(state, robot=load_robot(compose(giant()).robot), **scaled)
+
+
+def test_the_go2_has_its_published_figures():
+    robot = load_robot(compose(["robot=go2"]).robot)
+    assert robot.mass == pytest.approx(15.02, abs=0.005)
+    close(robot.joint_range[:, [1, 7]], [[-1.571, -0.524], [3.491, 4.538]])
+    close(robot.default_joint_pos @ robot.joint_mirror, robot.default_joint_pos)
