@@ -22,6 +22,11 @@ def unknown(kind: str, name: object, choices: "Iterable[str]") -> UserError:
     return UserError(message)
 
 
+def one_line(error: Exception) -> str:
+    """Another library's message, to be quoted in ours."""
+    return " ".join(str(error).split())
+
+
 def import_extra(name: str, user: str) -> Any:
     """The package of the extra that has its name. `user` is what needs it."""
     try:

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import Tensor
 
 from legged_rl.env.translation import Translation
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, one_line
 from legged_rl.rollout import Rollout, Slot
 from legged_rl.rollout.storage import as_tensor, entries
 
@@ -19,7 +19,7 @@ def make_vector_env(name: str, arguments: Mapping[str, Any], num_envs: int) -> V
     try:
         envs = gymnasium.make_vec(name, num_envs, **arguments)
     except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
-        raise UserError(f"Gymnasium cannot make '{name}': {' '.join(str(error).split()):.300}") from None
+        raise UserError(f"Gymnasium cannot make '{name}': {one_line(error):.300}") from None
     mode = envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     if mode not in (AutoresetMode.NEXT_STEP, AutoresetMode.NEXT_STEP.value):
         raise UserError(f"'{name}' has the autoreset mode {getattr(mode, 'name', mode)}, and legged-rl needs NEXT_STEP")

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import Config
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import UserError, one_line, unknown
 
 # Only `import_functions` adds to it, so a name in someone else's export imports nothing.
 IMPORTED: dict[str, Callable[..., Tensor]] = {}
@@ -69,4 +69,4 @@ def _describe(error: Exception) -> str:
     """With the outermost line of the user's code. A syntax error names its own."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in frame.filename]
     place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
+    return f"{type(error).__name__}: {one_line(error)}{place}"

@@ -19,6 +19,7 @@ from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
 from legged_rl.env.state import SENSOR_READINGS, State
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.robot.scale import GRAVITY
 from legged_rl.settings import build
 from legged_rl.sim import make_simulator
 from legged_rl.terrain import HeightMap, Terrain
@@ -94,7 +95,7 @@ class Rig:
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
-        physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -9.81])
+        physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -GRAVITY])
         self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
         self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
         changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}

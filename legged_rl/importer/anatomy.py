@@ -9,7 +9,7 @@ import numpy as np
 
 from legged_rl.errors import UserError
 from legged_rl.importer.findings import Findings, listing
-from legged_rl.importer.shapes import FOOT_RADII, Ball, foot_ball, surface
+from legged_rl.importer.shapes import FOOT_RADII, Ball, foot_ball, middle, surface
 from legged_rl.importer.source import Source, unused_name
 from legged_rl.importer.tree import Tree
 from legged_rl.robot.spec import matching
@@ -50,10 +50,10 @@ class Anatomy(Tree):
         for last in self.ends():
             parts = self.parts(int(model.jnt_bodyid[last]))
             points = np.concatenate([surface(model, data, self.shapes(parts)), data.xpos[parts], data.xipos[parts]])
-            middle = (points.min(0) + points.max(0)) / 2 - data.xanchor[last]
+            offset = middle(points) - data.xanchor[last]
             size = np.linalg.norm(np.ptp(points, axis=0))
             limb = np.linalg.norm(np.ptp(data.xanchor[self.chain(model.jnt_bodyid[last])], axis=0))
-            if np.linalg.norm(np.cross(middle, data.xaxis[last])) < 0.05 * size < limb and self.shapes(parts):
+            if np.linalg.norm(np.cross(offset, data.xaxis[last])) < 0.05 * size < limb and self.shapes(parts):
                 self.joints.remove(last)
 
     def _legs(self, named: list[int]) -> list[Leg]:

@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 
 import mujoco
 
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, one_line
 from legged_rl.files import read_text
 
 MAX_BYTES, MAX_ELEMENTS, MAX_DEPTH, MAX_ENTITY = 10_000_000, 50_000, 100, 100
@@ -63,7 +63,7 @@ class Document:
 
     def refusal(self, error: Exception) -> UserError:
         """MuJoCo's message, with the line of the user's file in place of that of the text."""
-        message, place = " ".join(str(error).split()), str(self.path)
+        message, place = one_line(error), str(self.path)
         if (found := re.search(r",? line (\d+)", message)) and 0 < int(found[1]) <= len(self._written):
             message, place = message.replace(found[0], ""), self.where(self._written[int(found[1]) - 1])
         return UserError(f"{place}: MuJoCo cannot load it: {re.sub('^(XML )?Error: ', '', message)}")

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 import trimesh
 
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, one_line
 
 MAX_MESH_BYTES = 200_000_000
 MAX_FOLDERS = 10_000  # that are searched
@@ -59,7 +59,7 @@ def read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
         units = next((part.units for part in scene.geometry.values() if part.units), None)
         vertices = mesh.vertices * (trimesh.units.unit_conversion(units, "meters") if units else 1)
     except Exception as error:  # each format's reader has errors of its own
-        raise UserError(f"cannot read the mesh {path}: {' '.join(str(error).split())[:100]}") from None
+        raise UserError(f"cannot read the mesh {path}: {one_line(error)[:100]}") from None
     if len(vertices) < 4:
         raise UserError(f"cannot read the mesh {path}: it holds no solid")
     return vertices, mesh.faces

@@ -36,18 +36,18 @@ def foot_ball(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int], knee
         axis = data.geom_xmat[geom].reshape(3, 3)[:, 2]
         return Ball(centre + np.copysign(half, axis @ (centre - knee)) * axis, radius)
     points = surface(model, data, [geom])
-    outwards = _unit(_middle(points) - knee)
+    outwards = _unit(middle(points) - knee)
     for share in (0.25, 0.1):  # a bent shin's end lies off the line to its middle
         along = points @ outwards
         tip = points[along >= along.max() - share * length - 1e-9] if np.ptp(along) > 0.25 * length else points
-        outwards = _unit(_middle(tip) - knee)
-    width = np.linalg.norm(np.cross(tip - _middle(tip), outwards), axis=1).max()
+        outwards = _unit(middle(tip) - knee)
+    width = np.linalg.norm(np.cross(tip - middle(tip), outwards), axis=1).max()
     radius = float(np.clip(0.8 * width, FOOT_RADII[0] * length, FOOT_RADII[2] * length))
     return Ball(knee + outwards * (((tip - knee) @ outwards).max() - radius), radius)
 
 
 def box(points: np.ndarray, least: float) -> dict[str, object]:
-    return {"type": "box", "pos": _middle(points), "size": (np.ptp(points, axis=0) / 2).clip(min=least)}
+    return {"type": "box", "pos": middle(points), "size": (np.ptp(points, axis=0) / 2).clip(min=least)}
 
 
 def capsule(points: np.ndarray, foot: Ball | None) -> dict[str, object] | None:
@@ -58,7 +58,7 @@ def capsule(points: np.ndarray, foot: Ball | None) -> dict[str, object] | None:
     radius = max((thin + thick) / 2, 0.02 * half)
     if foot:
         radius = min(radius, foot.radius)
-    line = axes @ _middle(own) + np.linspace(-1, 1, 41)[:, None] * max(half - radius, 0) * axes[:, 2]
+    line = axes @ middle(own) + np.linspace(-1, 1, 41)[:, None] * max(half - radius, 0) * axes[:, 2]
     if foot:
         distances = np.linalg.norm(line - foot.centre, axis=1)
         inner = np.arange(len(line)) <= distances.argmin()
@@ -87,7 +87,7 @@ def _outline(model: mujoco.MjModel, geom: int) -> np.ndarray:
             return DIRECTIONS * (size if kind == Shape.mjGEOM_ELLIPSOID else size[0])
 
 
-def _middle(points: np.ndarray) -> np.ndarray:
+def middle(points: np.ndarray) -> np.ndarray:
     return (points.min(0) + points.max(0)) / 2
 
 

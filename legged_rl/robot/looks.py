@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from legged_rl.config import RobotConfig
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, one_line
 from legged_rl.robot.quadruped import LEGS, Shape
 from legged_rl.robot.spec import build_spec
 
@@ -64,7 +64,7 @@ def load_menagerie(path: Path, joint_names: tuple[str, ...]) -> mujoco.MjModel:
     try:
         model = mujoco.MjModel.from_xml_path(str(path))
     except ValueError as error:
-        raise UserError(f"cannot load {path}: {' '.join(str(error).split())}") from None
+        raise UserError(f"cannot load {path}: {one_line(error)}") from None
     names = [model.joint(index).name for index in range(model.njnt)]
     if not set(joint_names) <= set(names) or model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE:
         raise UserError(f"{path} does not have a free base and the joints of the policy's robot")

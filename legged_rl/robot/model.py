@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import RobotConfig
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import UserError, one_line, unknown
 from legged_rl.robot.scale import Scale
 from legged_rl.robot.spec import build_spec, matching
 
@@ -60,7 +60,7 @@ def load_robot(config: RobotConfig) -> Robot:
     try:
         model = spec.compile()
     except ValueError as error:
-        raise UserError(f"robot '{config.name}' is not a valid model: {' '.join(str(error).split())}") from None
+        raise UserError(f"robot '{config.name}' is not a valid model: {one_line(error)}") from None
     feet = _find_feet(config, model)
 
     data = mujoco.MjData(model)

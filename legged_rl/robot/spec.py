@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from legged_rl.config import RobotConfig
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import UserError, one_line, unknown
 from legged_rl.robot.quadruped import build_quadruped
 
 MJCF_TAGS = ("mujoco", "compiler", "worldbody", "body", "inertial", "freejoint", "joint", "geom")
@@ -64,7 +64,7 @@ def _read_mjcf(text: str) -> mujoco.MjSpec:
     try:
         spec = mujoco.MjSpec.from_string(text)
     except ValueError as error:
-        raise UserError(f"robot.mjcf cannot be read: {' '.join(str(error).split())}") from None
+        raise UserError(f"robot.mjcf cannot be read: {one_line(error)}") from None
     kinds, (free, hinge) = [joint.type for joint in spec.joints], (Joint.mjJNT_FREE, Joint.mjJNT_HINGE)
     if len(spec.worldbody.bodies) != 1 or kinds[:1] != [free] or set(kinds[1:]) != {hinge}:
         raise UserError("robot.mjcf must hold one body with a free joint, and below it only hinges")
