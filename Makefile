@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+WORKERS := --numprocesses auto --maxprocesses 8 --dist worksteal
 
 .PHONY: train test test-all lint install gpu-check
 
@@ -11,11 +12,11 @@ train: .venv/has-base
 	$(BIN)/legged-rl train $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest -m "not genesis and not slow" $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) -m "not genesis and not slow" $(ARGS)
 
 test-all: install
 	$(BIN)/python scripts/check_packages.py
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ defaults:
 device: cpu
 seed: 0
 checkpoint_every: 100 # iterations
+keep_checkpoints: 5 # the latest ones. The best stays too
 minutes: null # stop cleanly after this long
 evaluate: true # run the suite after training
 wandb: null # a Weights & Biases project to log to

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from legged_rl.errors import UserError, unknown
+from legged_rl.signals import Terminated
 from legged_rl.tuning import tune_process
 
 VERBS = {  # name -> its path, what it does, its settings
@@ -64,6 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    except Terminated:
+        return 143
 
 
 def _run(argv: list[str]) -> int:

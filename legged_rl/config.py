@@ -323,6 +323,7 @@ class RunConfig:
     seed: int = within(0, 2**32 - 1)
     checkpoint_every: int = within(1, 10_000_000)
     minutes: float | None = positive(1e7)
+    keep_checkpoints: int = within(2, 10_000_000, default=5)
     wandb: str | None = None
 
 

@@ -36,5 +36,10 @@ def import_extra(name: str, user: str) -> Any:
 
 
 def check_format_version(path: Path, found: object, readable: int) -> None:
+    if isinstance(found, int) and found > readable:
+        raise UserError(
+            f"{path} is from a newer legged-rl: it has format version {found}, and this release reads up to "
+            f"{readable}. Upgrade legged-rl to open it"
+        )
     if found != readable:
-        raise UserError(f"{path} has format version {found}, and this release reads {readable}. Upgrade legged-rl.")
+        raise UserError(f"{path} has format version {found!r}, which no release has written")

@@ -1,8 +1,9 @@
 """Finding the data that ships with the package, reading users' YAML, and writing files whole."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +92,32 @@ def write_json(path: Path, content: Any) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path that takes the place of `path` only once it is written whole."""
+    """Yields a temporary path that takes the place of `path` only once it is whole, and on the disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        yield partial
+        with named_errors(path):
+            yield partial
+            _sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    with suppress(OSError):  # not every file system can sync a folder
+        _sync(path.parent)
+
+
+@contextmanager
+def named_errors(path: Path) -> Iterator[None]:
+    """The error of a write that finds the disk full names no file by itself."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,9 +1,11 @@
 """Which device and engine to use, and what this machine is."""
 
+import math
 import os
 import platform
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -11,6 +13,8 @@ import torch
 from legged_rl.errors import UserError
 
 NVIDIA_DRIVER_GPUS = Path("/proc/driver/nvidia/gpus")
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CGROUP_FILES = {"": ("memory.max", "anon "), "memory": ("memory.limit_in_bytes", "total_rss ")}  # versions 2 and 1
 
 
 def choose_device(asked: str | None) -> str:
@@ -50,6 +54,14 @@ def cpu_has_bfloat16() -> bool:
     return "avx512_bf16" in _cpu_info("flags").split()
 
 
+def free_memory(device: str) -> float:
+    """In bytes, within a container's or a job's limit. It is infinite where the system does not say."""
+    if device == "cuda":
+        return torch.cuda.mem_get_info()[0]
+    available = _entry(Path("/proc/meminfo"), "MemAvailable:").removesuffix("kB")
+    return min(1024 * int(available) if available else math.inf, *_cgroup_room())
+
+
 def describe(device: str) -> str:
     cpu = f"{torch.get_num_threads()} threads of {_cpu_info('model name') or platform.machine()}"
     return f"{torch.cuda.get_device_name()}, {cpu}" if device == "cuda" else cpu
@@ -65,7 +77,27 @@ def _cuda_problem() -> str | None:
     return None
 
 
+def _cgroup_room() -> list[float]:
+    """Each limit on this process and its parents, less what is in use and cannot be dropped as a cache can."""
+    room = [math.inf]
+    for line in _lines(OWN_CGROUPS):
+        _, controller, path = line.split(":", 2)
+        if controller in CGROUP_FILES:
+            limit, used = CGROUP_FILES[controller]
+            own = Path(path.lstrip("/"))
+            for folder in (CGROUPS / controller / part for part in (own, *own.parents)):
+                with suppress(OSError, ValueError):  # no such group here, or its limit is "max"
+                    room.append(int((folder / limit).read_text()) - int(_entry(folder / "memory.stat", used)))
+    return room
+
+
 def _cpu_info(key: str) -> str:
-    path = Path("/proc/cpuinfo")
-    lines = path.read_text().splitlines() if path.exists() else []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith(key)), "")
+    return _entry(Path("/proc/cpuinfo"), key).lstrip(": ")
+
+
+def _entry(path: Path, key: str) -> str:
+    return next((line.removeprefix(key).strip() for line in _lines(path) if line.startswith(key)), "")
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text().splitlines() if path.exists() else []

@@ -80,6 +80,11 @@ def world_size() -> int:
     return int(os.environ.get("WORLD_SIZE") or 1)
 
 
+def local_size() -> int:
+    """The ranks on this node."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE") or 1)
+
+
 @contextmanager
 def join_ranks() -> Iterator[Ranks]:
     """Joins the job that torchrun describes in the environment, if any. Call it before anything uses CUDA."""
@@ -87,13 +92,13 @@ def join_ranks() -> Iterator[Ranks]:
     if size == 1:
         yield ALONE
         return
-    local_rank, local_size = int(os.environ.get("LOCAL_RANK", "0")), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    local_rank = int(os.environ.get("LOCAL_RANK", "0"))
     if gpus := torch.cuda.device_count():
         # Genesis cannot be told which GPU to use, so each rank sees only its own.
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         own = visible.split(",")[local_rank % gpus] if visible else str(local_rank % gpus)
         os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["QD_VISIBLE_DEVICE"] = own
-    if local_size == size and sys.platform == "linux":  # one node: nothing outside it needs to connect
+    if local_size() == size and sys.platform == "linux":  # one node: nothing outside it needs to connect
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     try:
@@ -101,7 +106,7 @@ def join_ranks() -> Iterator[Ranks]:
     except (ValueError, RuntimeError) as error:
         raise UserError(f"WORLD_SIZE is {size}, but the ranks cannot meet: {str(error).splitlines()[0]}") from None
     try:
-        yield Ranks(dist.get_rank(), size, short_of_gpus=local_size > gpus)
+        yield Ranks(dist.get_rank(), size, short_of_gpus=local_size() > gpus)
     finally:
         dist.destroy_process_group()
 
@@ -111,4 +116,4 @@ def _communicate(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Non
         function(*args, **kwargs)
     except RuntimeError as error:
         cause = str(error).splitlines()[0]
-        raise ConnectionError(f"lost another rank ({cause}). resume= goes on from the last checkpoint") from None
+        raise ConnectionError(f"lost another rank ({cause})") from None

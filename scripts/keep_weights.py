@@ -6,17 +6,17 @@ python scripts/keep_weights.py runs/teacher policies/go1_rough/teacher
 import sys
 from pathlib import Path
 
+from legged_rl.learn.checkpoints import WEIGHTS_KEYS
 from legged_rl.learn.run_folder import RunFolder
-
-KEPT = ("iteration", "steps", "seconds", "provenance", "model")
 
 
 def keep_weights(source: Path, target: Path) -> None:
     run, copy = RunFolder.open(source), RunFolder(target)
     checkpoint = run.load_checkpoint()
     curriculum = {"commands": {"weights": checkpoint["env"]["commands"]["weights"]}}
-    copy.create(run.config())
-    copy.save_checkpoint({key: checkpoint[key] for key in KEPT} | {"env": curriculum})
+    copy.refuse_if_taken()
+    copy.checkpoints.save({key: checkpoint[key] for key in (*WEIGHTS_KEYS, "layout")} | {"env": curriculum})
+    copy.save_config(run.config())
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -15,6 +16,11 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores between them
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
@@ -23,6 +29,18 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def undrawn_charts(request, monkeypatch):
+    """Drawing a report's charts takes half of a tiny run's time. They are still made, and slow tests draw them."""
+    if not (request.node.get_closest_marker("slow") or request.module.__name__.endswith("test_report")):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **_: file.write(b"<svg/>"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def nothing_trusted_yet(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """Helpers that several test modules share."""
 
-from functools import cache
+from functools import cache, wraps
 
 import mujoco
 import numpy as np
@@ -8,7 +8,9 @@ import pytest
 import torch
 
 from legged_rl.env import make_env
+from legged_rl.env.observations import DECLARATIONS
 from legged_rl.learn import Learner
+from legged_rl.learn.run_folder import RunFolder
 from legged_rl.ranks import ALONE
 from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
@@ -43,6 +45,14 @@ def make_student(teachers, *overrides, make_env=make_env):
     """Of an untrained teacher with the overrides `teachers`."""
     config = compose_student(compose([*TINY, "algo=teacher", *teachers]), overrides)
     return learner_for(config, env=make_env(config))
+
+
+def rows_of(path):
+    return list(RunFolder(path).metrics)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def toy(name):
@@ -123,10 +133,15 @@ def close(actual, expected, tolerance=1e-5):
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
 
 
-def same(a, b):
-    """Bit for bit, through nested dicts and lists."""
-    if isinstance(a, list):
-        return len(a) == len(b) and all(map(same, a, b))
-    if isinstance(a, dict):
-        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
-    return torch.equal(a, b) if torch.is_tensor(a) else a == b
+def spoil(monkeypatch, registry, term, addition):
+    """Adds `addition()`, a number for each env or for all, to a built-in term of the envs that are made from now on."""
+    function = registry.functions[term]
+
+    @wraps(function)
+    def spoilt(state, **parameters):
+        value = function(state, **parameters)
+        return value + addition().view(-1, *[1] * (value.ndim - 1))
+
+    monkeypatch.setitem(registry.functions, term, spoilt)
+    if function in DECLARATIONS:
+        monkeypatch.setitem(DECLARATIONS, spoilt, DECLARATIONS[function])

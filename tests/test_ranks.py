@@ -2,11 +2,10 @@
 
 import math
 import os
+import shutil
 import signal
-import socket
-import subprocess
-import sys
 import time
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -17,8 +16,8 @@ from legged_rl.cli import main
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.rollout import Normaliser, normalise
-from tests.support import TINY, close, make_learner, same
-from tests.verbs.test_train import outcome
+from scripts.kill_and_resume import launch, outcome, same
+from tests.support import TINY, close, make_learner
 
 
 def work(rank, folder):
@@ -97,12 +96,7 @@ def test_each_rank_sees_only_its_own_gpu(monkeypatch, visible, own):
 
 
 def torchrun(*settings):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launcher = ["torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = [sys.executable, "-m", *launcher, "-m", "legged_rl", "train", *settings]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return launch(["train", *settings], ranks=2)
 
 
 def finish(job):
@@ -111,19 +105,17 @@ def finish(job):
 
 
 @pytest.mark.slow
-def test_when_a_rank_dies_the_other_exits_and_the_run_resumes_as_if_left_alone(tmp_path, capsys):
-    settings, run = [*TINY, "iterations=60", "checkpoint_every=2"], RunFolder(tmp_path / "killed")
+def test_when_a_rank_dies_the_other_exits_and_the_run_resumes_as_if_left_alone(tmp_path):
+    settings, run = [*TINY, "iterations=30", "checkpoint_every=2"], RunFolder(tmp_path / "killed")
     job = torchrun(*settings, f"out={run.path}")
-    while not run.checkpoints() and job.poll() is None:
+    while not run.checkpoints.saved() and job.poll() is None:
         time.sleep(0.01)
     workers = {child.environ()["RANK"]: child for child in psutil.Process(job.pid).children()}
     workers["1"].send_signal(signal.SIGKILL)
     assert finish(job)[0] != 0
     assert not workers["0"].is_running()
-    assert max(run.checkpoints()) < 60
+    assert max(run.checkpoints.saved()) < 30
 
-    assert main(["train", f"resume={run.path}"]) == 2
-    assert "--nproc-per-node=2" in capsys.readouterr().err
     assert finish(torchrun(f"resume={run.path}"))[0] == 0
     status, output = finish(torchrun(*settings, f"out={tmp_path / 'alone'}"))
     assert (status, output.count("Training go1"), output.count("Export of ")) == (0, 1, 1)
@@ -137,3 +129,21 @@ def test_a_mistake_that_the_leader_finds_ends_every_rank(trained_run):
     assert status != 0
     assert "is not empty" in output
     assert "lost another rank" not in output
+
+
+@pytest.mark.slow
+def test_a_run_goes_from_one_rank_to_two_is_saved_at_sigterm_and_goes_back_to_one(trained_run, tmp_path, capsys):
+    run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
+    job = torchrun(f"resume={run.path}", "iterations=100000", "checkpoint_every=7")
+    while 7 not in run.checkpoints.saved() and job.poll() is None:
+        time.sleep(0.01)
+    job.terminate()
+    output, saved = finish(job)[1], run.load_checkpoint()
+    assert "the envs of the extra ones start new episodes" in output
+    assert f"Stopped and saved at iteration {saved['iteration']}." in output
+    assert not same(saved["env"]["sim"], saved["other_ranks"][0]["env"]["sim"])
+    done = saved["iteration"]
+    assert main(["train", f"resume={run.path}", f"iterations={done + 1}"]) == 0
+    assert "the envs of the extra ones are dropped" in capsys.readouterr().out
+    steps = [row["steps"] for row in run.metrics]
+    assert [after - before for before, after in pairwise([0, *steps])] == [64] * 4 + [128] * (done - 4) + [64]

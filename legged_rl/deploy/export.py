@@ -47,7 +47,7 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
             write_bundle(draft)
 
         folder.mkdir(parents=True, exist_ok=True)
-        for file in draft.iterdir():
+        for file in sorted(draft.iterdir(), key=lambda file: file.name == "policy.json"):  # it names the iteration
             with replacing(folder / file.name) as partial:
                 shutil.copyfile(file, partial)
 

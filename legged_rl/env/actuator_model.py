@@ -41,7 +41,7 @@ class ActuatorModel:
             raise UserError(f"task.actuator.history must be a whole number from 1 to {MAX_HISTORY}")
         self.label = ACTUATORS.label("model", settings["fn"])
         self.past = robot.kp.new_zeros(2, num_envs, len(robot.kp), int(common["history"]))  # errors, and speeds
-        self.failed = torch.zeros((), dtype=torch.bool, device=robot.kp.device)  # to give a finite torque
+        self.failed = torch.zeros(num_envs, dtype=torch.bool, device=robot.kp.device)  # gave no finite torque
 
     def reset(self, mask: Tensor) -> None:
         self.past = self.past.masked_fill(mask[:, None, None], 0)
@@ -49,14 +49,13 @@ class ActuatorModel:
     def drive(self, sim: Simulator, targets: Tensor, motors: Motors, variation: Variation) -> Tensor:
         """As `Motors.drive`. Equal bounds make either engine apply exactly that torque."""
         gains = self._robot.kp * variation.stiffness, self._robot.kd * variation.damping
-        diverged = torch.zeros(sim.num_envs, dtype=torch.bool, device=sim.device)
+        diverged, self.failed = torch.zeros_like(self.failed), torch.zeros_like(self.failed)
         for target in targets:
             physics = sim.read()
             position, speed = physics.joint_pos, physics.joint_vel
             self.past = torch.cat([torch.stack([target - position, speed])[..., None], self.past[..., :-1]], -1)
             torque = self._function(Drive(self._robot, sim.dt, target, position, speed, *gains, *self.past))
-            sound = ~diverged & target.isfinite().all(1)
-            self.failed = self.failed | (sound & ~torque.isfinite().all(1)).any()
+            self.failed |= ~diverged & ~torque.isfinite().all(1)
             torque = (torque.nan_to_num() * variation.motor_strength).clamp(*motors.bounds(speed.nan_to_num()))
             diverged |= sim.step(target[None], torque, torque)
-        return diverged
+        return diverged | self.failed

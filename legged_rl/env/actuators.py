@@ -60,7 +60,7 @@ class DelayLine:
     def __init__(self, initial: Tensor, control_dt: float, physics_dt: float, max_latency: float) -> None:
         depth = math.ceil(max_latency / control_dt - 1e-9) + 1
         self.queue = initial.repeat(depth, 1, 1)  # [age, env, joint], newest first
-        self._control_dt, self._physics_dt = control_dt, physics_dt
+        self._physics_dt = physics_dt
         ends = (torch.arange(substeps(control_dt, physics_dt), device=initial.device) + 1) * physics_dt
         ages = torch.arange(depth, device=initial.device) * control_dt
         self._since_sent = (ends[:, None] + ages)[:, :-1, None, None]  # [step, age, 1, 1], at the step's end

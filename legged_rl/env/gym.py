@@ -38,18 +38,14 @@ class GymEnv:
         self.schema, self.images = {"observation": translation.frame} | translation.images, tuple(translation.images)
         self.clipped = None if self.discrete else translation.bounded.float().to(device)
         self.mirrors: dict[str, Tensor] = {}
+        self.terms: dict[str, dict[str, int]] = {}
         self._ended = np.zeros(self.num_envs, dtype=bool)  # on the last step
-        self._resumed = False
 
     def reset(self, slot: Slot) -> None:
-        self._ended[:], self._resumed = False, False
+        self._ended[:] = False
         self._observe(self._envs.reset(seed=int(torch.randint(2**31, ())))[0], slot)
 
     def step(self, action: Tensor, slot: Slot) -> None:
-        if self._resumed:
-            self.reset(slot)
-            slot.write(**dict.fromkeys(("reward", "terminated", "truncated", "valid"), self._ended))
-            return
         taken = self.translation.action(action.cpu()).numpy().astype(self._envs.single_action_space.dtype)
         observation, reward, terminated, truncated, _ = self._envs.step(taken)
         _refuse_unless_finite("reward", as_tensor(reward))
@@ -68,8 +64,13 @@ class GymEnv:
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The next step is a reset of every env."""
-        self._resumed = True
+        raise UserError(self.why_not_loadable(state))
+
+    def why_not_loadable(self, state: dict[str, Any]) -> str:
+        return "a Gymnasium env cannot be saved"
+
+    def load_curricula(self, state: dict[str, Any]) -> None:
+        """It has none."""
 
     def _observe(self, observation: Any, slot: Slot) -> None:
         self.readings = {name: as_tensor(value) for name, value in entries("observation", observation)}

@@ -24,9 +24,8 @@ class Levels:
     def __init__(self, course: Course, config: TerrainConfig, num_envs: int, dt: float, device: torch.device) -> None:
         self._config, self._dt = config, dt
         self._names, self._count = list(course.shares), course.centres.shape[1]
-        ends = np.cumsum(list(course.shares.values()))
-        kinds = np.searchsorted(ends / ends[-1], (np.arange(num_envs) + 0.5) / num_envs)
-        self.kind = torch.tensor(kinds, device=device)
+        self._ends = np.cumsum(list(course.shares.values()))
+        self.kind = torch.tensor(self._kinds(num_envs), device=device)
         self.level = torch.randint(min(config.start_level + 1, self._count), (num_envs,), device=device)
         self._centres, self._difficulty, self._start, self._finish = (
             torch.tensor(values, dtype=torch.float32, device=device)
@@ -79,3 +78,14 @@ class Levels:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.level.device))
+
+    def adopt(self, state: dict[str, Tensor]) -> None:
+        """From any number of robots: each takes the level of one that was on its kind of tile, if there was any."""
+        saved, levels = state["level"].cpu().numpy(), self.level.cpu().numpy().copy()
+        before, now = self._kinds(len(saved)), self._kinds(len(levels))
+        for kind in np.intersect1d(before, now):
+            levels[now == kind] = np.resize(saved[before == kind], np.count_nonzero(now == kind))
+        self.level = torch.tensor(levels, device=self.level.device)
+
+    def _kinds(self, num_envs: int) -> np.ndarray:
+        return np.searchsorted(self._ends / self._ends[-1], (np.arange(num_envs) + 0.5) / num_envs)

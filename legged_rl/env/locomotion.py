@@ -18,7 +18,9 @@ from legged_rl.env.actuators import DelayLine, Motors, speed_limit
 from legged_rl.env.camera import Camera
 from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
+from legged_rl.env.faults import BOUND, Faults
 from legged_rl.env.levels import Levels
+from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.observer import Observer
 from legged_rl.env.own import import_functions
 from legged_rl.env.randomisation import Variation, uniform
@@ -71,7 +73,6 @@ class LocomotionEnv:
         self._settling = torch.zeros(count, device=device)  # s left
         self._ended = torch.zeros(count, dtype=torch.bool, device=device)  # on the last step
         self._restarted = torch.zeros_like(self._ended)  # since the last redraw of the variation
-        self.divergences = torch.zeros((), dtype=torch.long, device=device)
         self._actuator = ActuatorModel(task.actuator, robot, count) if task.actuator else None
         self._vary(~self._ended, Variation.draw(task.randomisation, robot, count))
         self.camera = Camera(task.camera, self.ground, task.control_dt, sim.read()) if task.camera else None
@@ -100,6 +101,8 @@ class LocomotionEnv:
         self._terminations = [TERMINATIONS.bind(*term, {})[0] for term in task.terminations.items()]
         for term in (*self._rewards, *self._terminations):  # one that needs what this task lacks says so now
             term(self.state)
+        self.terms = {name: observer.sizes for name, observer in observers.items()}
+        self._faults = Faults(self._quantities(), device)
         self._set_ramp(1.0)
         self._draw_starts()
         self.schema = {
@@ -109,6 +112,7 @@ class LocomotionEnv:
             "settled": Field(dtype=torch.bool),
             "reward_terms": Field((len(rewards),)),
             "tracking_error": Field((2,)),
+            "fault": Field(),
         }
         if self.camera:
             self.schema["depth"] = Field((*self.camera.shape, 1), torch.uint8, observed=True, period=self.camera.period)
@@ -116,13 +120,12 @@ class LocomotionEnv:
     def reset(self, slot: Slot) -> None:
         everyone = torch.ones_like(self._ended)
         self._restart(everyone)
-        self._ended = ~everyone
         # First episodes are cut short at random, so that time limits do not all fall in one rollout.
         self._steps_left = torch.randint_like(self._steps_left, 1, self._episode_steps + 1)
         self.commands.replace(everyone)
         self._draw_starts()
         self.state = self._read(self._action, everyone)
-        self._observe(slot)
+        self._ended = self._observe(slot, [], torch.empty_like(self._settling))
 
     def step(self, action: Tensor, slot: Slot) -> None:
         previous_action, self._action = self._action, self.control.limit(action)
@@ -134,7 +137,8 @@ class LocomotionEnv:
             diverged = self._actuator.drive(self.sim, targets, self._motors, self.variation)
         else:
             diverged = self._motors.drive(self.sim, targets)
-        self.divergences += diverged.sum()
+        flags = torch.stack([self._actuator.failed, diverged], 1) if self._actuator else diverged[:, None]
+        motion = [self._action, flags * BOUND]
         self._phase = self.control.tick(self._phase, self.commands.value)
         self._steps_left = self._steps_left - 1
 
@@ -151,18 +155,23 @@ class LocomotionEnv:
         self._ended = terminated | truncated
         if self.levels:
             self.levels.step(state, restart, fallen, crossed, self._ended)
-        slot.write(terminated=terminated, truncated=truncated, valid=valid)
 
         terms = torch.stack([term(state) for term in self._rewards], 1, out=slot["reward_terms"])
         terms.mul_(self._weights).masked_fill_(restart[:, None], 0)
-        torch.clamp(terms.sum(1), min=0, out=slot["reward"])
         errors = torch.stack([state.planar_error, state.yaw_error], 1, out=slot["tracking_error"])
         disturbed = pushed | self.commands.step(errors, restart, self._ended)
         self._settling = (self._settling - self.task.control_dt).masked_fill(disturbed, SETTLING_TIME)
         self._settling = self._settling.masked_fill(restart, 0)
-        slot.write(disturbed=disturbed, settled=valid & (self._settling <= 0))
         self.state = replace(state, command=self.commands.value)
-        self._observe(slot)
+
+        # A step on which any number went bad does not count. Unless its env has just restarted, it does so next.
+        bad = self._observe(slot, [*motion, terms], slot["fault"])
+        self._ended |= bad & ~diverged
+        counted = torch.logical_and(valid, ~bad, out=slot["valid"])
+        for name, flag in (("terminated", terminated), ("truncated", truncated), ("settled", self._settling <= 0)):
+            torch.logical_and(flag, counted, out=slot[name])
+        torch.clamp(terms.masked_fill_(bad[:, None], 0).sum(1), min=0, out=slot["reward"])
+        slot.write(disturbed=disturbed)
 
     def prepare(self, progress: float, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
         """Moves the schedules and the curriculum, and redraws the robots that restarted in the last rollout."""
@@ -172,7 +181,6 @@ class LocomotionEnv:
         drawn = Variation.draw(self.task.randomisation, self.robot, self.num_envs)
         self._vary(self._restarted, self.variation.updated(self._restarted, drawn))
         self._restarted = torch.zeros_like(self._restarted)
-        self.divergences = torch.zeros_like(self.divergences)
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
         valid, bins = rollout["valid"], rollout["bin"]
@@ -190,9 +198,9 @@ class LocomotionEnv:
             misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / observer.scale
             for name, columns in observer.slices.items():
                 add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
-        metrics |= self._faults(rollout) | (self.levels.report() if self.levels else {})
+        metrics |= self._faults.count(rollout["fault"]) | (self.levels.report() if self.levels else {})
         weights = self.commands.grid.weights
-        return metrics | {"bins/weight": weights, "curriculum": weights.mean(), "divergences": self.divergences}
+        return metrics | {"bins/weight": weights, "curriculum": weights.mean()}
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -225,20 +233,28 @@ class LocomotionEnv:
         if len(weights := state["commands"]["weights"]) == self.num_bins:
             self.commands.grid.weights = weights.to(self.device)
 
-    def _faults(self, rollout: Rollout) -> dict[str, Tensor]:
-        """Whether each of the user's own functions gave a value that is not finite."""
-        values = {
-            term.label: rollout[field][..., term.columns]
-            for field, observer in (self._noisy | self._true).items()
-            for term in observer.terms.values()
-            if term.label
-        }
-        for column, (name, settings) in enumerate(self.task.rewards.items()):
-            if path := own_function(name, settings):
-                values[REWARDS.label(name, path)] = rollout["reward_terms"][..., column]
-        failed = {label: ~own.isfinite().all() for label, own in values.items()}
-        failed |= {self._actuator.label: self._actuator.failed} if self._actuator else {}
-        return {f"fault/{label} gave a value that is not finite": flag.long() for label, flag in failed.items()}
+    def why_not_loadable(self, state: dict[str, Any]) -> str | None:
+        if state["sim"].keys() != self.sim.state_dict().keys():
+            return "the engine is another"
+        if (count := len(state["ended"])) != self.num_envs:
+            return f"num_envs was {count}"
+        return None
+
+    def load_curricula(self, state: dict[str, Any]) -> None:
+        self.adopt_curriculum(state)
+        if self.levels:
+            self.levels.adopt(state["levels"])
+
+    def _quantities(self) -> list[tuple[str, int]]:
+        """Those that a step checks, with their widths."""
+        motors = [(self._actuator.label, 1)] if self._actuator else []
+        rewards = [(REWARDS.label(name, own_function(name, own)), 1) for name, own in self.task.rewards.items()]
+        observations = [
+            (term.label or OBSERVATIONS.label(name), observer.sizes[name])
+            for observer in (self._noisy | self._true).values()
+            for name, term in observer.terms.items()
+        ]
+        return [("the action", self.action_size), *motors, ("the physics", 1), *rewards, *observations]
 
     def _set_ramp(self, level: float) -> None:
         self._weights = self._full_weights * (self._ramp_from + (1 - self._ramp_from) * level)
@@ -301,7 +317,8 @@ class LocomotionEnv:
             self.camera.follow(physics, restarted)
         return State.read(self.robot, physics, self.ground, self.variation, *own)
 
-    def _observe(self, slot: Slot) -> None:
+    def _observe(self, slot: Slot, earlier: list[Tensor], fault: Tensor) -> Tensor:
+        """Returns the envs in which the `earlier` values or the observations went bad."""
         self.sensors = self.state.measured(self._imu_frame)
         for name, observer in self._noisy.items():
             observer(self.sensors, out=slot[name]).addcmul_(self._within(1.0, observer.size), self._noise[name])
@@ -313,3 +330,8 @@ class LocomotionEnv:
             latency = uniform(low, high, self.num_envs, device=self.device)
             depth = camera.noisy(camera.frame(latency), self.task.sensor_noise)
             slot["depth"].copy_(camera.nearness(depth).round_()[..., None])
+        rows = [slot[name] for name in self.terms]
+        bad = self._faults.find([*earlier, *rows], fault)
+        for row in rows:
+            row.nan_to_num_(0, 0, 0).clamp_(-BOUND, BOUND)
+        return bad

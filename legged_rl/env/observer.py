@@ -49,6 +49,7 @@ class Observer:
             self.terms[name] = _bind(name, settings, example, noisy, self.size)
             self.size = self.terms[name].columns.stop
         self.slices = {name: term.columns for name, term in self.terms.items()}
+        self.sizes = {name: columns.stop - columns.start for name, columns in self.slices.items()}
         self.given = {term.port: term.function for term in self.terms.values() if term.port}
         self.privileged = list({term.port: None for term in self.terms.values() if not term.declared.sensed})
         columns = [term.declared for term in self.terms.values() for _ in range(self.size)[term.columns]]
@@ -66,7 +67,7 @@ class Observer:
         for name, term in self.terms.items():
             if (image := term.declared.mirror) is None:
                 return None
-            same = torch.eye(term.columns.stop - term.columns.start, device=self.scale.device)
+            same = torch.eye(self.sizes[name], device=self.scale.device)
             try:
                 blocks.append(image(same, self._robot).view_as(same))
             except (RuntimeError, TypeError, AttributeError, IndexError):

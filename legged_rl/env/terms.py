@@ -68,8 +68,8 @@ class Registry:
             raise UserError(f"{unknown(f'{self.kind} term', key, self.functions)} Name your own as fn: module.function")
         return self.functions[key]
 
-    def label(self, name: str, path: str) -> str:
-        return f"{self.kind} '{name}' ({path})"
+    def label(self, name: str, path: str | None = None) -> str:
+        return f"{self.kind} '{name}'" + (f" ({path})" if path else "")
 
     def _defaults(self, name: str, function: Callable[..., Tensor], common: Mapping[str, Any]) -> dict[str, Any]:
         try:

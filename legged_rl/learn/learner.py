@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import AlgoConfig, ModelConfig
-from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
 from legged_rl.learn.ppo import PPO, scheduled
 from legged_rl.learn.protocol import Env
 from legged_rl.learn.teacher import Teacher
+from legged_rl.learn.transfer import layout
+from legged_rl.learn.watchdog import CAUSE, Watchdog
 from legged_rl.ranks import ALONE, Ranks
 from legged_rl.rollout import EpisodeStats, Rollout, masked_mean, mean_by_bin
 
@@ -38,9 +39,11 @@ class Learner:
         self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device)
         self._episodes = EpisodeStats(env.num_envs, env.device)
         self.iteration, self.steps, self.seconds = 0, 0, 0.0
+        self.watchdog = Watchdog()
         env.reset(self.rollout.start())
 
     def iterate(self) -> Metrics:
+        """Raises a `UserError` once divergence has lasted for several iterations."""
         started = time.perf_counter()
         progress = self.iteration / self.iterations
         self.env.prepare(progress, self.ranks.total)
@@ -48,13 +51,12 @@ class Learner:
             self.agent.handover = scheduled(adaptation.handover, progress)
         self.collect()
         metrics = _to_host(_pooled(self.measure(), self.ranks) | self.ppo.update(self.rollout, progress))
-        for key in [key for key in metrics if key.startswith("fault/")]:
-            if metrics.pop(key):
-                raise UserError(f"{key.removeprefix('fault/')}, in iteration {self.iteration + 1}")
         seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs * self.ranks.size
         self.iteration, self.steps, self.seconds = self.iteration + 1, self.steps + steps, self.seconds + seconds
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": round(self.seconds, 3)}
-        return counts | metrics
+        row = counts | {name: value for name, value in metrics.items() if value or not name.startswith(CAUSE)}
+        self.watchdog.watch(row, steps, self.ppo.config.epochs * self.ppo.config.minibatches)
+        return row
 
     def collect(self) -> None:
         self.rollout.carry_over()
@@ -79,20 +81,37 @@ class Learner:
             random["cuda"] = torch.cuda.get_rng_state(self.env.device)
         own = {"random": random} | {name: part.state_dict() for name, part in self._own_parts().items()}
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": self.seconds}
-        shared = {"model": self.agent.state_dict(), "optimiser": self.ppo.optimiser.state_dict()}
+        shared: dict[str, Any] = {"model": self.agent.state_dict(), "optimiser": self.ppo.optimiser.state_dict()}
+        shared["layout"] = layout(self.agent, self.env)
         return counts | shared | own | {"other_ranks": self.ranks.gather(own)[1:]}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """`state` is the leader's, of as many ranks as there are now."""
+    def load_state_dict(self, state: dict[str, Any]) -> list[str]:
+        """`state` is the leader's, from any engine, device, env count and ranks. Returns what did not carry over."""
         self.iteration, self.steps, self.seconds = state["iteration"], state["steps"], state["seconds"]
         self.agent.load_weights(state["model"])
         self.ppo.optimiser.load_state_dict(state["optimiser"])
-        own = [state, *state["other_ranks"]][self.ranks.rank]
-        for name, part in self._own_parts().items():
-            part.load_state_dict(own[name])
-        torch.set_rng_state(own["random"]["cpu"])
-        if self.env.device.type == "cuda":
-            torch.cuda.set_rng_state(own["random"]["cuda"], self.env.device)
+        self.watchdog, saved, notes = Watchdog(), [state, *state["other_ranks"]], []
+        own, is_new = saved[self.ranks.rank % len(saved)], self.ranks.rank >= len(saved)
+        on_cuda = self.env.device.type == "cuda"
+        if not is_new:
+            torch.set_rng_state(own["random"]["cpu"])
+            if on_cuda and "cuda" in own["random"]:
+                torch.cuda.set_rng_state(own["random"]["cuda"], self.env.device)
+        if on_cuda != ("cuda" in own["random"]):
+            notes.append("the random numbers, since the device is another")
+        if reason := self.env.why_not_loadable(own["env"]):
+            notes.append(f"the episodes under way, since {reason}")
+        elif len(saved) != self.ranks.size:
+            fate = "are dropped" if len(saved) > self.ranks.size else "start new episodes"
+            notes.append(f"the ranks, of which there were {len(saved)}: the envs of the extra ones {fate}")
+        if reason or is_new:
+            self.env.load_curricula(own["env"])
+            self.env.reset(self.rollout.start())
+            self._episodes = EpisodeStats(self.env.num_envs, self.env.device)
+        else:
+            for name, part in self._own_parts().items():
+                part.load_state_dict(own[name])
+        return notes
 
     def _own_parts(self) -> dict[str, Any]:
         """Those that differ between ranks."""

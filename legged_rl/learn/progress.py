@@ -9,6 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from legged_rl.learn.learner import Learner, Metrics
+from legged_rl.learn.watchdog import causes, describe
 
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -19,6 +20,7 @@ class Progress:
         self._start = (learner.iteration, learner.steps, learner.seconds)  # a resumed run is timed afresh
         self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
         self._printed_at = -math.inf
+        self._causes: set[str] = set()  # of divergence, each of which is told once
         self._return: float | None = None  # of the last iteration in which an episode ended
 
     def show(self, metrics: Metrics, last: bool) -> None:
@@ -39,6 +41,11 @@ class Progress:
         else:
             self._return = metrics["episode_return"] if metrics["episodes"] else self._return
             quality += f"episode return {_number(self._return)}"
+        if metrics.get("divergences"):
+            quality += f"  diverged {metrics['divergences']:,} steps"
+        for cause in sorted(causes(metrics).keys() - self._causes):
+            self._causes.add(cause)
+            self._console.print(f"Note: {describe(metrics, cause)}. Such steps do not count, and their envs restart")
         if self._live:
             self._live.start()
             bar = ProgressBar(learner.iterations, learner.iteration, width=60)

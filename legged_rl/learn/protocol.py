@@ -26,6 +26,7 @@ class Env(Protocol):
     schema: dict[str, Field]
     images: tuple[str, ...]
     mirrors: dict[str, Tensor]  # matrices for `action`, `observation` and `estimator_target`, if they have any
+    terms: dict[str, dict[str, int]]  # for each observed vector, its terms and their sizes; or empty, if it has none
 
     def reset(self, slot: Slot) -> None:
         """Starts every env's first episode, and writes the observed fields."""
@@ -42,9 +43,15 @@ class Env(Protocol):
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
         """The env's own metrics for a full rollout, which may also hold the actor's `estimate` [side, size].
 
-        An entry `fault/MESSAGE` is no metric: unless it is 0, the learner raises that message.
+        `divergences` counts the steps on which a number went bad, and `divergences/NAME` those on which NAME was first.
         """
 
     def state_dict(self) -> dict[str, Any]: ...
 
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+    def why_not_loadable(self, state: dict[str, Any]) -> str | None:
+        """Why the episodes in a `state_dict` of the same task cannot go on in this env, if they cannot."""
+
+    def load_curricula(self, state: dict[str, Any]) -> None:
+        """The part of such a `state_dict` that always carries over. A `reset` follows."""

@@ -1,50 +1,72 @@
-"""A run's folder: its config, metrics and checkpoints."""
+"""A run's folder: its config, metrics and checkpoints, and the lock that keeps it to one writer."""
 
-import json
-import pickle
+import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
 
-import torch
+from filelock import FileLock, Timeout
 
 from legged_rl.config import Config, GymConfig, RunConfig
-from legged_rl.errors import UserError, check_format_version, unknown
+from legged_rl.errors import UserError, unknown
 from legged_rl.files import replacing
 from legged_rl.folders import refuse_if_taken
+from legged_rl.learn.checkpoints import Checkpoint, Checkpoints, Damaged, read_checkpoint
+from legged_rl.learn.metrics_file import MetricsFile
 from legged_rl.settings import load_config, to_yaml
 
-FORMAT_VERSION = 1
+LOCK = ".lock"
+BEFORE_CONFIG = (LOCK, "start.pt", "terrain.*", ".*.partial")  # all that a run has until its config.yaml is written
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config_file = path / "config.yaml"
-        self.metrics_file = path / "metrics.jsonl"
         self.export = path / "export"
-        self._checkpoints = path / "checkpoints"
+        self.metrics = MetricsFile(path / "metrics.jsonl")
+        self.checkpoints = Checkpoints(path)
 
     @staticmethod
     def open(path: Path) -> "RunFolder":
         run = RunFolder(path)
+        if run._never_began():
+            raise UserError(f"{path} was stopped before its run began. Give the command that started it again")
         if not run.config_file.is_file():
             raise UserError(f"{path} is not a run folder: it has no config.yaml")
         return run
 
+    @contextmanager
+    def locked(self, advice: str = "") -> Iterator[None]:
+        """The system frees the lock however the process ends, so it is never stale."""
+        try:
+            held = FileLock(self.path / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise UserError(f"another process is writing {self.path}. Wait for it to end{advice}") from None
+        with held:
+            yield
+
     def refuse_if_taken(self) -> None:
-        refuse_if_taken(self.path, ", or continue a run with resume=")
+        if not self._never_began():
+            refuse_if_taken(self.path, ", or continue a run with resume=")
 
-    def create(self, config: RunConfig) -> None:
+    @contextmanager
+    def created(self, config: RunConfig, state: Checkpoint) -> Iterator[None]:
+        """Holds the lock. The config comes last, so that a folder that has one can be resumed."""
         self.refuse_if_taken()
-        self._checkpoints.mkdir(parents=True)  # fails if another process got here first
-        self.save_config(config)
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self.locked():
+            self.refuse_if_taken()  # another process may have come and gone
+            self.checkpoints.save(state)
+            self.save_config(config)
+            yield
 
-    def config(self, **changes: Any) -> Config | GymConfig:
-        config = load_config(self.config_file, **changes)
+    def config(self) -> Config | GymConfig:
+        """It may name anyone's code: see `verbs/trust.py` before building an env from it."""
+        config = load_config(self.config_file)
         if isinstance(config, Config) and config.terrain.file:
             config.terrain.file = str(self.path / Path(config.terrain.file).name)
         return config
@@ -59,59 +81,31 @@ class RunFolder:
         with replacing(self.config_file) as partial:
             partial.write_text(to_yaml(config), encoding="utf-8")
 
-    def metrics(self) -> list[dict[str, Any]]:
-        return list(self.metric_rows())
-
-    def metric_rows(self) -> Iterator[dict[str, Any]]:
-        """One at a time, since the lists of a long run with many bins take gigabytes."""
-        for number, line in enumerate(self._metric_lines(), 1):
-            try:
-                yield json.loads(line)
-            except ValueError:
-                raise UserError(f"{self.metrics_file}, line {number}: this is not JSON") from None
-
-    def append_metrics(self, row: dict[str, Any]) -> None:
-        with self.metrics_file.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n")
-
-    def rewind_metrics(self, iteration: int) -> None:
-        """Drops the rows after `iteration`, which a resumed run is about to write again."""
-        with replacing(self.metrics_file) as partial:
-            partial.write_text("".join(islice(self._metric_lines(), iteration)), encoding="utf-8")
-
-    def checkpoints(self) -> dict[int, Path]:
-        return {int(path.stem): path for path in self._checkpoints.glob("*.pt") if path.stem.isdecimal()}
-
-    def save_checkpoint(self, state: dict[str, Any]) -> None:
-        with replacing(self._checkpoints / f"{state['iteration']:06d}.pt") as partial, partial.open("wb") as file:
-            torch.save({"format_version": FORMAT_VERSION} | state, file)
-
-    def load_checkpoint(self, which: str = "latest") -> dict[str, Any]:
-        """`which` is an iteration, `latest`, or `best`: the one saved after the highest `reward`."""
-        path = self._find_checkpoint(which)
-        try:  # only tensors and plain values, so that loading cannot run code
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            version = state["format_version"]
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError):
-            raise UserError(f"{path} is damaged, or is not a legged-rl checkpoint") from None
-        check_format_version(path, version, FORMAT_VERSION)
-        return state
-
-    def _find_checkpoint(self, which: str) -> Path:
-        saved = self.checkpoints()
+    def load_checkpoint(self, which: str = "latest") -> Checkpoint:
+        """`which` is an iteration, `latest` or `best`."""
+        saved = self.checkpoints.saved()
         if not saved:
             raise UserError(f"{self.path} has no checkpoint")
-        if which == "latest":
-            return saved[max(saved)]
-        if which == "best":
-            rewards = {row["iteration"]: row["reward"] for row in self.metric_rows()}
-            return saved[max(saved, key=lambda iteration: (rewards.get(iteration) or 0, iteration))]
-        if which.isdecimal() and int(which) in saved:
-            return saved[int(which)]
-        raise unknown("checkpoint", which, ["latest", "best", *map(str, saved)])
+        if which in ("latest", "best"):
+            iteration = max(saved) if which == "latest" else self.best(self.rewards())
+        elif not (which.isdecimal() and (iteration := int(which)) in saved):
+            raise unknown("checkpoint", which, ["latest", "best", *map(str, saved)])
+        try:
+            return read_checkpoint(saved.pop(iteration))
+        except Damaged as error:
+            raise Damaged(f"{error}. Choose another, such as checkpoint={max(saved)}" if saved else error) from None
 
-    def _metric_lines(self) -> Iterator[str]:
-        """Without blank lines, or a last line that was cut off."""
-        if self.metrics_file.exists():
-            with self.metrics_file.open(encoding="utf-8-sig") as file:
-                yield from (line for line in file if line.endswith("\n") and line.strip())
+    def rewards(self) -> dict[int, float | None]:
+        """Of the iterations that have a checkpoint."""
+        saved = self.checkpoints.saved()
+        return {row["iteration"]: row.get("reward") for row in self.metrics if row["iteration"] in saved}
+
+    def best(self, rewards: Mapping[int, float | None]) -> int:
+        """The checkpoint that was saved after the highest reward; of equals, the latest."""
+        known = {iteration: reward for iteration, reward in rewards.items() if reward is not None}
+        return max(self.checkpoints.saved(), key=lambda iteration: (known.get(iteration, -math.inf), iteration))
+
+    def _never_began(self) -> bool:
+        return (self.path / LOCK).is_file() and all(
+            any(fnmatch(path.name, pattern) for pattern in BEFORE_CONFIG) for path in self.path.iterdir()
+        )

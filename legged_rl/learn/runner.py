@@ -1,8 +1,6 @@
 """Running a learner to its end, and recording the run."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,71 +10,74 @@ import torch
 from rich.console import Console
 
 from legged_rl.config import RunConfig
+from legged_rl.errors import UserError, one_line
+from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.learner import Learner, Metrics
 from legged_rl.learn.progress import Progress
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import trackers
+from legged_rl.learn.watchdog import refuse_bad_weights
+from legged_rl.signals import Stop
 
 
 def run_learner(
-    learner: Learner, config: RunConfig, run: RunFolder, provenance: dict[str, Any], console: Console
+    learner: Learner, config: RunConfig, run: RunFolder, provenance: dict[str, Any], console: Console, stop: Stop
 ) -> None:
-    """Always ends on a checkpoint: after the last iteration, after `minutes`, or after Ctrl-C, which it then raises."""
+    """Ends on a checkpoint: after the last iteration, after `minutes`, or when `stop` is asked.
+
+    If it fails instead, its error says which checkpoint is left.
+    """
     time_limit = config.minutes * 60 if config.minutes else math.inf
-    deadline, ranks = time.monotonic() + time_limit, learner.ranks
-    with _recorder(learner, config, run, console, time_limit) as record, deferred_interrupt() as interrupted:
-        last = learner.iteration >= learner.iterations
-        while not last:
-            metrics = learner.iterate()
-            stop = ranks.total(torch.tensor(int(time.monotonic() > deadline or interrupted.is_set())))  # all, or none
-            last = learner.iteration == learner.iterations or bool(stop)
-            record(metrics, last)
-            if last or learner.iteration % config.checkpoint_every == 0:
-                state = learner.state_dict()
-                if ranks.leads:
-                    run.save_checkpoint(state | {"provenance": provenance})
+    deadline, saved = time.monotonic() + time_limit, learner.iteration
+    try:
+        with _recorder(learner, config, run, console, time_limit) as record:
+            last = learner.iteration >= learner.iterations
+            while not last:
+                metrics, state = learner.iterate(), None
+                votes = learner.ranks.total(torch.tensor(int(time.monotonic() > deadline or bool(stop.asked))))
+                last = learner.iteration == learner.iterations or bool(votes)  # on all ranks, or none
+                if (last or learner.iteration % config.checkpoint_every == 0) and not learner.watchdog.trouble:
+                    state = learner.state_dict() | {"provenance": provenance}
+                    refuse_bad_weights(state["model"], learner.iteration)
+                record(metrics, state, last)
+                saved = learner.iteration if state else saved
+            learner.watchdog.refuse_trouble()
+    except (UserError, OSError, torch.OutOfMemoryError) as error:
+        cause = one_line(error).rstrip(".")
+        if isinstance(error, torch.OutOfMemoryError):
+            cause = "the GPU ran out of memory, so resume with a lower num_envs"
+        raise UserError(f"{cause}. resume={run.path} goes on from iteration {saved}") from error
     if learner.iteration < learner.iterations:
         console.print(f"Stopped and saved at iteration {learner.iteration}. Continue with resume={run.path}")
-    if interrupted.is_set():
-        raise KeyboardInterrupt
 
 
 @contextmanager
 def _recorder(
     learner: Learner, config: RunConfig, run: RunFolder, console: Console, time_limit: float
-) -> Iterator[Callable[[Metrics, bool], None]]:
-    """Yields a function of an iteration's metrics, and of whether it is the last. Only the leader's does anything."""
+) -> Iterator[Callable[[Metrics, Checkpoint | None, bool], None]]:
+    """Yields a function of an iteration's metrics, its checkpoint if any, and whether it is the last.
+
+    Only the leader's does anything.
+    """
     if not learner.ranks.leads:
-        yield lambda metrics, last: None
+        yield lambda metrics, state, last: None
         return
-    run.rewind_metrics(learner.iteration)
+    run.checkpoints.rewind(learner.iteration)
+    run.metrics.rewind(learner.iteration)
+    rewards = run.rewards()
     with (
         trackers(config, run, learner.iteration) as log,
         closing(Progress(console, learner, time_limit)) as progress,
     ):
 
-        def record(metrics: Metrics, last: bool) -> None:
-            run.append_metrics(metrics)
+        def record(metrics: Metrics, state: Checkpoint | None, last: bool) -> None:
+            run.metrics.append(metrics, durably=bool(state))  # first, so that no checkpoint lacks its row
             log(metrics)
-            progress.show(metrics, last)
+            if state:
+                run.checkpoints.save(state)
+                rewards[learner.iteration] = metrics["reward"]
+                finished = learner.iteration == learner.iterations
+                run.checkpoints.prune(config.keep_checkpoints, run.best(rewards), finished)
+            progress.show(metrics, last)  # last: Ctrl-C also ends the `tee` that it may print to
 
         yield record
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, since half an iteration cannot be saved. The second acts at once."""
-    pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():  # where signals cannot be handled
-        yield pressed
-        return
-
-    def handle(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, handle)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -57,7 +57,7 @@ class Actor(nn.Module):
         super().__init__()
         self.history = history if estimate_size else policy_history
         self.sides = 2 if mirror else 1
-        self._recent = policy_history
+        self.policy_history = policy_history
         self.normaliser = Normaliser(observation_size)
         self.estimator = (
             MLP(history * observation_size, estimator_layers, estimate_size, precision) if estimate_size else None
@@ -83,7 +83,7 @@ class Actor(nn.Module):
         """
         if self.estimator is not None and estimates is None:
             estimates = self.estimates(history)
-        values = self._sides(history[:, -self._recent :].contiguous()).flatten(2)
+        values = self._sides(history[:, -self.policy_history :].contiguous()).flatten(2)
         if estimates is not None:
             values = torch.cat([values, estimates.transpose(0, 1)], 2)
         if self.observation_mirror is not None:

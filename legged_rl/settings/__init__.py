@@ -2,6 +2,7 @@
 
 from legged_rl.settings.compose import (
     compose,
+    compose_resumed,
     compose_student,
     expand_sweep,
     is_gym_task,
@@ -10,11 +11,14 @@ from legged_rl.settings.compose import (
     parse_overrides,
     to_yaml,
 )
+from legged_rl.settings.task_file import as_overrides
 from legged_rl.settings.validate import build
 
 __all__ = [
+    "as_overrides",
     "build",
     "compose",
+    "compose_resumed",
     "compose_student",
     "expand_sweep",
     "is_gym_task",

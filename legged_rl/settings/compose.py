@@ -69,6 +69,20 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
     return _with_module_folders(config, given.get("task"), teacher.task.module_folders)
 
 
+def compose_resumed(saved: Config | GymConfig, overrides: Sequence[str]) -> Config | GymConfig:
+    """Another engine brings its solver's settings, and keeps the run's time step and collision shapes."""
+    choices, changes = _split(overrides)
+    values: dict[str, Any] = asdict(saved) | {"minutes": None}
+    if "sim" in choices and isinstance(saved, GymConfig):
+        raise UserError("a Gymnasium task takes no sim=")
+    if "sim" in choices and choices["sim"] != values["sim"]["name"]:
+        values["sim"] |= read_yaml(_option_file("sim", choices["sim"]))
+    for key, value in parse_overrides(changes).items():
+        group, _, name = key.rpartition(".")
+        (values[group] if group else values)[name] = value
+    return build(type(saved), values)
+
+
 def is_gym_task(choice: str | None) -> bool:
     return choice is not None and "id" in read_task(_option_file("task", choice), _options("task"))
 
@@ -93,9 +107,9 @@ def expand_sweep(text: str, limit: int) -> list[str]:
     return choices
 
 
-def load_config(path: Path, **changes: Any) -> Config | GymConfig:
+def load_config(path: Path) -> Config | GymConfig:
     """A run's saved config, which needs no other file."""
-    values = read_yaml(path) | changes
+    values = read_yaml(path)
     return build(Config, values) if "robot" in values else build(GymConfig, values)
 
 

@@ -9,13 +9,8 @@ from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.deploy.export import try_export
-from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.env.observer import why_no_mirror
 from legged_rl.errors import UserError, unknown
-from legged_rl.learn import Learner
-from legged_rl.learn.agent import Agent
-from legged_rl.learn.ppo import choose_batching
 from legged_rl.settings import compose, is_gym_task
 
 AnyConfig = TypeVar("AnyConfig", bound=Config | GymConfig)
@@ -44,19 +39,24 @@ class Settings:
             value = value[1:-1]
         return Path(value).expanduser() if value else None
 
+    def take_flag(self, key: str) -> bool:
+        if (value := (self.take(key) or "false").lower()) not in ("true", "false"):
+            raise UserError(f"{key} must be true or false, not {value!r}")
+        return value == "true"
+
     def only(self, kind: str, *keys: str) -> None:
         for text in self.rest:
             if (key := text.partition("=")[0]) not in keys:
                 raise unknown(kind, key, keys)
 
 
-def new_config(settings: Settings) -> Config | GymConfig:
+def new_config(settings: Settings, inherited: Sequence[str] = ()) -> Config | GymConfig:
     """The engine, the preset and the precision follow the device, unless they are given."""
     device = hardware.choose_device(settings.peek("device"))
     defaults = ["device=cuda", "preset=gpu"] if device == "cuda" else []
     if not is_gym_task(settings.peek("task")):
         defaults += ["sim=genesis" if device == "cuda" else "sim=mujoco", default_precision(device)]
-    return fit_symmetry(compose([*defaults, *settings.rest]), settings)
+    return fit_symmetry(compose([*defaults, *inherited, *settings.rest]), settings)
 
 
 def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
@@ -68,18 +68,6 @@ def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
 
 def default_precision(device: str) -> str:
     return f"algo.precision={'bfloat16' if device == 'cpu' and hardware.cpu_has_bfloat16() else 'float32'}"
-
-
-def refuse_mistakes(config: Config | GymConfig) -> None:
-    """Finds those that only show when the env and the networks are built, before Genesis compiles for minutes."""
-    env = make_env(config.miniature())
-    choose_batching(Agent(env, config.model, config.algo), config.algo, config.num_envs)
-    if isinstance(config, Config) and isinstance(env, LocomotionEnv) and config.own_functions():
-        algo = replace(config.algo, minibatches=1, epochs=1)
-        learner = Learner(env, config.model, algo, config.iterations)
-        learner.iterate()
-        if any(term.label for term in env.observer.terms.values()):
-            try_export(config, learner.state_dict())
 
 
 def plain_console(quiet: bool = False) -> Console:

@@ -17,12 +17,15 @@ from legged_rl.bench.runtime import measure_runtime
 from legged_rl.bench.tables import batches_table, cases_table, race_table, references_table, runtime_table
 from legged_rl.bench.training import measure_training
 from legged_rl.config import BenchConfig, Config
+from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.files import write_json
 from legged_rl.folders import refuse_if_taken, unused_path
 from legged_rl.settings import build, parse_overrides
 from legged_rl.tuning import tune_process
-from legged_rl.verbs.arguments import Settings, new_config, plain_console, refuse_mistakes
+from legged_rl.verbs.arguments import Settings, new_config, plain_console
+from legged_rl.verbs.footprint import refuse_unless_it_fits
+from legged_rl.verbs.preflight import refuse_mistakes
 from legged_rl.verbs.provenance import commit, versions
 
 Result = TypeVar("Result")
@@ -109,6 +112,7 @@ def _case(config: Config, seconds: float, console: Console) -> dict[str, Any]:
     }
     console.print("sim={sim} device={device} num_envs={num_envs}".format(**case))
     try:
+        refuse_unless_it_fits(config, make_env(config.miniature()))
         return case | _in_new_process(measure_training, config, seconds, time.time())
     except (UserError, RuntimeError, MemoryError) as error:  # a process that was killed raises a RuntimeError too
         console.print(f"  failed: {error}")

@@ -1,6 +1,7 @@
 """`legged-rl eval`, and the scores and report that end a training."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,6 @@ from legged_rl import hardware
 from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_export, write_policy
-from legged_rl.env.own import import_functions
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
@@ -24,6 +24,7 @@ from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.policies import find_export
+from legged_rl.verbs.trust import import_for, trusted_config
 
 MAX_COMPARED = 6
 
@@ -32,8 +33,8 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     """Each of the `arguments` that is no setting names one more policy."""
     names = [first, *(text for text in arguments if "=" not in text or Path(text).exists())]
     console, settings = plain_console(), Settings([text for text in arguments if text not in names])
-    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed")
-    out, which = settings.take_path("out"), settings.take("checkpoint")
+    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed", "trust")
+    out, which, trust = settings.take_path("out"), settings.take("checkpoint"), settings.take_flag("trust")
     sims = (settings.take("sim") or EvalConfig.sim).strip("[]").split(",")
     configs = [build(EvalConfig, parse_overrides(settings.rest) | {"sim": sim}) for sim in dict.fromkeys(sims)]
     hardware.choose_device(configs[0].device)
@@ -43,8 +44,10 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     if out and RunFolder(out).config_file.is_file() and (count > 1 or out.resolve() not in paths):
         raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")
 
-    with TemporaryDirectory() as scratch:
-        opened = [_open(name, which, Path(scratch, str(index))) for index, name in enumerate(paths.values())]
+    out = out or _default_out(first, count)
+    lock = RunFolder(out).locked(", or choose another out=") if RunFolder(out).config_file.is_file() else nullcontext()
+    with lock, TemporaryDirectory() as scratch:
+        opened = [_open(name, which, trust, Path(scratch, str(index))) for index, name in enumerate(paths.values())]
         if len({"gym" in policy.manifest for policy, _ in opened}) > 1:
             raise UserError("a robot's policy cannot be compared with a Gymnasium env's")
         labels = _labels(list(paths))
@@ -52,7 +55,6 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
             Subject(f"{label} in {config.sim}" if len(configs) > 1 else label, policy, config, run)
             for (label, (policy, run)), config in product(zip(labels, opened, strict=True), configs)
         ]
-        out = out or _default_out(first, count)
         out.mkdir(parents=True, exist_ok=True)
         subjects = [score(subject, console) for subject in subjects]
         compared = {"format_version": FORMAT_VERSION, "compared": {one.name: one.results for one in subjects}}
@@ -99,32 +101,27 @@ def present(title: str, subjects: list[Subject], out: Path, console: Console) ->
     console.print(f"Report: {out / 'report.html'}")
 
 
-def _open(name: str, which: str | None, scratch: Path) -> tuple[Policy, RunFolder | None]:
+def _open(name: str, which: str | None, trust: bool, scratch: Path) -> tuple[Policy, RunFolder | None]:
     """A run's checkpoint is exported to `scratch`, unless the run's own export is that one."""
-    run = RunFolder(Path(name).expanduser())
-    if not run.config_file.is_file():
+    folder = RunFolder(Path(name).expanduser())
+    run = folder if folder.config_file.is_file() else None
+    if not run:
         export = find_export(name)
         if which:
             raise UserError(f"checkpoint= needs a run folder, and {name} is not one")
-        return Policy(export), None
-    if not which and _export_is_latest(run):
-        return with_own_inputs(Policy(run.export), run), run
-    write_export(run.config(), run.load_checkpoint(which or "latest"), scratch)
-    return Policy(scratch), run
-
-
-def with_own_inputs(policy: Policy, run: RunFolder) -> Policy:
-    """Imports the user's terms that the policy takes as inputs, if `run` is there to name them."""
-    if "own_inputs" in policy.manifest and run.config_file.is_file() and isinstance(config := run.config(), Config):
-        import_functions(config)
-    return policy
+    elif not which and _export_is_latest(run):
+        export = run.export
+    else:
+        write_export(trusted_config(run, trust), run.load_checkpoint(which or "latest"), export := scratch)
+    import_for(policy := Policy(export), run, trust)
+    return policy, run
 
 
 def _export_is_latest(run: RunFolder) -> bool:
-    if not run.export.is_dir():
+    if not (run.export / "policy.json").is_file():
         return False
     exported = Policy(run.export).manifest.get("provenance", {}).get("iteration")
-    return exported == max(run.checkpoints(), default=exported)
+    return exported == max(run.checkpoints.saved(), default=exported)
 
 
 def _labels(paths: list[Path]) -> list[str]:

@@ -1,29 +1,33 @@
 """From the arguments of `train` or `distill` to all that a run needs from disk."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.files import data_folder
-from legged_rl.folders import unused_path
+from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import check_wandb
-from legged_rl.settings import compose_student, parse_overrides
-from legged_rl.verbs.arguments import Settings, default_precision, fit_symmetry, new_config, refuse_mistakes
+from legged_rl.settings import as_overrides, compose_resumed, compose_student
+from legged_rl.verbs.arguments import Settings, default_precision, fit_symmetry, new_config
+from legged_rl.verbs.preflight import refuse_mistakes
+from legged_rl.verbs.trust import allow, named_code, remember, trusted_config
 
-RESUME_KEYS = ("iterations", "minutes", "checkpoint_every", "evaluate", "wandb")
+RESUME_KEYS = (
+    *("iterations", "minutes", "checkpoint_every", "keep_checkpoints", "evaluate", "wandb"),
+    *("sim", "device", "num_envs", "algo.precision"),
+)
 
 
 @dataclass(frozen=True)
 class Request:
     config: Config | GymConfig
     out: Path | None
-    source: RunFolder | None  # the run to resume, to take weights from, or to learn from
-    which: str  # of its checkpoints
-    resumed: bool
+    source: RunFolder | None = None  # the run to resume, to take weights from, or to learn from
+    which: str = "latest"  # of its checkpoints
+    resumed: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,15 @@ class Plan:
     """The leader sends it to the other ranks, whose nodes need none of the files."""
 
     config: Config | GymConfig
-    run: RunFolder
+    out: Path | None
     resumed: bool
-    checkpoint: dict[str, Any] | None  # of the request's source
+    checkpoint: Checkpoint  # of the request's source, and empty without one
+    notes: list[str]
 
 
 def read_request(settings: Settings, teacher: Path | None) -> Request:
     out, resume, init = (settings.take_path(key) for key in ("out", "resume", "init"))
+    trust = settings.take_flag("trust")
     if resume:
         if init or (out and out.resolve() != resume.resolve()):
             raise UserError("resume= continues a run in its own folder, so it takes neither out= nor init=")
@@ -47,36 +53,48 @@ def read_request(settings: Settings, teacher: Path | None) -> Request:
                 raise UserError(
                     f"resume= uses the run's saved config, and takes only {', '.join(RESUME_KEYS)}: not {text}"
                 )
-        return Request(run.config(**{"minutes": None} | parse_overrides(settings.rest)), resume, run, "latest", True)
+        return Request(compose_resumed(trusted_config(run, trust), settings.rest), resume, run, resumed=True)
     if teacher:
         if init:
             raise UserError("distill starts a new student, so it takes no init=. To train one further, use train init=")
         run, which = _teachers_run(teacher), settings.take("checkpoint") or "latest"
-        return Request(_student_config(run, settings), out, run, which, False)
-    return Request(new_config(settings), out, RunFolder.open(init) if init else None, "latest", False)
+        return Request(_student_config(run, settings, trust), out, run, which)
+    if init:
+        run, which = RunFolder.open(init), settings.take("checkpoint") or "latest"
+        return Request(new_config(settings, _same_model(run, settings)), out, run, which)
+    return Request(new_config(settings), out)
 
 
-def make_plan(request: Request, ranks: int) -> Plan:
-    config = request.config
-    name = "gym" if isinstance(config, GymConfig) else f"{config.robot.name}_{config.task.name}"
-    run = RunFolder(request.out or unused_path(name))
-    if not request.resumed:
-        run.refuse_if_taken()
-    checkpoint = request.source.load_checkpoint(request.which) if request.source else None
-    if request.resumed and checkpoint:
-        if "optimiser" not in checkpoint:
-            raise UserError(f"{run.path} holds only weights, so it cannot be resumed. Start from them with init=")
-        if (done := checkpoint["iteration"]) > config.iterations:
-            raise UserError(f"iterations={config.iterations} is fewer than the {done} that {run.path} has done")
-        if (saved := 1 + len(checkpoint["other_ranks"])) != ranks:
-            raise UserError(
-                f"{run.path} has the envs of {saved} rank(s), and this job has {ranks}. "
-                f"Resume it with torchrun --nproc-per-node={saved}, or start from its weights with init="
-            )
+def make_plan(request: Request) -> Plan:
+    config, source = request.config, request.source
+    if request.out and not request.resumed:
+        RunFolder(request.out).refuse_if_taken()
+    if source and request.resumed:
+        checkpoint, notes = _to_resume(source, config.iterations)
+    else:
+        checkpoint, notes = source.load_checkpoint(request.which) if source else {}, []
     refuse_mistakes(config)
+    remember(named_code(config))
     if config.wandb:
         check_wandb(config.wandb)
-    return Plan(config, run, request.resumed, checkpoint)
+    return Plan(config, request.out, request.resumed, checkpoint, notes)
+
+
+def _to_resume(run: RunFolder, iterations: int) -> tuple[Checkpoint, list[str]]:
+    checkpoint, notes = run.checkpoints.last_good()
+    if "optimiser" not in checkpoint:
+        raise UserError(f"{run.path} holds only weights, so it cannot be resumed. Start from them with init=")
+    if (done := checkpoint["iteration"]) > iterations:
+        raise UserError(f"iterations={iterations} is fewer than the {done} that {run.path} has done")
+    return checkpoint, notes
+
+
+def _same_model(run: RunFolder, settings: Settings) -> list[str]:
+    """Weights fit only the layers that they were trained in, whatever the new task's recipe says."""
+    model = asdict(run.config().model)
+    if settings.peek("model"):
+        del model["actor_memory"], model["critic_memory"]
+    return as_overrides({"model": model}, "model")
 
 
 def _teachers_run(path: Path) -> RunFolder:
@@ -87,12 +105,16 @@ def _teachers_run(path: Path) -> RunFolder:
     return RunFolder.open(path)
 
 
-def _student_config(teacher: RunFolder, settings: Settings) -> Config:
+def _student_config(teacher: RunFolder, settings: Settings, trust: bool) -> Config:
     """Whatever the task lists, the student's actor reads only what a robot can sense."""
-    saved = teacher.config()
+    saved = trusted_config(teacher, trust)
     if isinstance(saved, GymConfig):
         raise UserError(f"{teacher.path} is a Gymnasium run, and distill needs a robot's")
     config = compose_student(saved, [default_precision(settings.peek("device") or saved.device), *settings.rest])
+    # Composing can bring more of the teacher's code to light: in its task's `student`, or by an interpolation.
+    mine = [str(Path.cwd()), *(named_code(replace(config, teacher=None)) if settings.peek("task") else ())]
+    words = " ".join(settings.rest)
+    allow([name for name in named_code(config) if name not in mine and name not in words], teacher.path, trust)
     bound, terms = make_env(config.miniature()).observer.terms, config.task.observations
     terms = replace(terms, actor={name: own for name, own in terms.actor.items() if bound[name].declared.sensed})
     return fit_symmetry(replace(config, task=replace(config.task, observations=terms)), settings)

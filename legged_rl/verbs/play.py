@@ -13,21 +13,22 @@ from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.evaluate import with_own_inputs
 from legged_rl.verbs.policies import find_export
+from legged_rl.verbs.trust import import_for
 
 LOOPBACK = "127.0.0.1"
 
 
 def play(name: str, arguments: Sequence[str]) -> None:
     console, settings = plain_console(), Settings(arguments)
-    settings.only("key for play:", "host", "port", "minutes", "meshes")
-    host, folder = settings.take("host") or LOOPBACK, settings.take_path("meshes")
+    settings.only("key for play:", "host", "port", "minutes", "meshes", "trust")
+    host, folder, trust = settings.take("host") or LOOPBACK, settings.take_path("meshes"), settings.take_flag("trust")
     config, policy = build(PlayConfig, parse_overrides(settings.rest)), Policy(find_export(name))
     if "gym" in policy.manifest:
         raise UserError("play drives a robot, and this is a Gymnasium env's policy")
-    robot = suite_robot(with_own_inputs(policy, RunFolder(Path(name).expanduser())))
-    body = robot_config(policy)
+    run = RunFolder(Path(name).expanduser())
+    import_for(policy, run if run.config_file.is_file() else None, trust)
+    robot, body = suite_robot(policy), robot_config(policy)
     # An imported robot may share a name with a model whose joints count from other zeros.
     meshes = find_menagerie(robot.name, folder) if folder or body.quadruped else None
     looks = load_menagerie(meshes, robot.joint_names) if meshes else dressed(body).compile()

@@ -16,9 +16,9 @@ from rich.table import Column, Table
 from legged_rl.errors import UserError
 from legged_rl.files import write_json
 from legged_rl.folders import refuse_if_taken, unused_path
-from legged_rl.learn.runner import deferred_interrupt
 from legged_rl.ranks import world_size
 from legged_rl.settings import expand_sweep
+from legged_rl.signals import deferred_stop
 from legged_rl.verbs.arguments import Settings, plain_console
 
 MAX_JOBS = 1000
@@ -46,22 +46,22 @@ def sweep(arguments: Sequence[str]) -> int:
     out.mkdir(parents=True, exist_ok=True)
 
     combinations, jobs = list(product(*axes)), []
-    with deferred_interrupt() as interrupted:  # the job gets the Ctrl-C too, and needs time to save
+    with deferred_stop() as stop:  # the job gets the Ctrl-C too, and needs time to save
         for number, overrides in enumerate(combinations):
             swept = [text for text, axis in zip(overrides, axes, strict=True) if len(axis) > 1]
             console.print(f"Job {number} ({number + 1} of {len(combinations)}): {shlex.join(swept)}")
             folder = out / str(number)
             command = [sys.executable, "-m", "legged_rl", "train", *overrides, *fixed, f"out={folder}"]
-            status = subprocess.run(command, check=False).returncode
+            with subprocess.Popen(command) as job:
+                stop.on_terminate = job.terminate
+            status = job.returncode
             jobs.append({"job": number, "overrides": swept, "status": status, "scores": _scores(folder)})
             write_json(out / "sweep.json", {"jobs": jobs})
-            if interrupted.is_set():
+            if stop.asked:
                 break
-    console.print(_table(jobs), soft_wrap=False)
-    console.print(f"Sweep: {out / 'sweep.json'}")
-    if interrupted.is_set():
-        raise KeyboardInterrupt
-    return int(any(job["status"] for job in jobs))
+        console.print(_table(jobs), soft_wrap=False)
+        console.print(f"Sweep: {out / 'sweep.json'}")
+    return int(any(row["status"] for row in jobs))
 
 
 def _scores(folder: Path) -> dict[str, float | None] | None:

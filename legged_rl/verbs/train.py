@@ -1,6 +1,7 @@
 """`legged-rl train` and `legged-rl distill`, alone or as one of torchrun's ranks."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -11,17 +12,22 @@ from legged_rl.config import Config, GymConfig
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.env.observer import why_no_mirror
 from legged_rl.errors import UserError
+from legged_rl.folders import unused_path
 from legged_rl.learn import Learner
+from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.networks import load_weights, make_actor
+from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.runner import run_learner
 from legged_rl.learn.teacher import Teacher
+from legged_rl.learn.transfer import transfer
 from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.robot.scale import Scale
 from legged_rl.settings import to_yaml
+from legged_rl.signals import deferred_stop
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.evaluate import conclude
 from legged_rl.verbs.export import export_checkpoint
-from legged_rl.verbs.plan import Plan, make_plan, read_request
+from legged_rl.verbs.plan import Plan, Request, make_plan, read_request
 from legged_rl.verbs.provenance import provenance
 
 
@@ -40,24 +46,42 @@ def _run(words: list[str], settings: Settings, teacher: Path | None, print_confi
     if print_config:
         plain_console().print(to_yaml(read_request(settings, teacher).config), end="")
         return
-    with join_ranks() as ranks:
-        console = plain_console(quiet=not ranks.leads)
-        plan = ranks.share(lambda: make_plan(read_request(settings, teacher), ranks.size))
-        config, run = plan.config, plan.run
-        learner = _learner(plan, ranks, console)
-        ranks.share(lambda: run.save_config(config) if plan.resumed else run.create(config))
-        made_by = provenance(words, config, ranks.size, plan.checkpoint and plan.checkpoint["provenance"])
-        run_learner(learner, config, run, made_by, console)
-    if not ranks.leads:
-        return
-    console.print(f"Run folder: {run.path}")
-    checkpoint = run.load_checkpoint()
-    export_checkpoint(config, checkpoint, run.export, console)
-    conclude(run, config, checkpoint, console)
+    with ExitStack() as lock:  # the leader's, on the run folder
+        with join_ranks() as ranks:
+            console = plain_console(quiet=not ranks.leads)
+            plan = ranks.share(lambda: _plan(read_request(settings, teacher), lock))
+            config, learner = plan.config, _learner(plan, ranks, console)
+            made_by = provenance(words, config, ranks.size, plan.checkpoint.get("provenance"))
+            with deferred_stop() as stop:
+                start = {} if plan.resumed else learner.state_dict() | {"provenance": made_by}
+                run = ranks.share(lambda: _folder(plan, start, lock))
+                run_learner(learner, config, run, made_by, console, stop)
+        if ranks.leads:
+            console.print(f"Run folder: {run.path}")
+            checkpoint = run.load_checkpoint()
+            export_checkpoint(config, checkpoint, run.export, console)
+            conclude(run, config, checkpoint, console)
+
+
+def _plan(request: Request, lock: ExitStack) -> Plan:
+    if request.source and request.resumed:
+        lock.enter_context(request.source.locked())
+    return make_plan(request)
+
+
+def _folder(plan: Plan, start: Checkpoint, lock: ExitStack) -> RunFolder:
+    config = plan.config
+    name = "gym" if isinstance(config, GymConfig) else f"{config.robot.name}_{config.task.name}"
+    run = RunFolder(plan.out or unused_path(name))
+    if plan.resumed:
+        run.save_config(config)
+    else:
+        lock.enter_context(run.created(config, start))
+    return run
 
 
 def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
-    config, checkpoint = plan.config, plan.checkpoint
+    config, checkpoint, notes = plan.config, plan.checkpoint, list(plan.notes)
     if hardware.choose_device(config.device) == "cuda" and ranks.short_of_gpus:
         raise UserError("each rank needs a GPU of its own: lower --nproc-per-node, or pass device=cpu")
     torch.manual_seed(ranks.seed(config.seed))
@@ -69,14 +93,17 @@ def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
             f"masses by {scale.mass:g}"
         )
     learner = Learner(env, config.model, config.algo, config.iterations, ranks, teacher)
-    if checkpoint and plan.resumed:
-        learner.load_state_dict(checkpoint)
-    elif checkpoint and teacher and isinstance(env, LocomotionEnv):
+    if plan.resumed:
+        lost = learner.load_state_dict(checkpoint)
+        notes += [f"Resuming from iteration {learner.iteration}", *(f"Not carried over: {what}" for what in lost)]
+    elif teacher and isinstance(env, LocomotionEnv):
         load_weights(teacher.actor, checkpoint["model"], "actor")
         learner.agent.load_weights(checkpoint["model"], "critic")
         env.adopt_curriculum(checkpoint["env"])
     elif checkpoint:
-        learner.agent.load_weights(checkpoint["model"], "actor", "critic", "encoder")
+        notes += transfer(learner.agent, env, checkpoint)
+    for note in notes:
+        console.print(note)
     return learner
 
 
@@ -100,6 +127,8 @@ def _announce(config: Config | GymConfig, ranks: Ranks, console: Console) -> Non
         f"{config.algo.precision}, {config.num_envs} envs{f' on each of {ranks.size} ranks' * (ranks.size > 1)}, "
         f"{config.iterations} iterations, seed {config.seed}"
     )
+    if (config.device, config.algo.precision) == ("cpu", "bfloat16") and not hardware.cpu_has_bfloat16():
+        console.print("This CPU only emulates bfloat16, so algo.precision=float32 would be faster.")
     if isinstance(config, Config) and (reason := why_no_mirror(config)):
         console.print(f"It trains without symmetry, which is slower, since {reason}.")
     if isinstance(config, Config) and config.sim.name == "genesis":

@@ -88,7 +88,11 @@ def test_e2_e4_a_diverged_env_alone_resets_and_is_counted(engine):
     calm, broken = run(0), run(math.nan)
     assert (~broken.rollout["valid"]).nonzero().tolist() == [[2, 3]]
     assert all(broken.rollout[name].isfinite().all() for name in broken.rollout.schema)
-    assert (calm.env.divergences, broken.env.divergences) == (0, 1)
+    assert calm.env.report(calm.rollout)["divergences"] == 0
+    assert {name: count for name, count in broken.env.report(broken.rollout).items() if "diverg" in name and count} == {
+        "divergences": 1,
+        "divergences/the physics": 1,
+    }
     others = torch.arange(8) != 3
     assert torch.equal(broken.rollout["privileged"][:, others], calm.rollout["privileged"][:, others])
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import QUIET, Driver, close, make_learner, place, same
+from scripts.kill_and_resume import same
+from tests.support import QUIET, Driver, close, make_learner, place
 
 DT = 0.02
 

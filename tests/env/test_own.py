@@ -18,7 +18,8 @@ from legged_rl.env import Drive, extra_sensor, own, privileged, sensed, signs, s
 from legged_rl.errors import UserError
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.settings import load_config
-from tests.support import ENGINES, QUIET, TINY, Driver, close, make_learner, same
+from scripts.kill_and_resume import same
+from tests.support import ENGINES, QUIET, TINY, Driver, close, make_learner
 
 HERE = __name__
 PAGE = (Path(__file__).parents[2] / "docs/own-task.md").read_text(encoding="utf-8")
@@ -218,14 +219,6 @@ def test_a_module_that_fails_to_import_is_named(text, cause, tmp_path, monkeypat
     monkeypatch.setattr(sys, "path", list(sys.path))
     with pytest.raises(UserError, match=f"cannot import faulty_terms.f: .*{cause}"):
         Driver("task.rewards.x={fn:faulty_terms.f,weight:1}")
-
-
-def test_a_value_that_goes_bad_later_stops_the_learner_then(monkeypatch):
-    learner = make_learner(*entry("rewards.x", "constant", value=1, weight=1))
-    assert not any(key.startswith("fault") for key in learner.iterate())
-    monkeypatch.setitem(learner.env._rewards[-1].keywords, "value", torch.inf)
-    with pytest.raises(UserError, match=r"reward 'x' .* not finite, in iteration 2"):
-        learner.iterate()
 
 
 @pytest.mark.parametrize("engine", ENGINES)

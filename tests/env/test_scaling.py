@@ -46,8 +46,8 @@ def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
 
 def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):
     run = RunFolder(tmp_path)
-    run.create(compose(giant()))
-    run.append_metrics({"iteration": 1, "reward": 1.0})
+    run.save_config(compose(giant()))
+    run.metrics.append({"iteration": 1, "reward": 1.0})
     assert read_history(run, 1).commands.vx.range == [-2.8, 2.8]
 
 

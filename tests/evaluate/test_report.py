@@ -23,7 +23,7 @@ from legged_rl.evaluate.suite import robot_config
 from legged_rl.files import shipped_policies
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import compose
-from tests.support import TINY
+from tests.support import TINY, rows_of
 
 NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
 
@@ -94,12 +94,12 @@ def test_the_history_ends_at_the_export_and_pools_the_last_tenth(trained_run, tm
         | dict.fromkeys(("bins/planar_error", "bins/yaw_error"), errors.get(number, [9] * 3))
         for number in range(1, 31)
     ]
-    run.metrics_file.write_bytes("\r\n".join(map(json.dumps, rows)).encode("utf-8-sig"))
+    run.metrics.path.write_bytes("\r\n".join(map(json.dumps, rows)).encode("utf-8-sig"))
     history = read_history(run, 20)
     np.testing.assert_array_equal(history.curves["reward"], [np.nan] + [1] * 19)
     np.testing.assert_allclose(history.bins["planar_error"], [12.5**0.5, 2, np.nan])
     assert history.bins["weight"].tolist() == [20] * 3
-    run.metrics_file.unlink()
+    run.metrics.path.unlink()
     assert read_history(run, 20) is None
 
 
@@ -155,7 +155,7 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
 def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(tmp_path, page, capsys):
     run = tmp_path / "<script>"
     assert main(["train", *TINY, "iterations=1", "evaluate=true", f"out={run}"]) == 0
-    assert RunFolder(run).metrics()[-1]["reward"] > 0
+    assert rows_of(run)[-1]["reward"] > 0
     assert re.search("Stands still.*does not follow its commands", capsys.readouterr().out)
 
     alone = shutil.copy(run / "report.html", tmp_path / "moved.html")

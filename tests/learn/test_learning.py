@@ -8,19 +8,22 @@ import pytest
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.learn.run_folder import RunFolder
-from tests.support import ENGINES, TINY
+from scripts.train_with_nan import train_with_nan
+from tests.support import ENGINES, TINY, rows_of
 
 pytestmark = pytest.mark.slow
 
 
-def test_a_short_run_in_mujoco_walks(tmp_path):
-    assert main(["train", "device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
+def test_a_short_run_in_mujoco_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path):
+    assert train_with_nan(["device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0
     assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69
     assert scores["gait"]["swing_height"] > 0.04
-    rows = RunFolder(tmp_path).metrics()
+    rows = rows_of(tmp_path)
     assert rows[-1]["curriculum"] > 2 * rows[0]["curriculum"]
+    assert sum(row["divergences"] for row in rows) / rows[-1]["steps"] == pytest.approx(0.01, rel=0.03)
+    assert not any(row["skipped_updates"] for row in rows)
 
 
 @pytest.mark.genesis
@@ -29,7 +32,7 @@ def test_errors_fall_in_genesis(tmp_path):
     steady = ["task.commands.weight_gain=0", "task.pushes.speed=0"]
     settings = ["sim=genesis", "device=cpu", "num_envs=256", "iterations=150", "evaluate=false", *steady]
     assert main(["train", *settings, f"out={tmp_path}"]) == 0
-    rows = RunFolder(tmp_path).metrics()
+    rows = rows_of(tmp_path)
     for name in ("planar_error", "yaw_error", "estimator_error/base_lin_vel"):
         early, late = (np.mean([row[name] for row in part]) for part in (rows[:10], rows[-10:]))
         assert late < 0.85 * early, name
@@ -40,7 +43,7 @@ def test_errors_fall_in_genesis(tmp_path):
 def test_a_few_iterations_of_gaits_and_sprint_end_in_an_export(tmp_path, task, engine):
     assert main(["train", *TINY, f"task={task}", f"sim={engine}", "iterations=3", f"out={tmp_path}"]) == 0
     run = RunFolder(tmp_path)
-    assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 3
+    assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics] == [(0, 0)] * 3
     manifest = Policy(run.export).manifest
     assert (manifest["inputs"]["command"], manifest["torque_speed_curve"]) == (
         [13 if task == "gaits" else 3],

@@ -6,8 +6,9 @@ import torch
 
 from legged_rl.learn.ppo import scheduled
 from legged_rl.rollout import flat_batches
+from scripts.kill_and_resume import same
 from tests.guard import NoSyncingCalls
-from tests.support import close, make_learner, place, same
+from tests.support import close, make_learner, place
 
 
 def whole_batch(learner):

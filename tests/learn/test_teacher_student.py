@@ -13,8 +13,8 @@ from legged_rl.env.state import SENSOR_READINGS
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
-from tests.support import TINY, close, make_learner, make_student, same
-from tests.verbs.test_train import outcome
+from scripts.kill_and_resume import outcome, same
+from tests.support import TINY, close, make_learner, make_student, rows_of
 
 FROZEN = ["algo.learning_rate=1e-12", "algo.learning_rate_range=[1e-12,1e-12]", "algo.regression_rate=1e-12"]
 
@@ -37,7 +37,7 @@ def student(teacher):
 @pytest.mark.parametrize("share", [0, 0.25, 1])
 def test_rma_hands_over_from_the_encoder_to_the_module_and_reports_the_residual_of_each_bin(share):
     learner = make_learner("algo=rma", f"algo.adaptation.handover=[{share}]")
-    learner.ppo.update = lambda *_: {}
+    learner.ppo.update = lambda *_: {"skipped_updates": torch.tensor(0)}
     learner.iterate()
     agent, rollout, metrics = learner.agent, learner.rollout, learner.measure()
     batch = rollout.gather(agent.batch_fields, torch.arange(64))
@@ -77,7 +77,7 @@ def test_rma_exports_the_module_and_not_the_encoder(tmp_path):
     assert main(["train", *TINY, "algo=rma", "model=gru", "iterations=2", f"out={tmp_path}"]) == 0
     manifest = Policy(tmp_path / "export").manifest
     assert (manifest["deployable"], list(manifest["inputs"])) == (True, [*SENSOR_READINGS, "state"])
-    assert len(RunFolder(tmp_path).metrics()[-1]["bins/adaptation_residual"]) == 49
+    assert len(rows_of(tmp_path)[-1]["bins/adaptation_residual"]) == 49
 
 
 def test_f5_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_is(tmp_path, capsys):
@@ -147,8 +147,8 @@ def test_the_student_starts_with_the_teachers_critic_and_curriculum(teacher, tmp
             assert torch.equal(its["model"][f"teacher.{name}"], value)
         elif "normaliser" not in name:
             close(its["model"][name], value)
-    assert RunFolder(tmp_path).metrics()[0]["curriculum"] == RunFolder(teacher).metrics()[-1]["curriculum"]
-    assert RunFolder(teacher).metrics()[-1]["curriculum"] > RunFolder(teacher).metrics()[0]["curriculum"]
+    assert rows_of(tmp_path)[0]["curriculum"] == rows_of(teacher)[-1]["curriculum"]
+    assert rows_of(teacher)[-1]["curriculum"] > rows_of(teacher)[0]["curriculum"]
     assert " && legged-rl distill " in its["provenance"]["command"]
 
 
@@ -174,7 +174,7 @@ def test_l5_fine_tuning_starts_with_the_students_own_action(student, tmp_path, m
 def test_l7_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb):
     settings = ["model=gru", "iterations=4", "evaluate=false", "minutes=1e-9", f"out={tmp_path}"]
     assert main(["distill", str(teacher), *settings]) == 0
-    assert list(RunFolder(tmp_path).checkpoints()) == [1]
+    assert list(RunFolder(tmp_path).checkpoints.saved()) == [1]
     assert main([verb, f"resume={tmp_path}"]) == 0
     assert same(outcome(tmp_path), outcome(student))
 
@@ -229,7 +229,7 @@ def test_every_algorithm_and_model_and_distill_runs_in_genesis(tmp_path):
     assert main(["distill", str(out), "model=gru", "iterations=3", "evaluate=false", f"out={tmp_path}/student"]) == 0
     for run in map(RunFolder, tmp_path.iterdir()):
         assert run.config().sim.name == "genesis"
-        assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 3
+        assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics] == [(0, 0)] * 3
 
 
 @pytest.mark.genesis
@@ -242,4 +242,4 @@ def test_rough_and_vision_train_on_the_hardest_tiles_in_genesis_without_overflow
     assert main(["distill", f"{tmp_path}/rough", *student]) == 0
     for run in map(RunFolder, tmp_path.iterdir()):
         assert run.config().sim.name == "genesis"
-        assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics()] == [(0, 0)] * 4
+        assert [(row["skipped_updates"], row["divergences"]) for row in run.metrics] == [(0, 0)] * 4

@@ -9,8 +9,7 @@ import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 from legged_rl.cli import main
-from legged_rl.learn.run_folder import RunFolder
-from tests.support import TINY
+from tests.support import TINY, rows_of
 
 BLOCK, HEADER, LAST_PARTS = 32768, 7, (1, 4)  # of the LevelDB log in which wandb keeps its records
 
@@ -45,7 +44,7 @@ def test_a_run_and_its_continuation_log_their_metrics_under_one_id(tmp_path):
     assert set(runs) == {("legs", "my run", (tmp_path / "my run/wandb_id").read_text())}
     items = [one.history.item for one in logged if one.HasField("history")]
     history = [{item.key or item.nested_key[0]: json.loads(item.value_json) for item in row} for row in items]
-    expected = RunFolder(tmp_path / "my run").metrics()
+    expected = rows_of(tmp_path / "my run")
     assert [(row["iteration"], row["reward"]) for row in history] == [
         (row["iteration"], row["reward"]) for row in expected
     ]

@@ -8,8 +8,7 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.learn.run_folder import RunFolder
-from tests.support import close, make_gym_learner, toy
+from tests.support import close, make_gym_learner, rows_of, toy
 
 BRIEF = ["num_envs=4", "iterations=1", "algo.epochs=1", "task.episodes=3"]
 
@@ -29,13 +28,13 @@ def test_s10_a_reset_step_is_no_transition_and_the_last_observation_is_kept():
     assert (metrics["episodes"], metrics["episode_steps"]) == (8, 3)
 
 
-def test_a_resumed_run_starts_its_episodes_anew_with_a_step_that_does_not_count():
+def test_a_resumed_run_starts_its_episodes_anew_and_says_so():
     first, second = (make_gym_learner("Counter", "num_envs=4", "algo.rollout_steps=6") for _ in range(2))
     first.iterate()
-    second.load_state_dict(first.state_dict())
+    assert "a Gymnasium env cannot be saved" in second.load_state_dict(first.state_dict())[0]
     assert second.iterate()["episode_steps"] == 3
-    assert second.rollout["observation"][:, 0, 0].tolist() == [2, 0, 1, 2, 3, 0]
-    assert second.rollout["valid"][:, 0].tolist() == [False, True, True, True, False, True]
+    assert second.rollout["observation"][:, 0, 0].tolist() == [0, 1, 2, 3, 0, 1]
+    assert second.rollout["valid"][:, 0].tolist() == [True, True, True, False, True, True]
 
 
 def test_box_actions_span_their_bounds_and_are_clipped_to_them():
@@ -92,7 +91,7 @@ def test_every_supported_space_trains_exports_and_is_scored(observation, action,
     assert main(["train", *toy("Random"), spaces, *BRIEF, *more, f"out={tmp_path}"]) == 0
     assert ports(tmp_path) == (inputs, ["action", "next_state"] if "state" in inputs else ["action"])
     assert json.loads((tmp_path / "eval.json").read_text())["returns"] == [5, 5, 5]
-    assert RunFolder(tmp_path).metrics()[0]["skipped_updates"] == 0
+    assert rows_of(tmp_path)[0]["skipped_updates"] == 0
 
 
 def test_cartpole_exports_an_index_and_resumes_and_is_scored_again(tmp_path, capsys):

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -31,13 +34,14 @@ def test_the_table_sets_overrides_against_scores(tmp_path, monkeypatch, capsys):
     scores = {"tracking": {"nominal": {"planar_error": 0.125, "yaw_error": 0.375, "falls": 0}, "other": {"falls": 7}}}
     scores |= {"pushes": {"3": 0.5}, "gait": {"cost_of_transport": None}}
 
-    def job(command, check):
+    def job(command):
         folder = tmp_path / command[-1].rpartition("/")[2]
         folder.mkdir()
         (folder / "eval.json").write_text(json.dumps(scores))
-        return type("Finished", (), {"returncode": 0})
+        return popen(["true"])
 
-    monkeypatch.setattr("subprocess.run", job)
+    popen = subprocess.Popen
+    monkeypatch.setattr("subprocess.Popen", job)
     assert main(["train", "--multirun", "seed=0,1", "num_envs=8", "algo.lam=0.5,0.9", f"out={tmp_path}"]) == 0
     jobs = json.loads((tmp_path / "sweep.json").read_text())["jobs"]
     assert [job["overrides"] for job in jobs] == [[f"seed={s}", f"algo.lam={x}"] for s in (0, 1) for x in (0.5, 0.9)]
@@ -55,3 +59,16 @@ def test_a_failed_job_does_not_stop_the_next(tmp_path, capfd):
     assert RunFolder(out / "1").config().num_envs == 4
     assert done["scores"]["planar_error"] == pytest.approx(0.69, abs=0.1)  # that of standing still
     assert "failed (2)" in capfd.readouterr().out
+
+
+@pytest.mark.slow
+def test_sigterm_saves_the_job_and_starts_no_other(tmp_path):
+    settings = [*TINY, "iterations=100000", "checkpoint_every=2", "seed=0,1", f"out={tmp_path}"]
+    run = RunFolder(tmp_path / "0")
+    with subprocess.Popen([sys.executable, "-m", "legged_rl", "train", "--multirun", *settings]) as sweep:
+        while not run.checkpoints.saved() and sweep.poll() is None:
+            time.sleep(0.05)
+        sweep.terminate()
+    assert sweep.returncode == 143
+    assert [job["status"] for job in json.loads((tmp_path / "sweep.json").read_text())["jobs"]] == [143]
+    assert max(run.checkpoints.saved()) == len(list(run.metrics))

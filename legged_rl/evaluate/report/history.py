@@ -31,7 +31,7 @@ def read_history(run: RunFolder, iteration: int) -> History | None:
     numbers: list[dict[str, float | None]] = []
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1)))  # of squares, and of their count
     weights = None
-    for row in takewhile(lambda row: row["iteration"] <= iteration, run.metric_rows()):
+    for row in takewhile(lambda row: row["iteration"] <= iteration, run.metrics):
         numbers.append({name: value for name, value in row.items() if not isinstance(value, list)})
         weights = row.get("bins/weight")
         for name in (

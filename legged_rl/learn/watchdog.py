@@ -1,0 +1,54 @@
+"""Telling divergence that passes from divergence that stays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from legged_rl.errors import UserError
+
+TOLERATED = 0.1  # of an iteration's steps. Beyond it, episodes last ten steps, which teaches nothing
+PATIENCE = 5  # iterations in a row
+CAUSE = "divergences/"  # before a quantity's name, in the metrics
+
+
+class Watchdog:
+    """It needs no `state_dict`: a run is saved only while there is no `trouble`."""
+
+    def __init__(self) -> None:
+        self.trouble: str | None = None  # what went bad first, for as long as iterations go bad
+        self._count = 0
+
+    def watch(self, metrics: Mapping[str, Any], steps: int, updates: int) -> None:
+        """Takes an iteration's metrics, and how many env steps and optimiser steps it had."""
+        found = None
+        if metrics.get("divergences", 0) > TOLERATED * steps:
+            found = describe(metrics)
+        elif 2 * metrics["skipped_updates"] > updates:
+            bad = (name for name, value in metrics.items() if name.startswith("loss/") and value is None)
+            found = f"{next(bad, 'the gradient')} was not finite in iteration {metrics['iteration']}"
+        self.trouble, self._count = (self.trouble or found, self._count + 1) if found else (None, 0)
+        if self._count >= PATIENCE:
+            self.refuse_trouble()
+
+    def refuse_trouble(self) -> None:
+        if self.trouble:
+            raise UserError(f"training diverged, and did not recover. First, {self.trouble}")
+
+
+def causes(metrics: Mapping[str, Any]) -> dict[str, int]:
+    return {name.removeprefix(CAUSE): count for name, count in metrics.items() if name.startswith(CAUSE)}
+
+
+def describe(metrics: Mapping[str, Any], cause: str | None = None) -> str:
+    """Of the commonest cause, unless one is given."""
+    counts = causes(metrics)
+    cause = cause or max(counts, key=counts.__getitem__)
+    return f"{cause} was not finite or out of bounds on {counts[cause]:,} steps of iteration {metrics['iteration']}"
+
+
+def refuse_bad_weights(weights: Mapping[str, Tensor], iteration: int) -> None:
+    """They never recover. It waits for the device."""
+    for name, values in weights.items():
+        if not values.isfinite().all():
+            raise UserError(f"training diverged: {name} was not finite after iteration {iteration}")

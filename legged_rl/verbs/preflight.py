@@ -1,0 +1,31 @@
+"""Finding the mistakes that only show when the env and the networks are built, before Genesis compiles for minutes."""
+
+from dataclasses import replace
+
+from legged_rl import hardware
+from legged_rl.config import Config, GymConfig
+from legged_rl.deploy.export import try_export
+from legged_rl.env import LocomotionEnv, make_env
+from legged_rl.errors import UserError
+from legged_rl.learn import Learner
+from legged_rl.learn.agent import Agent
+from legged_rl.learn.ppo import choose_batching
+from legged_rl.learn.watchdog import describe
+from legged_rl.verbs.footprint import refuse_unless_it_fits
+
+TRIAL_STEPS = 12
+
+
+def refuse_mistakes(config: Config | GymConfig) -> None:
+    hardware.choose_device(config.device)
+    env = make_env(config.miniature())
+    refuse_unless_it_fits(config, env)
+    choose_batching(Agent(env, config.model, config.algo), config.algo, config.num_envs)
+    if isinstance(config, Config) and isinstance(env, LocomotionEnv) and config.own_functions():
+        algo = replace(config.algo, rollout_steps=TRIAL_STEPS, chunk_length=1, minibatches=1, epochs=1)
+        learner = Learner(env, config.model, algo, config.iterations)
+        metrics = learner.iterate()
+        if not learner.rollout["valid"].any():
+            raise UserError(f"no step of a trial on {env.num_envs} robots was good: {describe(metrics)}")
+        if any(term.label for term in env.observer.terms.values()):
+            try_export(config, learner.state_dict())

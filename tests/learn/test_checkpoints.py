@@ -1,0 +1,82 @@
+import os
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from legged_rl.cli import main
+from legged_rl.errors import UserError
+from legged_rl.learn.checkpoints import WEIGHTS_KEYS, Checkpoints, Damaged, read_checkpoint
+from legged_rl.learn.run_folder import RunFolder
+from scripts.kill_and_resume import same
+from tests.support import TINY, rows_of
+
+
+def state(iteration):
+    return dict.fromkeys(WEIGHTS_KEYS, 0) | {"iteration": iteration, "model": {"weight": torch.arange(500.0)}}
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    checkpoints = Checkpoints(tmp_path_factory.mktemp("run"))
+    checkpoints.save(state(1))
+    return checkpoints.saved()[1]
+
+
+@given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
+def test_a_flipped_bit_or_a_cut_is_found_unless_it_changes_nothing(saved, place, bit, cut):
+    content, copy = bytearray(saved.read_bytes()), saved.with_name("copy")
+    at = int(place * len(content))
+    content[at] ^= 1 << bit
+    copy.write_bytes(content[:at] if cut else content)
+    try:
+        assert same(read_checkpoint(copy), read_checkpoint(saved))
+    except Damaged as error:
+        assert str(copy) in str(error)
+
+
+def test_a_flipped_bit_in_a_weight_is_found_although_torch_would_load_it(saved, tmp_path):
+    content = saved.read_bytes()
+    (tmp_path / "copy").write_bytes(content.replace(*(torch.tensor([x, 301.0]).numpy().tobytes() for x in (300, 332))))
+    assert torch.load(tmp_path / "copy")["model"]["weight"][300] == 332
+    with pytest.raises(Damaged):
+        read_checkpoint(tmp_path / "copy")
+
+
+def test_f7_loading_a_checkpoint_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save(state(1) | {"model": Trap()})
+    with pytest.raises(UserError, match="not a legged-rl checkpoint"):
+        checkpoints.last_good()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_is_named_and_never_passed_over(tmp_path):
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save(state(1))
+    checkpoints.save({"format_version": 2, "iteration": 2})
+    with pytest.raises(UserError, match=r"000002\.pt is from a newer legged-rl: it has format version 2.*Upgrade"):
+        checkpoints.last_good()
+
+
+@pytest.mark.parametrize(("rewards", "best"), [([1, 9, 2, 1], 2), ([-3, -1, None, -2], 2), ([5, 5, 5, 1], 3)])
+def test_checkpoints_are_found_by_iteration_and_by_reward(rewards, best, tmp_path):
+    run = RunFolder(tmp_path)
+    for iteration, reward in enumerate([*rewards, 99], 1):
+        run.metrics.append({"iteration": iteration, "reward": reward})
+    for iteration in range(1, 5):
+        run.checkpoints.save(state(iteration))
+    assert [run.load_checkpoint(which)["iteration"] for which in ("latest", "best", "1")] == [4, best, 1]
+
+
+def test_the_latest_and_the_best_outlast_pruning_and_a_resume(tmp_path):
+    assert main(["train", *TINY, "iterations=6", "checkpoint_every=1", "keep_checkpoints=2", f"out={tmp_path}"]) == 0
+    assert main(["train", f"resume={tmp_path}", "iterations=9"]) == 0
+    best = max(rows_of(tmp_path), key=lambda row: row["reward"])["iteration"]
+    assert list(RunFolder(tmp_path).checkpoints.saved()) == [best, 8, 9]
+    assert RunFolder(tmp_path).load_checkpoint("best")["iteration"] == best
