@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from legged_rl.errors import UserError
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 100_000
+# To PyYAML, 1e-3 and 1.5e3 are text: it wants a point, and a sign after the e.
+EXPONENT = ("tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789"))
 
 
 def data_folder(name: str) -> Path:
@@ -72,6 +75,9 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+_Loader.add_implicit_resolver(*EXPONENT)
+
+
 def dump_yaml(content: dict[str, Any], inline: bool = True) -> str:
     """Lists of plain values go on one line, and so do such mappings if `inline`. Text with several lines keeps them."""
 
@@ -82,6 +88,7 @@ def dump_yaml(content: dict[str, Any], inline: bool = True) -> str:
         def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
             return super().represent_mapping(tag, mapping, None if inline else False)
 
+    Dumper.add_implicit_resolver(*EXPONENT)  # so that text which looks like one is quoted
     return yaml.dump(content, Dumper=Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -21,6 +22,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores between th
     torch.set_num_threads(1)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # else every collection of garbage visits all of torch
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
@@ -36,6 +41,19 @@ def undrawn_charts(request, monkeypatch):
     """Drawing a report's charts takes half of a tiny run's time. They are still made, and slow tests draw them."""
     if not (request.node.get_closest_marker("slow") or request.module.__name__.endswith("test_report")):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **_: file.write(b"<svg/>"))
+
+
+@pytest.fixture
+def no_obstacles(monkeypatch):
+    """For a test of the suite's other scores: the obstacles and the video are over half of an evaluation's time."""
+    monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_SECONDS", 0.1)
+    monkeypatch.setattr("legged_rl.evaluate.report.video.FRAME_RATE", 1)
+
+
+@pytest.fixture
+def brief_suite(no_obstacles, monkeypatch):
+    """For a test of what is done with the scores."""
+    monkeypatch.setattr("legged_rl.evaluate.suite.FLAT_SECONDS", 2.5)
 
 
 @pytest.fixture(autouse=True, scope="session")

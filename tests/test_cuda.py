@@ -68,10 +68,18 @@ def test_mujoco_feeds_a_cuda_learner():
     close((policy.log_prob(batch["action"]) - batch["log_prob"]).cpu(), 0, 1e-4)
 
 
-def test_a_cuda_run_resumes_and_exports(tmp_path):
+def test_a_cuda_run_resumes_there_and_on_the_cpu_and_back_and_exports(tmp_path, capsys):
     assert main(["train", *TINY, "device=cuda", "sim=mujoco", "iterations=2", f"out={tmp_path}"]) == 0
-    assert main(["train", f"resume={tmp_path}", "iterations=3"]) == 0
-    assert json.loads((tmp_path / "export/policy.json").read_text())["provenance"]["iteration"] == 3
+    for iterations, device in enumerate(("cuda", "cpu", "cuda"), 3):
+        assert main(["train", f"resume={tmp_path}", f"iterations={iterations}", f"device={device}"]) == 0
+        assert ("Not carried over: the random numbers" in capsys.readouterr().out) == (iterations > 3)
+    assert json.loads((tmp_path / "export/policy.json").read_text())["provenance"]["iteration"] == 5
+
+
+def test_a_run_that_cannot_fit_on_the_gpu_is_refused(tmp_path, capsys):
+    settings = ["device=cuda", "sim=mujoco", "num_envs=131072", "algo.rollout_steps=2000", f"out={tmp_path}"]
+    assert main(["train", *settings]) == 2
+    assert "GB of GPU memory" in capsys.readouterr().err
 
 
 @pytest.mark.genesis

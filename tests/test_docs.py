@@ -14,7 +14,7 @@ from legged_rl.settings import compose
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["rollout.md", "export.md", "gaits.md", "deploy.md"])
+@pytest.mark.parametrize("page", ["rollout.md", "export.md", "tasks.md", "deploy.md"])
 def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
@@ -33,10 +33,25 @@ def test_the_keys_that_newcomers_are_sent_to_exist():
 
 
 def test_every_public_name_is_listed():
-    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+    documented = set(
+        re.findall(
+            r"`(\w+)", (ROOT / "docs/reference.md").read_text(encoding="utf-8").partition("## The public API")[2]
+        )
+    )
     assert {*rollout.__all__, *env.__all__} <= documented
 
 
 def test_every_term_is_documented():
     documented = set(re.findall(r"`(\w+)", (ROOT / "docs/tasks.md").read_text(encoding="utf-8")))
     assert {*OBSERVATIONS.functions, *REWARDS.functions, *TERMINATIONS.functions} <= documented
+
+
+def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_in_the_readme():
+    pages = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+    for path, text in pages.items():
+        assert path.name == "README.md" or f"(docs/{path.name})" in pages[ROOT / "README.md"]
+        for file, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", text):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            titles = re.findall(r"^#+ (.*)", pages[target], re.MULTILINE) if heading else [""]
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], path.name

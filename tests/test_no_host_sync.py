@@ -19,18 +19,17 @@ from tests.guard import HostSync, StandInSimulator, no_host_sync
 from tests.robots import hexapod, saved
 from tests.support import TINY, learner_for, make_gym_learner, make_learner, make_student
 
-FOLDERS = {
-    "task": data_folder("tasks"),
-    "algo": data_folder("configs") / "algo",
-    "model": data_folder("configs") / "model",
-}
-CHOICES = [
-    choice
-    for choice in product(
-        *([f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml"))] for group, folder in FOLDERS.items())
-    )
-    if "task=gym" not in choice  # whose env is on the host
-]
+
+def options(group, folder):
+    return [
+        f"{group}={file.stem}" for file in sorted(folder.glob("*.yaml")) if file.stem != "gym"
+    ]  # its env is on the host
+
+
+LEARNERS = list(product(*(options(group, data_folder("configs") / group) for group in ("algo", "model"))))
+# A learner knows of a task only whether it has images.
+CHOICES = [(task, *learner) for task in ("task=flat", "task=vision") for learner in LEARNERS]
+CHOICES += [(task,) for task in options("task", data_folder("tasks"))]
 CHOICES += [("model=lstm", f"algo.batching={batching}", "algo.chunk_length=1") for batching in ("sequences", "chunks")]
 CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.time_limits=termination")]
 

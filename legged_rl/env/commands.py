@@ -96,6 +96,6 @@ class Commands:
         }
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        self.grid.weights = state["weights"].to(self.value.device, copy=True)
+        self.grid.weights = state["weights"].to(self.value.device, copy=True).view(self.grid.size)
         for name in self._SAVED:
             setattr(self, name, state[name.lstrip("_")].to(self.value.device, copy=True))

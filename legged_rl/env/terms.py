@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
@@ -15,7 +14,6 @@ from legged_rl.errors import UserError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Tensor])
 REQUIRED = inspect.Parameter.empty
-EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")  # YAML reads 1e-3 as text
 
 
 class Registry:
@@ -49,10 +47,6 @@ class Registry:
         numbers = {key: self._number(name, key, values.pop(key)) for key in common}
         if path := own_function(name, settings):
             function = guarded(function, self.label(name, path), self._axes, self._boolean)
-            values = {
-                key: float(own) if isinstance(own, str) and EXPONENT.fullmatch(own) else own
-                for key, own in values.items()
-            }
             return partial(function, **values), numbers
         return partial(function, **{key: self._number(name, key, value) for key, value in values.items()}), numbers
 
@@ -85,7 +79,7 @@ class Registry:
 
     def _number(self, name: str, key: str, value: Any) -> float:
         try:
-            number = float(value)  # YAML reads 1e-3 as text
+            number = float(value)
         except (TypeError, ValueError):
             number = math.nan
         low = {"weight": -math.inf, "width": 1e-6, "scale": 1e-6}.get(key, 0)

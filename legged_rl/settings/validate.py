@@ -64,7 +64,7 @@ def _convert(kind: Any, value: Any, path: str) -> Any:
         return value
     if kind in (int, float) and type(value) in (int, float, str):
         try:
-            number = float(value)  # YAML reads 1e-3 as text
+            number = float(value)  # an environment variable comes as text
             if kind is float or number.is_integer():
                 return kind(number)
         except (ValueError, OverflowError):

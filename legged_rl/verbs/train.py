@@ -11,7 +11,7 @@ from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.env.observer import why_no_mirror
-from legged_rl.errors import UserError
+from legged_rl.errors import UserError, one_line
 from legged_rl.folders import unused_path
 from legged_rl.learn import Learner
 from legged_rl.learn.checkpoints import Checkpoint
@@ -94,7 +94,13 @@ def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
         )
     learner = Learner(env, config.model, config.algo, config.iterations, ranks, teacher)
     if plan.resumed:
-        lost = learner.load_state_dict(checkpoint)
+        try:
+            lost = learner.load_state_dict(checkpoint)
+        except (LookupError, AttributeError, RuntimeError) as error:
+            raise UserError(
+                f"the checkpoint does not fit {plan.out}/config.yaml ({one_line(error):.100}). If that was edited, "
+                "undo the edit, and make the change in a new run with init="
+            ) from error
         notes += [f"Resuming from iteration {learner.iteration}", *(f"Not carried over: {what}" for what in lost)]
     elif teacher and isinstance(env, LocomotionEnv):
         load_weights(teacher.actor, checkpoint["model"], "actor")

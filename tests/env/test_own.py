@@ -137,7 +137,7 @@ def test_the_manual_names_only_fields_that_exist():
 
 
 def test_parameters_of_any_kind_reach_a_users_term():
-    terms = [*entry("rewards.mine", "constant", value="'-1e-1'", weight=2)]
+    terms = [*entry("rewards.mine", "constant", value=-0.1, weight=2)]
     driver = Driver(*terms, *entry("observations.actor.lean", "lean", signs="[2,-3]", scale=5))
     driver.step(times=3)
     close(driver.last("reward_terms")[:, -1], -0.2)

@@ -152,7 +152,9 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
 
 
 @pytest.mark.slow
-def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(tmp_path, page, capsys):
+def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(
+    tmp_path, page, capsys, brief_suite
+):
     run = tmp_path / "<script>"
     assert main(["train", *TINY, "iterations=1", "evaluate=true", f"out={run}"]) == 0
     assert rows_of(run)[-1]["reward"] > 0

@@ -11,6 +11,7 @@ from legged_rl.cli import main
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
+from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
 from legged_rl.files import data_folder, shipped_policies
@@ -51,7 +52,7 @@ def test_go2_flat_meets_its_targets():
     assert policy.manifest["provenance"]["steps"] <= 2 * 750 * 12 * 1024
 
 
-def test_go1_flat_meets_its_targets(tmp_path):
+def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
     assert main(["eval", "go1_flat", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())
     assert [row["falls"] for row in results["tracking"].values()] == [0] * 6
@@ -86,7 +87,7 @@ def test_go1_vision_meets_its_targets_and_needs_its_image():
 
 
 @pytest.mark.slow
-def test_go1_gaits_meets_its_targets():
+def test_go1_gaits_meets_its_targets(no_obstacles):
     results = run_suite(shipped("go1_gaits"), EvalConfig())
     rows, changes = results["gait_commands"], results["gait_changes"]
     stepping = {(row["gait"], row["asked"]) for row in rows if row["name"] == "frequency"}
@@ -99,7 +100,7 @@ def test_go1_gaits_meets_its_targets():
 
 
 @pytest.mark.slow
-def test_go1_sprint_meets_its_targets():
+def test_go1_sprint_meets_its_targets(no_obstacles):
     attempts = run_suite(shipped("go1_sprint"), EvalConfig())["speed_attempts"]
     for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
         (row,) = (row for row in attempts if (row["name"], row["asked"]) == (name, asked))
@@ -114,5 +115,6 @@ def test_go1_flat_tracks_alike_in_genesis():
 
 
 @pytest.mark.genesis
-def test_go1_rough_climbs_12_cm_stairs_in_genesis():
+def test_go1_rough_climbs_12_cm_stairs_in_genesis(monkeypatch):
+    monkeypatch.setattr("legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course([("stairs", 12)]))
     assert cross_obstacles(shipped("go1_rough"), EvalConfig(sim="genesis"))["stairs"]["12"] == 1

@@ -14,7 +14,7 @@ from tests.support import ENGINES, TINY, rows_of
 pytestmark = pytest.mark.slow
 
 
-def test_a_short_run_in_mujoco_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path):
+def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles):
     assert train_with_nan(["device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0

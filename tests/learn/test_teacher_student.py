@@ -205,7 +205,7 @@ def test_the_shipped_teacher_teaches_a_student_with_a_camera(tmp_path):
 
 
 @pytest.mark.slow
-def test_distill_prints_the_teachers_own_scores_beside_the_students(teacher, tmp_path, capsys):
+def test_distill_prints_the_teachers_own_scores_beside_the_students(teacher, tmp_path, capsys, brief_suite):
     assert main(["eval", str(teacher), f"out={tmp_path}/alone"]) == 0
     assert main(["distill", str(teacher), "iterations=1", f"out={tmp_path}/run"]) == 0
     alone, beside, its = (

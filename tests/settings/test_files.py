@@ -3,7 +3,7 @@
 import pytest
 
 from legged_rl.errors import UserError
-from legged_rl.files import data_folder
+from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings import compose, load_config, to_yaml
 
 FLAT = (data_folder("tasks") / "flat.yaml").read_text()
@@ -59,3 +59,11 @@ def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, message):
     (tmp_path / "task.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         compose([f"task={tmp_path / 'task.yaml'}"])
+
+
+def test_an_exponent_is_a_number_at_any_depth_and_quoted_text_stays_text(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: {b: [1e-3, -1.5E3, .5e1]}\nname: '1e3'\nother: 1e3x")
+    expected = {"a": {"b": [0.001, -1500, 5]}, "name": "1e3", "other": "1e3x"}
+    assert read_yaml(tmp_path / "a.yaml") == expected
+    (tmp_path / "a.yaml").write_text(dump_yaml(expected))
+    assert read_yaml(tmp_path / "a.yaml") == expected

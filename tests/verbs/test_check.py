@@ -29,7 +29,7 @@ def robot_file(folder, text):
 
 
 @pytest.mark.slow
-def test_six_legs_go_through_check_train_export_and_eval_after_their_files_are_gone(tmp_path, capsys):
+def test_six_legs_go_through_check_train_export_and_eval_after_their_files_are_gone(brief_suite, tmp_path, capsys):
     home, run, export = tmp_path / "my files", tmp_path / "run", tmp_path / "export"
     assert main(["check", str(saved(home, hexapod())), f"out={home}"]) == 0
     assert "It stands" in capsys.readouterr().out

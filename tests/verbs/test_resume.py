@@ -175,6 +175,15 @@ def test_with_other_envs_all_that_was_learnt_carries_over_and_robots_stand_on_th
     assert not new.rollout.latest("actor_state").any()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("bins: 7", "bins: 8"), ("tiles: {}", "tiles: {flat: {share: 1, size: [0, 0]}}")]
+)
+def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, run, capsys):
+    run.config_file.write_text(run.config_file.read_text().replace(old, new))
+    assert main(["train", f"resume={run.path}", "iterations=5"]) == 2
+    assert "undo the edit" in capsys.readouterr().err
+
+
 def test_another_seed_gives_other_numbers(trained_run, tmp_path):
     assert main([*AS_TRAINED, "seed=1", f"out={tmp_path}"]) == 0
     assert not same(outcome(tmp_path)["model"], outcome(trained_run)["model"])

@@ -8,7 +8,7 @@ import pytest
 from legged_rl.cli import main
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import expand_sweep
-from tests.support import TINY
+from tests.support import TINY, toy
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,11 @@ def test_the_table_sets_overrides_against_scores(tmp_path, monkeypatch, capsys):
 @pytest.mark.slow
 def test_a_failed_job_does_not_stop_the_next(tmp_path, capfd):
     out = tmp_path / "l'été, ${HOME}"
-    settings = [text for text in TINY if not text.startswith(("num_envs", "evaluate"))]
-    assert main(["train", "--multirun", *settings, "iterations=1", "num_envs=0,4", f"out={out}"]) == 1
+    assert main(["train", "--multirun", *toy("Spot"), "iterations=1", "num_envs=0,4", f"out={out}"]) == 1
     failed, done = json.loads((out / "sweep.json").read_text())["jobs"]
     assert (failed["status"], failed["scores"], done["status"]) == (2, None, 0)
     assert RunFolder(out / "1").config().num_envs == 4
-    assert done["scores"]["planar_error"] == pytest.approx(0.69, abs=0.1)  # that of standing still
+    assert done["scores"] == {"mean_return": json.loads((out / "1/eval.json").read_text())["mean_return"]}
     assert "failed (2)" in capfd.readouterr().out
 
 

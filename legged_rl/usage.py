@@ -1,0 +1,139 @@
+"""The verbs, and what `--help` says of each."""
+
+from typing import NamedTuple
+
+
+class Verb(NamedTuple):
+    function: str  # under `legged_rl.verbs`
+    summary: str
+    path: tuple[str, str] | None  # its name and meaning
+    keys: dict[str, str]
+    example: str
+
+
+POLICY = ("POLICY", "a run folder, an export folder, or a shipped policy such as go1_flat")
+CHECKPOINT = {"checkpoint=latest|best|N": "which of the run's checkpoints to read"}
+TRUST = {"trust=true": "import the Python code that someone else's files name"}
+HARDWARE = {
+    "device=cpu|cuda": "by default cuda, if it works",
+    "sim=mujoco|genesis": "by default genesis on cuda, else mujoco",
+}
+RUN = {
+    "num_envs= iterations= seed=": "the run's size, length and seed",
+    "minutes=": "stop after this long, and still export",
+    "out=DIR": "the run folder; by default a new one in runs/",
+    "resume=RUN": "go on with a run, on any engine or device",
+    "checkpoint_every=100": "iterations between checkpoints",
+    "keep_checkpoints=5": "how many of the latest stay, beside the best",
+    "evaluate=false": "skip the closing evaluation",
+    "wandb=PROJECT": "also log to Weights & Biases",
+    **TRUST,
+    "KEY.KEY=": "any other setting that --cfg job prints",
+}
+VERBS = {
+    "train": Verb(
+        "train.train",
+        "Train a policy, then export and evaluate it.",
+        None,
+        {
+            "task=NAME|FILE": "flat, rough, vision, gaits, sprint, or gym with task.id=",
+            "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
+            "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
+            "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",
+            "model=mlp|gru|lstm": "the networks",
+            "preset=cpu|gpu": "sizes and run length; by default it follows the device",
+            **HARDWARE,
+            "init=RUN": "start from a run's weights; checkpoint= picks which",
+            **RUN,
+        },
+        "train task=gaits seed=1 out=runs/gaits",
+    ),
+    "distill": Verb(
+        "train.distill",
+        "Train a deployable student from a teacher, export it and score both.",
+        ("RUN", "the teacher's run folder, or go1_rough. Settings default to the teacher's"),
+        {
+            "task=vision": "give the student a depth camera",
+            "model=mlp|gru|lstm": "the student's networks",
+            "teacher.imitation=": "the share of the run spent imitating",
+            "device= sim=": "as for train",
+            **CHECKPOINT,
+            **RUN,
+        },
+        "distill go1_rough task=vision",
+    ),
+    "export": Verb(
+        "export.export",
+        "Write a run's export folder again.",
+        ("RUN", "a run folder"),
+        {**CHECKPOINT, "out=DIR": "by default RUN/export", **TRUST},
+        "export runs/mine checkpoint=best",
+    ),
+    "eval": Verb(
+        "evaluate.evaluate",
+        "Score a policy, or compare several, and write report.html.",
+        POLICY,
+        {
+            "POLICY ...": "more to compare it with",
+            "sim=mujoco|genesis": "the engine, or both as mujoco,genesis",
+            "device=cpu|cuda": "by default cpu",
+            "seed=0": "moves the starting poses and the pushes",
+            **CHECKPOINT,
+            "out=DIR": "by default the policy's own folder, or one in runs/",
+            **TRUST,
+        },
+        "eval runs/mine go1_flat",
+    ),
+    "play": Verb(
+        "play.play",
+        "Drive a policy from a browser.",
+        POLICY,
+        {
+            "port=8080 host=127.0.0.1": "where to listen. The page has no password",
+            "meshes=DIR": "a copy of MuJoCo Menagerie, for the robot's looks",
+            "minutes=": "exit after this long",
+            **TRUST,
+        },
+        "play go1_gaits",
+    ),
+    "deploy": Verb(
+        "deploy.deploy",
+        "Run a policy on a Go1, or rehearse that. Untried on hardware.",
+        POLICY,
+        {
+            "url=sim|udpm://GROUP:PORT": "a simulated Go1, or a real one's LCM bridge. Required",
+            "max_speed=1 max_yaw_rate=1": "m/s and rad/s at full stick",
+            "contact_counts=200": "the foot sensor's reading above which a foot is down",
+            "minutes=": "damp the motors and exit after this long",
+            "out=DIR": "for record.csv",
+        },
+        "deploy go1_flat url=sim",
+    ),
+    "check": Verb(
+        "check.check",
+        "Examine a robot's file, stand it up, and write robot.yaml for train.",
+        ("FILE", "URDF or MJCF"),
+        {"feet=NAME,PATTERN": "the feet's links, in place of a guess", "out=DIR": "by default a new one in runs/"},
+        "check my_robot.urdf out=mine",
+    ),
+    "bench": Verb(
+        "bench.bench",
+        "Measure speed and memory, beside bare MuJoCo and rsl_rl.",
+        None,
+        {
+            "sim= device=": "by default all that are present",
+            "num_envs=[256,1024]": "by default five counts, from 256 to 16,384",
+            "seconds=10": "of timing for each figure",
+            "race=true": "also train against rsl_rl, to the same errors",
+            "out=DIR": "for bench.json",
+            "KEY=": "train's settings that describe a run",
+        },
+        "bench sim=mujoco num_envs=[1024]",
+    ),
+}
+
+
+def epilog(verb: Verb) -> str:
+    width = max(map(len, verb.keys))
+    lines = [f"  {key:{width}}  {meaning}" for key, meaning in verb.keys.items()]
+    return "\n".join(["settings:", *lines, "", "example:", f"  legged-rl {verb.example}"])
