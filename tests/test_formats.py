@@ -1,0 +1,53 @@
+"""Runs as each format version wrote them. Never write `formats/` again: a new version gets a folder of its own."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from legged_rl.cli import main
+from legged_rl.deploy import Policy, runtime
+from legged_rl.errors import UserError
+from legged_rl.learn import checkpoints
+from legged_rl.learn.run_folder import RunFolder
+from scripts.kill_and_resume import same
+from tests.support import learner_for, rows_of
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+@pytest.fixture(params=sorted(FORMATS.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
+def run(request, tmp_path):
+    return RunFolder(shutil.copytree(request.param, tmp_path / "run"))
+
+
+def test_todays_versions_have_their_files():
+    assert all((FORMATS / str(module.FORMAT_VERSION)).is_dir() for module in (checkpoints, runtime))
+
+
+def test_the_export_and_a_new_one_from_the_checkpoint_give_the_recorded_targets(run, tmp_path):
+    assert main(["export", str(run.path), f"out={tmp_path / 'new'}"]) == 0
+    for policy in (Policy(run.export), Policy(tmp_path / "new")):
+        for step in json.loads((run.export / "sequence.json").read_text()):
+            expected = step.pop("joint_target")
+            np.testing.assert_allclose(policy(**step), expected, atol=1e-5)
+
+
+def test_the_checkpoint_loads_whole_and_the_run_goes_on(run):
+    saved, learner, before = run.load_checkpoint(), learner_for(run.config()), rows_of(run.path)
+    assert learner.load_state_dict(saved) == []
+    loaded = learner.state_dict()
+    for key in ("iteration", "steps", "model", "optimiser", "random", "rollout", "episodes", "env"):
+        assert same(loaded[key], saved[key]), key
+    assert main(["train", f"resume={run.path}", "iterations=3"]) == 0
+    *old, new = rows_of(run.path)
+    assert (old, new["iteration"], new["divergences"], new["skipped_updates"]) == (before, 3, 0, 0)
+
+
+def test_an_export_of_a_newer_version_is_named(run):
+    manifest = run.export / "policy.json"
+    manifest.write_text(json.dumps({"format_version": runtime.FORMAT_VERSION + 1}))
+    with pytest.raises(UserError, match=r"policy\.json is from a newer legged-rl.*Upgrade"):
+        Policy(run.export)
