@@ -40,6 +40,6 @@ def deferred_stop() -> Iterator[Stop]:
         yield stop
     finally:
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)  # None stands for one that was not set from Python
     if stop.asked:
         raise stop.asked

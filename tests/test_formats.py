@@ -51,3 +51,9 @@ def test_an_export_of_a_newer_version_is_named(run):
     manifest.write_text(json.dumps({"format_version": runtime.FORMAT_VERSION + 1}))
     with pytest.raises(UserError, match=r"policy\.json is from a newer legged-rl.*Upgrade"):
         Policy(run.export)
+
+
+def test_a_config_with_a_key_from_a_newer_version_is_named(run, capsys):
+    run.config_file.write_text(f"{run.config_file.read_text()}novelty: 1\n")
+    assert main(["train", f"resume={run.path}"]) == 2
+    assert "from a newer legged-rl" in capsys.readouterr().err

@@ -20,6 +20,7 @@ from legged_rl.env.commands import Commands
 from legged_rl.env.control import Control
 from legged_rl.env.faults import BOUND, Faults
 from legged_rl.env.levels import Levels
+from legged_rl.env.metrics import error_metrics, reward_shares
 from legged_rl.env.observations import OBSERVATIONS
 from legged_rl.env.observer import Observer
 from legged_rl.env.own import import_functions
@@ -32,7 +33,7 @@ from legged_rl.env.terminations import TERMINATIONS
 from legged_rl.env.terms import REQUIRED
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
-from legged_rl.rollout import Field, Rollout, Slot, masked_mean, mean_by_bin
+from legged_rl.rollout import Field, Rollout, Slot
 from legged_rl.sim.protocol import Simulator
 from legged_rl.terrain import Course, HeightMap, Terrain
 
@@ -183,24 +184,14 @@ class LocomotionEnv:
         self._restarted = torch.zeros_like(self._restarted)
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
-        valid, bins = rollout["valid"], rollout["bin"]
-        shares = masked_mean(rollout["reward_terms"], valid)
-        metrics = {f"reward/{name}": share for name, share in zip(self.task.rewards, shares, strict=True)}
-
-        def add_rms(name: str, square: Tensor, counted: Tensor) -> None:
-            metrics[name] = masked_mean(square, counted).sqrt().masked_fill(~counted.any(), torch.nan)
-            metrics[f"bins/{name}"] = mean_by_bin(square, counted, bins, self.num_bins).sqrt()
-
-        for name, error in zip(("planar_error", "yaw_error"), rollout["tracking_error"].unbind(-1), strict=True):
-            add_rms(name, error.square(), rollout["settled"])
-        if "estimate" in rollout.schema:
-            observer = self._true["estimator_target"]
-            misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / observer.scale
-            for name, columns in observer.slices.items():
-                add_rms(f"estimator_error/{name}", misses[..., columns].square().mean(-1), valid)
-        metrics |= self._faults.count(rollout["fault"]) | (self.levels.report() if self.levels else {})
         weights = self.commands.grid.weights
-        return metrics | {"bins/weight": weights, "curriculum": weights.mean()}
+        return (
+            reward_shares(rollout, list(self.task.rewards))
+            | error_metrics(rollout, self.num_bins, self._true.get("estimator_target"))
+            | self._faults.count(rollout["fault"])
+            | (self.levels.report() if self.levels else {})
+            | {"bins/weight": weights, "curriculum": weights.mean()}
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {

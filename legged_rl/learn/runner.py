@@ -47,7 +47,7 @@ def run_learner(
         if isinstance(error, torch.OutOfMemoryError):
             cause = "the GPU ran out of memory, so resume with a lower num_envs"
         raise UserError(f"{cause}. resume={run.path} goes on from iteration {saved}") from error
-    if learner.iteration < learner.iterations:
+    if learner.iteration < learner.iterations or stop.asked:
         console.print(f"Stopped and saved at iteration {learner.iteration}. Continue with resume={run.path}")
 
 

@@ -4,13 +4,12 @@ from legged_rl.settings.compose import (
     compose,
     compose_resumed,
     compose_student,
-    expand_sweep,
     is_gym_task,
     load_config,
     load_robot_config,
-    parse_overrides,
     to_yaml,
 )
+from legged_rl.settings.overrides import expand_sweep, parse_overrides
 from legged_rl.settings.task_file import as_overrides
 from legged_rl.settings.validate import build
 

@@ -3,15 +3,13 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
-from itertools import islice, product
+from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -19,10 +17,10 @@ from omegaconf.errors import OmegaConfBaseException
 from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
+from legged_rl.settings.overrides import GROUPS, as_change, parse_overrides
 from legged_rl.settings.task_file import as_overrides, read_task, take_recipe
-from legged_rl.settings.validate import build, unknown_key
+from legged_rl.settings.validate import build
 
-GROUPS = ("task", "robot", "terrain", "sim", "algo", "model", "preset")
 FILE_GROUPS = ("task", "robot")  # these also take the path of the user's own file
 ROBOT_GROUPS = ("robot", "terrain", "sim")
 
@@ -39,7 +37,7 @@ def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
         choices["preset"] = f"gym/{choices.get('preset', 'cpu')}"
     _store("task", task)
     _store("robot", read_yaml(_option_file("robot", choices.get("robot", "go1"))))
-    values = _hydra("config", choices, [_as_change(text, schema) for text in changes])
+    values = _hydra("config", choices, [as_change(text, schema) for text in changes])
     if schema is GymConfig:
         return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
     if values.get("teacher"):
@@ -63,7 +61,7 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
         del base["terrain"]
     choices, changes = _split([*as_overrides(base["task"].get("student", {}), "task.student"), *overrides])
     _store("teacher_run", base)
-    config = build(Config, _hydra("student", choices, [_as_change(text, Config) for text in changes]))
+    config = build(Config, _hydra("student", choices, [as_change(text, Config) for text in changes]))
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
     return _with_module_folders(config, given.get("task"), teacher.task.module_folders)
@@ -87,30 +85,13 @@ def is_gym_task(choice: str | None) -> bool:
     return choice is not None and "id" in read_task(_option_file("task", choice), _options("task"))
 
 
-def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
-    """Plain `key=value` pairs, with values read by Hydra's grammar."""
-    return {override.get_key_element(): override.value() for override in map(_parse, overrides)}
-
-
-def expand_sweep(text: str, limit: int) -> list[str]:
-    """The overrides, up to `limit`, that a sweep such as `seed=1,2` or `seed=range(5)` stands for."""
-    key, _, value = text.partition("=")
-    if key in GROUPS:
-        return [text] if Path(value).expanduser().is_file() else [f"{key}={choice}" for choice in value.split(",")]
-    override = _parse(text, sweep=True)
-    if not override.is_sweep_override():
-        return [text]
-    if not (override.is_choice_sweep() or override.is_range_sweep()):
-        raise UserError(f"'{text}' cannot be swept: list its values as 1,2 or range(1,3)")
-    if not (choices := [f"{key}={choice}" for choice in islice(override.sweep_string_iterator(), limit)]):
-        raise UserError(f"'{text}' gives no values")
-    return choices
-
-
 def load_config(path: Path) -> Config | GymConfig:
     """A run's saved config, which needs no other file."""
     values = read_yaml(path)
-    return build(Config, values) if "robot" in values else build(GymConfig, values)
+    try:
+        return build(Config, values) if "robot" in values else build(GymConfig, values)
+    except UserError as error:
+        raise UserError(f"{path} was edited, or is from a newer legged-rl, which needs an upgrade: {error}") from None
 
 
 def load_robot_config(name: str, own_file: Path) -> RobotConfig:
@@ -191,21 +172,3 @@ def _option_file(group: str, choice: str) -> Path:
     if group in (*FILE_GROUPS, "terrain") and (path.suffix or len(path.parts) > 1):
         return path
     raise unknown(group, choice, options)
-
-
-def _parse(text: str, sweep: bool = False) -> Override:
-    try:
-        override = OverridesParser.create().parse_overrides([text])[0]
-    except HydraException:
-        raise UserError(f"cannot read '{text}': write key=value, with a list as [1,2]") from None
-    if override.is_sweep_override() and not sweep:
-        raise UserError(f"'{text}' gives several values: give one, or a list as [1,2], or sweep with train --multirun")
-    return override
-
-
-def _as_change(text: str, schema: type) -> str:
-    """Every change may add its key, since the schema then judges it and can name the nearest one."""
-    override = _parse(text)
-    if override.key_or_group.partition(".")[0] not in {field.name for field in fields(schema)}:
-        raise unknown_key(override.key_or_group, schema, others=(*GROUPS, "out", "resume", "init"))
-    return text if override.is_delete() else f"++{text.lstrip('+')}"

@@ -23,7 +23,8 @@ from legged_rl.files import write_json
 from legged_rl.folders import refuse_if_taken, unused_path
 from legged_rl.settings import build, parse_overrides
 from legged_rl.tuning import tune_process
-from legged_rl.verbs.arguments import Settings, new_config, plain_console
+from legged_rl.verbs.arguments import Settings, plain_console
+from legged_rl.verbs.defaults import new_config
 from legged_rl.verbs.footprint import refuse_unless_it_fits
 from legged_rl.verbs.preflight import refuse_mistakes
 from legged_rl.verbs.provenance import commit, versions

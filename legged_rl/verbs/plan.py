@@ -1,5 +1,6 @@
 """From the arguments of `train` or `distill` to all that a run needs from disk."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import check_wandb
 from legged_rl.settings import as_overrides, compose_resumed, compose_student
-from legged_rl.verbs.arguments import Settings, default_precision, fit_symmetry, new_config
+from legged_rl.verbs.arguments import Settings
+from legged_rl.verbs.defaults import default_precision, fit_symmetry, new_config
 from legged_rl.verbs.preflight import refuse_mistakes
 from legged_rl.verbs.trust import allow, named_code, remember, trusted_config
 
@@ -113,8 +115,8 @@ def _student_config(teacher: RunFolder, settings: Settings, trust: bool) -> Conf
     config = compose_student(saved, [default_precision(settings.peek("device") or saved.device), *settings.rest])
     # Composing can bring more of the teacher's code to light: in its task's `student`, or by an interpolation.
     mine = [str(Path.cwd()), *(named_code(replace(config, teacher=None)) if settings.peek("task") else ())]
-    words = " ".join(settings.rest)
-    allow([name for name in named_code(config) if name not in mine and name not in words], teacher.path, trust)
+    mine += [word for text in settings.rest for word in re.findall(r"[\w./-]+", text.partition("=")[2])]
+    allow([name for name in named_code(config) if name not in mine], teacher.path, trust)
     bound, terms = make_env(config.miniature()).observer.terms, config.task.observations
     terms = replace(terms, actor={name: own for name, own in terms.actor.items() if bound[name].declared.sensed})
     return fit_symmetry(replace(config, task=replace(config.task, observations=terms)), settings)

@@ -64,7 +64,12 @@ def test_f7_nor_are_those_that_only_distilling_brings_to_light(hidden, run, caps
     assert not (run / "ran").exists()
 
 
-def test_f7_nor_is_the_module_in_a_gymnasium_id(run, capsys):
+def test_a_term_that_the_user_adds_to_a_student_needs_no_say_so(run):
+    sys.path.append(str(run))
+    assert main(["distill", str(run), "--cfg", "job", "task.rewards.mine={fn:strangers_terms.f,weight:1}"]) == 0
+
+
+def test_f7_the_module_in_a_gymnasium_id_is_not_imported(run, capsys):
     sys.path.append(str(run))
     edit_manifest(run, gym={"id": "strangers_terms:Env-v0", "arguments": {}, "episodes": 1})
     assert main(["eval", str(run / "export")]) == 2
