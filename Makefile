@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
-WORKERS := --numprocesses auto --maxprocesses 8 --dist worksteal
+WORKERS := --numprocesses auto --maxprocesses 8
 
 .PHONY: train test test-all lint install gpu-check
 
@@ -12,11 +12,11 @@ train: .venv/has-base
 	$(BIN)/legged-rl train $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest $(WORKERS) -m "not genesis and not slow" $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) --dist worksteal -m "not genesis and not slow" $(ARGS)
 
 test-all: install
 	$(BIN)/python scripts/check_packages.py
-	$(BIN)/python -m pytest $(WORKERS) $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) --dist loadgroup $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

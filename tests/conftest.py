@@ -22,6 +22,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores between th
     torch.set_num_threads(1)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("genesis"):  # each worker would compile its kernels for minutes
+            item.add_marker(pytest.mark.xdist_group("genesis"))
+
+
 def pytest_collection_finish():
     gc.freeze()  # else every collection of garbage visits all of torch
 
@@ -38,8 +45,8 @@ def seeded():
 
 @pytest.fixture(autouse=True)
 def undrawn_charts(request, monkeypatch):
-    """Drawing a report's charts takes half of a tiny run's time. They are still made, and slow tests draw them."""
-    if not (request.node.get_closest_marker("slow") or request.module.__name__.endswith("test_report")):
+    """Drawing a report's charts takes half of a tiny run's time. They are still made, and its own tests draw them."""
+    if not request.module.__name__.endswith("test_report"):
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **_: file.write(b"<svg/>"))
 
 

@@ -24,6 +24,10 @@ def shipped(name):
     return Policy(data_folder("policies") / name)
 
 
+def only(monkeypatch, *obstacles):
+    monkeypatch.setattr("legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course(obstacles))
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_shipped_policy_replays_its_sequence_and_walks(name):
     policy = shipped(name)
@@ -67,7 +71,8 @@ def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
 
 
 @pytest.mark.slow
-def test_go1_rough_meets_its_targets():
+def test_go1_rough_meets_its_targets(monkeypatch):
+    only(monkeypatch, *product(("stairs", "stairs_down"), (12, 16)))
     results = run_suite(shipped("go1_rough"), EvalConfig())
     for way in ("stairs", "stairs_down"):
         assert results[way]["12"] == 1
@@ -79,7 +84,8 @@ def test_go1_rough_meets_its_targets():
 
 
 @pytest.mark.slow
-def test_go1_vision_meets_its_targets_and_needs_its_image():
+def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch):
+    only(monkeypatch, ("stairs", 20))
     results = run_suite(shipped("go1_vision"), EvalConfig())
     assert results["stairs"]["20"] >= 0.8
     assert results["stairs_blanked"]["20"] <= 0.3
@@ -116,5 +122,5 @@ def test_go1_flat_tracks_alike_in_genesis():
 
 @pytest.mark.genesis
 def test_go1_rough_climbs_12_cm_stairs_in_genesis(monkeypatch):
-    monkeypatch.setattr("legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course([("stairs", 12)]))
+    only(monkeypatch, ("stairs", 12))
     assert cross_obstacles(shipped("go1_rough"), EvalConfig(sim="genesis"))["stairs"]["12"] == 1

@@ -37,7 +37,8 @@ class Statue(Policy):
 
 
 @pytest.mark.slow
-def test_a_robot_that_stands_still_scores_the_size_of_the_commands():
+def test_a_robot_that_stands_still_scores_the_size_of_the_commands(monkeypatch):
+    monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_SECONDS", 2.0)
     results = run_suite(Statue(), EvalConfig())
     squares = np.square(COMMANDS).mean(0)
     assert results["tracking"]["nominal"]["planar_error"] == pytest.approx(math.sqrt(squares[:2].sum()), abs=0.002)

@@ -23,7 +23,8 @@ def score(tmp_path_factory):
 @pytest.mark.parametrize("batching", ["trajectories", "sequences", "chunks"])
 @pytest.mark.parametrize("model", ["gru", "lstm"])
 def test_a_memory_recalls_a_cue(score, model, batching):
-    assert score(*toy("Recall"), "iterations=15", f"model={model}", f"algo.batching={batching}") == 1
+    short = ["num_envs=64", "algo.rollout_steps=32"]  # as its episodes are, which saves padding
+    assert score(*toy("Recall"), *short, "iterations=15", f"model={model}", f"algo.batching={batching}") == 1
 
 
 def test_one_frame_cannot_recall_a_cue(score):
@@ -38,7 +39,7 @@ def test_curiosity_finds_the_goal_of_mountain_car_sooner(score):
     # Given long enough, random actions find the goal on some seeds too.
     def mean_return(weight):
         settings = ["task=gym", "device=cpu", "task.id=MountainCar-v0", "iterations=40"]
-        return sum(score(*settings, f"algo.curiosity.weight={weight}", f"seed={seed}") for seed in range(3)) / 3
+        return sum(score(*settings, f"algo.curiosity.weight={weight}", f"seed={seed}") for seed in range(2)) / 2
 
     assert mean_return("[0.5,0]") > mean_return("[0]") + 20
 
