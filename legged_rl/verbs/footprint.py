@@ -20,7 +20,6 @@ from legged_rl.rollout import Rollout
 
 ENGINE_BYTES = {"mujoco": 12_000, "genesis": 100_000}  # for each env, measured with a Go1 on the CPU
 WEIGHT_COPIES = 7  # the weights, their gradients, the optimiser's state and working space, and a checkpoint
-BACKWARD = 1.4  # the peak of a gradient step, over that of its forward pass
 FEW_SAMPLES = 256  # a rollout this small is not worth a trial
 ADVICE = {
     "the networks": "Lower the sizes of the model's layers, or model.history",
@@ -66,12 +65,12 @@ def estimate(config: Config | GymConfig, miniature: Env) -> dict[str, float]:
     if count * algo.rollout_steps > FEW_SAMPLES and parts["the networks"] < hardware.free_memory("cpu"):
         for_sample, for_env = _trial(config, miniature)
         samples = max(count, math.ceil(count * algo.rollout_steps / algo.minibatches))
-        parts |= {"a minibatch": BACKWARD * for_sample * samples, "an env step": for_env * count}
+        parts |= {"a minibatch": for_sample * samples, "an env step": for_env * count}
     return parts
 
 
 def _trial(config: Config | GymConfig, env: Env) -> tuple[float, float]:
-    """The working space of a sample in the loss, and of an env in a step."""
+    """The working space of a sample in the loss, whose backward pass frees as it goes, and of an env in a step."""
     algo = replace(config.algo, rollout_steps=1, chunk_length=1, minibatches=1)
     learner = Learner(env, config.model, algo, 1)
     rollout, ppo = learner.rollout, learner.ppo

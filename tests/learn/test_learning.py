@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles):
-    assert train_with_nan(["device=cpu", "iterations=400", f"out={tmp_path}"]) == 0
+    assert train_with_nan(["device=cpu", "num_envs=512", "iterations=400", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0
     assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69

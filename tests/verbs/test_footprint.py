@@ -36,7 +36,7 @@ def test_the_meter_counts_what_is_held_at_once_and_neither_views_nor_inputs():
             ["num_envs=32768", "algo.rollout_steps=100", "algo.minibatches=1", "model.actor=[8192]"],
             1,
             "a minibatch",
-            600,
+            430,
         ),
     ],
 )
