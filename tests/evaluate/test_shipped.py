@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from itertools import product
 
 import numpy as np
@@ -47,6 +48,19 @@ def test_a_shipped_policy_says_what_made_it(name):
     assert re.fullmatch("[0-9a-f]{40}", provenance["commit"])
     assert provenance["hardware"].startswith("2 threads")
     assert provenance["training_seconds"] <= 3600
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_the_command_that_made_a_shipped_policy_still_makes_one_of_its_shape(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manifest = shipped(name).manifest
+    for command in manifest["provenance"]["command"].split(" && "):
+        words = shlex.split(command)[1:]
+        assert main([*words, "device=cpu", "num_envs=8", "iterations=1", "evaluate=false"]) == 0
+    made = Policy(f"{words[-1].removeprefix('out=')}/export").manifest
+    for key in ("robot", "task", "inputs", "kp", "kd", "control_dt"):
+        assert made[key] == manifest[key]
 
 
 def test_go2_flat_meets_its_targets():
