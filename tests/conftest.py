@@ -31,6 +31,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # else every collection of garbage visits all of torch
+    gc.set_threshold(50_000)  # and Hydra sets off hundreds
 
 
 def pytest_runtest_setup(item):

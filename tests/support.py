@@ -1,6 +1,5 @@
 """Helpers that several test modules share."""
 
-from copy import deepcopy
 from functools import cache, wraps
 
 import mujoco
@@ -35,21 +34,16 @@ QUIET = [
     *("task.sensor_noise=0", "task.pushes.speed=0", "task.spawn.joint_pos=0", "task.spawn.velocity=0"),
     *("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]"),
 ]
-_compose_once = cache(compose)
 ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
 
 
-def composed(*overrides):
-    return deepcopy(_compose_once(overrides))
-
-
 def make_learner(*overrides, ranks=ALONE):
-    return learner_for(composed(*TINY, *overrides), ranks)
+    return learner_for(compose([*TINY, *overrides]), ranks)
 
 
 def make_student(teachers, *overrides, make_env=make_env):
     """Of an untrained teacher with the overrides `teachers`."""
-    config = compose_student(composed(*TINY, "algo=teacher", *teachers), overrides)
+    config = compose_student(compose([*TINY, "algo=teacher", *teachers]), overrides)
     return learner_for(config, env=make_env(config))
 
 
@@ -78,7 +72,7 @@ class Driver:
 
     def __init__(self, *overrides, steps=200):
         torch.manual_seed(0)
-        self.env = make_env(composed("num_envs=8", *overrides))
+        self.env = make_env(compose(["num_envs=8", *overrides]))
         self.rollout = Rollout(self.env.schema, steps, self.env.num_envs)
         self.env.reset(self.rollout.start())
 

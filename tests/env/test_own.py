@@ -105,6 +105,7 @@ def entry(key, function, **settings):
     return [f"task.{key}.{name}={value}" for name, value in {"fn": f"{HERE}.{function}", **settings}.items()]
 
 
+@pytest.mark.slow
 def test_the_manuals_task_trains_exports_and_resumes_from_elsewhere(tmp_path, monkeypatch):
     home, run = tmp_path / "my läb", tmp_path / "run"
     home.mkdir()

@@ -70,6 +70,7 @@ def test_go2_flat_meets_its_targets():
     assert policy.manifest["provenance"]["steps"] <= 2 * 750 * 12 * 1024
 
 
+@pytest.mark.slow
 def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
     assert main(["eval", "go1_flat", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())
