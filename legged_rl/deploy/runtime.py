@@ -1,14 +1,16 @@
 """Runs an export folder, with numpy and onnxruntime alone."""
 
 import json
-from os import PathLike
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnxruntime
 
 from legged_rl.errors import UserError, check_format_version, unknown
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else onnxruntime reports to Microsoft, from its import on
+import onnxruntime
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -24,7 +26,7 @@ class Policy:
     For a Gymnasium env, the observation goes in and the action comes out.
     """
 
-    def __init__(self, folder: "str | PathLike[str]") -> None:
+    def __init__(self, folder: "str | os.PathLike[str]") -> None:
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder / "policy.json")
         options = onnxruntime.SessionOptions()

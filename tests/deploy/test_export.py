@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -120,6 +121,13 @@ print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_m
     steps, difference, *imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert (steps, imported) == ("50", ["legged_rl"])
     assert float(difference) < 1e-6
+
+
+def test_the_runtime_leaves_no_device_id_or_events_for_onnxruntime_to_upload(trained_run, tmp_path):
+    program = "import sys; from legged_rl.deploy import Policy; Policy(sys.argv[1])"
+    bare = {"PYTHONPATH": os.pathsep.join(sys.path), "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program, trained_run / "export"], env=bare, check=True)
+    assert not list(tmp_path.rglob("*"))
 
 
 def test_the_runtime_bounds_targets_and_refuses_bad_readings(trained_run):
