@@ -1,6 +1,8 @@
 import gc
 import os
 import signal
+import sys
+from copy import deepcopy
 
 import pytest
 import torch
@@ -44,6 +46,20 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def composed_once():
+    """Hydra would take a fifth of the quick tests' time, much of it for settings that it has composed before."""
+    module, known = sys.modules[compose.__module__], {}
+    hydra = module._hydra
+
+    def remembered(*arguments):
+        if (key := repr(arguments)) not in known:
+            known[key] = hydra(*arguments)
+        return deepcopy(known[key])
+
+    module._hydra = remembered
+
+
 @pytest.fixture(autouse=True)
 def undrawn_charts(request, monkeypatch):
     """Drawing a report's charts takes half of a tiny run's time. They are still made, and its own tests draw them."""
@@ -59,9 +75,17 @@ def no_obstacles(monkeypatch):
 
 
 @pytest.fixture
+def few_hardships(monkeypatch):
+    """For a test that scores neither pushes nor changes to the robot, which are most of the trials on level ground."""
+    monkeypatch.setattr("legged_rl.evaluate.suite.PUSH_DIRECTIONS", 1)
+    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+
+
+@pytest.fixture
 def brief_suite(no_obstacles, monkeypatch):
     """For a test of what is done with the scores."""
     monkeypatch.setattr("legged_rl.evaluate.suite.FLAT_SECONDS", 2.5)
+    monkeypatch.setattr("legged_rl.evaluate.suite.PUSH_DIRECTIONS", 1)
 
 
 @pytest.fixture(autouse=True, scope="session")

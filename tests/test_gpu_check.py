@@ -29,10 +29,10 @@ def test_the_report_goes_on_after_a_failure_and_keeps_the_end_of_each_output(tmp
 
 @pytest.mark.slow
 def test_its_steps_run_every_cuda_test_once(tmp_path):
-    def collected(command):
-        output = subprocess.run([*command, "--collect-only"], capture_output=True, text=True, check=True).stdout
-        return [line for line in output.splitlines() if "::" in line]
-
-    tests = [collected(command) for command in gpu_check.steps(tmp_path).values() if "pytest" in command]
-    everything = collected([sys.executable, "-m", "pytest", "-q", "-m", "cuda"])
-    assert sorted(name for step in tests for name in step) == sorted(everything)
+    steps = [command[3:] for command in gpu_check.steps(tmp_path).values() if command[1:3] == ["-m", "pytest"]]
+    everything = ["-q", "-m", "cuda"]
+    program = f"import pytest\nfor words in {[*steps, everything]}: print(pytest.main([*words, '--co']), 'END')"
+    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    *parts, whole, _ = ([line for line in part.splitlines() if "::" in line] for part in output.split("END"))
+    assert all(parts)
+    assert sorted(name for part in parts for name in part) == sorted(whole)

@@ -35,9 +35,8 @@ def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
         for group in choices.keys() & ROBOT_GROUPS:
             raise UserError(f"a Gymnasium task takes no {group}=")
         choices["preset"] = f"gym/{choices.get('preset', 'cpu')}"
-    _store("task", task)
-    _store("robot", read_yaml(_option_file("robot", choices.get("robot", "go1"))))
-    values = _hydra("config", choices, [as_change(text, schema) for text in changes])
+    files = {"task": task, "robot": read_yaml(_option_file("robot", choices.get("robot", "go1")))}
+    values = _hydra("config", files, choices, [as_change(text, schema) for text in changes])
     if schema is GymConfig:
         return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
     if values.get("teacher"):
@@ -60,8 +59,8 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
     if "terrain" in given:
         del base["terrain"]
     choices, changes = _split([*as_overrides(base["task"].get("student", {}), "task.student"), *overrides])
-    _store("teacher_run", base)
-    config = build(Config, _hydra("student", choices, [as_change(text, Config) for text in changes]))
+    values = _hydra("student", {"teacher_run": base}, choices, [as_change(text, Config) for text in changes])
+    config = build(Config, values)
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
     return _with_module_folders(config, given.get("task"), teacher.task.module_folders)
@@ -132,13 +131,21 @@ def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     return choices, changes
 
 
-def _store(group: str, values: dict[str, Any]) -> None:
-    with _plain_errors():
-        ConfigStore.instance().store("chosen", values, group=group)
+@contextmanager
+def _stored(files: dict[str, dict[str, Any]]) -> Iterator[None]:
+    """Each as its group's option `chosen`. Hydra's store is the whole process's, and is copied for each composition."""
+    store = ConfigStore.instance()
+    before, store.repo = store.repo, store.repo | {group: {} for group in files}
+    try:
+        for group, values in files.items():
+            store.store("chosen", values, group=group)
+        yield
+    finally:
+        store.repo = before
 
 
-def _hydra(name: str, choices: dict[str, str], changes: list[str]) -> Any:
-    with _plain_errors(), hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
+def _hydra(name: str, files: dict[str, dict[str, Any]], choices: dict[str, str], changes: list[str]) -> Any:
+    with _plain_errors(), hydra.initialize_config_dir(str(data_folder("configs")), version_base=None), _stored(files):
         groups = {group: choice for group, choice in choices.items() if group not in FILE_GROUPS}
         if own_terrain := groups.get("terrain", "flat") not in _options("terrain"):
             groups["terrain"] = "flat"

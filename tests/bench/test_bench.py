@@ -111,7 +111,8 @@ def test_rsl_rl_pads_the_same_trajectories_with_the_same_starting_states():
 
 
 @pytest.mark.slow
-def test_bench_prints_and_writes_every_figure(tmp_path, capsys):
+def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("legged_rl.bench.runtime.STEPS", 200)
     settings = [*TINY, "sim=mujoco", "num_envs=[4,8]", "seconds=0", "iterations=1", "race=true"]
     assert main(["bench", *settings, f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "bench.json").read_text())

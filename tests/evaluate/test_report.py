@@ -135,6 +135,7 @@ def test_without_opengl_the_motion_is_sketched_and_the_packages_are_named(clip, 
 @pytest.mark.slow
 def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setattr("legged_rl.evaluate.report.video.FRAME_RATE", 5)
     policy = Policy(shipped_policies()["go1_rough"])
     assert stairs_tour(policy, EvalConfig(), {"stairs": {"4": 1, "8": 0.9}}) is None
     climb = stairs_tour(policy, EvalConfig(), {"stairs": {"8": 1, "12": 1, "16": 0.9}})
@@ -142,12 +143,12 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
 
     video, advice = film([clip._replace(tour=climb), clip])
     assert advice is None
-    stairs, level = np.split(frame(video, 100), 2, 1)
+    stairs, level = np.split(frame(video, 20), 2, 1)
     assert [(half[..., 0] > half[..., 2] + 30).mean() > 0.1 for half in (stairs, level)] == [True, False]
-    poses, height = clip.tour.pose[::20], clip.tour.robot.height
-    near_feet = poses[20, :3] * [1, 1, 0] + [[0.19, -0.13, 0.023], [-0.19, -0.13, 0.023]]
-    standing = np.split(frame(video, 20), 2, 1)[1]
-    for x, y in project(near_feet, aims(poses, height)[20], height).astype(int):
+    poses, height = clip.tour.pose[::100], clip.tour.robot.height
+    near_feet = poses[4, :3] * [1, 1, 0] + [[0.19, -0.13, 0.023], [-0.19, -0.13, 0.023]]
+    standing = np.split(frame(video, 4), 2, 1)[1]
+    for x, y in project(near_feet, aims(poses, height)[4], height).astype(int):
         assert standing[y - 12 : y + 12, x - 16 : x + 16].max(-1).min() < 30  # black rubber
 
 

@@ -99,7 +99,7 @@ def test_go1_rough_meets_its_targets(monkeypatch):
 
 
 @pytest.mark.slow
-def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch):
+def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hardships):
     only(monkeypatch, ("stairs", 20))
     results = run_suite(shipped("go1_vision"), EvalConfig())
     assert results["stairs"]["20"] >= 0.8
@@ -108,7 +108,7 @@ def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch):
 
 
 @pytest.mark.slow
-def test_go1_gaits_meets_its_targets(no_obstacles):
+def test_go1_gaits_meets_its_targets(no_obstacles, few_hardships):
     results = run_suite(shipped("go1_gaits"), EvalConfig())
     rows, changes = results["gait_commands"], results["gait_changes"]
     stepping = {(row["gait"], row["asked"]) for row in rows if row["name"] == "frequency"}
@@ -121,7 +121,7 @@ def test_go1_gaits_meets_its_targets(no_obstacles):
 
 
 @pytest.mark.slow
-def test_go1_sprint_meets_its_targets(no_obstacles):
+def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
     attempts = run_suite(shipped("go1_sprint"), EvalConfig())["speed_attempts"]
     for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
         (row,) = (row for row in attempts if (row["name"], row["asked"]) == (name, asked))

@@ -14,8 +14,8 @@ from tests.support import ENGINES, TINY, rows_of
 pytestmark = pytest.mark.slow
 
 
-def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles):
-    assert train_with_nan(["device=cpu", "num_envs=512", "iterations=400", f"out={tmp_path}"]) == 0
+def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles, few_hardships):
+    assert train_with_nan(["device=cpu", "num_envs=512", "iterations=250", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0
     assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69
@@ -30,7 +30,7 @@ def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(
 def test_errors_fall_in_genesis(tmp_path):
     # Commands and pushes are held as they start, so that the errors of early and late iterations compare.
     steady = ["task.commands.weight_gain=0", "task.pushes.speed=0"]
-    settings = ["sim=genesis", "device=cpu", "num_envs=256", "iterations=150", "evaluate=false", *steady]
+    settings = ["sim=genesis", "device=cpu", "num_envs=128", "iterations=150", "evaluate=false", *steady]
     assert main(["train", *settings, f"out={tmp_path}"]) == 0
     rows = rows_of(tmp_path)
     for name in ("planar_error", "yaw_error", "estimator_error/base_lin_vel"):
