@@ -31,13 +31,17 @@ class RunFolder:
         self.checkpoints = Checkpoints(path)
 
     @staticmethod
-    def open(path: Path) -> "RunFolder":
+    def find(path: Path) -> "RunFolder | None":
         run = RunFolder(path)
-        if run._never_began():
+        return run if run.config_file.is_file() else None
+
+    @staticmethod
+    def open(path: Path) -> "RunFolder":
+        if run := RunFolder.find(path):
+            return run
+        if RunFolder(path)._never_began():
             raise UserError(f"{path} was stopped before its run began. Give the command that started it again")
-        if not run.config_file.is_file():
-            raise UserError(f"{path} is not a run folder: it has no config.yaml")
-        return run
+        raise UserError(f"{path} is not a run folder: it has no config.yaml")
 
     @contextmanager
     def locked(self, advice: str = "") -> Iterator[None]:

@@ -41,11 +41,11 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     paths = {Path(name).expanduser().resolve(): name for name in names}
     if (count := len(paths) * len(configs)) > MAX_COMPARED:
         raise UserError(f"eval compares at most {MAX_COMPARED} policies, counting each engine, and this is {count}")
-    if out and RunFolder(out).config_file.is_file() and (count > 1 or out.resolve() not in paths):
+    if out and RunFolder.find(out) and (count > 1 or out.resolve() not in paths):
         raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")
 
     out = out or _default_out(first, count)
-    lock = RunFolder(out).locked(", or choose another out=") if RunFolder(out).config_file.is_file() else nullcontext()
+    lock = written.locked(", or choose another out=") if (written := RunFolder.find(out)) else nullcontext()
     with lock, TemporaryDirectory() as scratch:
         opened = [_open(name, which, trust, Path(scratch, str(index))) for index, name in enumerate(paths.values())]
         if len({"gym" in policy.manifest for policy, _ in opened}) > 1:
@@ -103,8 +103,7 @@ def present(title: str, subjects: list[Subject], out: Path, console: Console) ->
 
 def _open(name: str, which: str | None, trust: bool, scratch: Path) -> tuple[Policy, RunFolder | None]:
     """A run's checkpoint is exported to `scratch`, unless the run's own export is that one."""
-    folder = RunFolder(Path(name).expanduser())
-    run = folder if folder.config_file.is_file() else None
+    run = RunFolder.find(Path(name).expanduser())
     if not run:
         export = find_export(name)
         if which:

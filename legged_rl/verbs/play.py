@@ -26,8 +26,7 @@ def play(name: str, arguments: Sequence[str]) -> None:
     config, policy = build(PlayConfig, parse_overrides(settings.rest)), Policy(find_export(name))
     if "gym" in policy.manifest:
         raise UserError("play drives a robot, and this is a Gymnasium env's policy")
-    run = RunFolder(Path(name).expanduser())
-    import_for(policy, run if run.config_file.is_file() else None, trust)
+    import_for(policy, RunFolder.find(Path(name).expanduser()), trust)
     robot, body = suite_robot(policy), robot_config(policy)
     # An imported robot may share a name with a model whose joints count from other zeros.
     meshes = find_menagerie(robot.name, folder) if folder or body.quadruped else None
