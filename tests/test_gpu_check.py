@@ -31,7 +31,12 @@ def test_the_report_goes_on_after_a_failure_and_keeps_the_end_of_each_output(tmp
 def test_its_steps_run_every_cuda_test_once(tmp_path):
     steps = [command[3:] for command in gpu_check.steps(tmp_path).values() if command[1:3] == ["-m", "pytest"]]
     everything = ["-q", "-m", "cuda"]
-    program = f"import pytest\nfor words in {[*steps, everything]}: print(pytest.main([*words, '--co']), 'END')"
+    program = f"""
+import pytest
+for words in {[*steps, everything]}:
+    assert pytest.main([*words, "--collect-only"]) == 0
+    print("END")
+"""
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     *parts, whole, _ = ([line for line in part.splitlines() if "::" in line] for part in output.split("END"))
     assert all(parts)
