@@ -6,9 +6,7 @@ WORKERS := --numprocesses auto --maxprocesses 8
 
 .PHONY: train test test-all lint install gpu-check
 
-# If Genesis cannot be installed, training says so and offers the ways round it.
 train: .venv/has-base
-	@if nvidia-smi -L 2>/dev/null | grep -q '^GPU '; then $(MAKE) --no-print-directory .venv/has-genesis || true; fi
 	$(BIN)/legged-rl train $(ARGS)
 
 test: .venv/has-dev
@@ -25,7 +23,7 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 	$(BIN)/hadolint docker/*.Dockerfile
 
-gpu-check: install
+gpu-check: .venv/has-base
 	$(BIN)/python scripts/gpu_check.py
 
 install: .venv/has-dev .venv/has-genesis .venv/has-bench

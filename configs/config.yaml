@@ -3,7 +3,7 @@ defaults:
   - task: chosen # the file that task= names: flat by default
   - robot: chosen # likewise: go1 by default
   - terrain: flat
-  - sim: mujoco # the command line picks sim, preset and device from the hardware
+  - sim: native # unless the ground is not flat. The command line picks preset and device from the hardware
   - algo: ppo
   - model: mlp
   - preset: cpu

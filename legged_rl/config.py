@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from legged_rl.engines import ENGINES, JUDGES, REFERENCE
+
 MAX_ENVS = 131_072
 Terms = dict[str, dict[str, Any]]  # term name -> its settings
 
@@ -225,11 +227,11 @@ class TerrainConfig:
 
 @dataclass
 class SimConfig:
-    name: str = one_of("mujoco", "genesis")
+    name: str = one_of(*ENGINES)
     dt: float = within(0.0001, 0.05)
     collisions: str = one_of("feet", "all")
     solver_iterations: int = within(1, 1000)
-    line_search_iterations: int = within(1, 1000)
+    line_search_iterations: int | None = within(1, 1000)
     gravity: list[float] = within(-100, 100, length=3)
     lagged_feet: bool = False
 
@@ -345,7 +347,8 @@ class Config(RunConfig):
 
     def miniature(self) -> "Config":
         """The same task and model with a few robots in MuJoCo, which starts at once on any machine."""
-        return replace(self, sim=replace(self.sim, name="mujoco"), device="cpu", num_envs=4)
+        sim = replace(self.sim, name=REFERENCE, solver_iterations=4, line_search_iterations=8)
+        return replace(self, sim=sim, device="cpu", num_envs=4)
 
     def observations(self) -> ObservationsConfig:
         """The task's, as the algorithm reads them."""
@@ -378,7 +381,7 @@ class BenchConfig:
 
 @dataclass
 class EvalConfig:
-    sim: str = one_of("mujoco", "genesis", default="mujoco")
+    sim: str = one_of(*JUDGES, default=REFERENCE)
     device: str = one_of("cpu", "cuda", default="cpu")
     seed: int = within(0, 2**32 - 1, default=0)
 

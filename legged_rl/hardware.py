@@ -27,8 +27,8 @@ def choose_device(asked: str | None) -> str:
     if has_nvidia_gpu():
         raise UserError(
             f"there is an NVIDIA GPU, but torch cannot use it: {problem}. Install a CUDA build of torch that suits the "
-            "driver that nvidia-smi reports (pytorch.org/get-started), or update the driver. Then train as before, or "
-            "without Genesis as sim=mujoco device=cuda. To leave the GPU idle, pass device=cpu."
+            "driver that nvidia-smi reports (pytorch.org/get-started), or update the driver. To leave the GPU idle, "
+            "pass device=cpu."
         )
     if asked:
         raise UserError(f"device=cuda is not available: no NVIDIA GPU is visible, and {problem}. Use device=cpu.")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from legged_rl.engines import ENGINES, JUDGES
+
 
 class Verb(NamedTuple):
     function: str  # under `legged_rl.verbs`
@@ -16,7 +18,7 @@ CHECKPOINT = {"checkpoint=latest|best|N": "which of the run's checkpoints to rea
 TRUST = {"trust=true": "import the Python code that someone else's files name"}
 HARDWARE = {
     "device=cpu|cuda": "by default cuda, if it works",
-    "sim=mujoco|genesis": "by default genesis on cuda, else mujoco",
+    f"sim={'|'.join(ENGINES)}": "by default native; on terrain, genesis on cuda and else mujoco",
 }
 RUN = {
     "num_envs= iterations= seed=": "the run's size, length and seed",
@@ -75,7 +77,7 @@ VERBS = {
         POLICY,
         {
             "POLICY ...": "more to compare it with",
-            "sim=mujoco|genesis": "the engine, or both as mujoco,genesis",
+            f"sim={'|'.join(JUDGES)}": f"the engine, or both as {','.join(JUDGES)}",
             "device=cpu|cuda": "by default cpu",
             "seed=0": "moves the starting poses and the pushes",
             **CHECKPOINT,
@@ -118,7 +120,7 @@ VERBS = {
     ),
     "bench": Verb(
         "bench.bench",
-        "Measure speed and memory, beside bare MuJoCo and rsl_rl.",
+        "Measure speed and memory, beside bare MuJoCo, MuJoCo Warp and rsl_rl.",
         None,
         {
             "sim= device=": "by default all that are present",
@@ -128,7 +130,7 @@ VERBS = {
             "out=DIR": "for bench.json",
             "KEY=": "train's settings that describe a run",
         },
-        "bench sim=mujoco num_envs=[1024]",
+        "bench sim=native num_envs=[1024]",
     ),
 }
 

@@ -5,26 +5,32 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from legged_rl import hardware
 from legged_rl.folders import unused_path
 
 VERSIONS = "import sys, legged_rl.verbs.provenance as p; print(sys.version, p.commit(), p.versions())"
+WALKS = (  # standing still scores 0.69 m/s
+    "import json, sys; scores = json.load(open(sys.argv[1]))['tracking']['nominal']; print(scores); "
+    "sys.exit(scores['planar_error'] > 0.2)"
+)
 KEPT_LINES = 80  # of each step's output, from its end: the whole report has to fit in a web form
 
 
 def steps(folder: Path) -> dict[str, list[str]]:
-    python, cli = [sys.executable, "-m"], [sys.executable, "-m", "legged_rl"]
-    tests = [*python, "pytest", "tests/test_cuda.py", "-q", "-rA", "--tb=short"]
+    """The last needs the `dev` extra, and is left out without it. Of its tests, some need Genesis too."""
+    cli, scripts = [sys.executable, "-m", "legged_rl"], Path(__file__).parent
+    tests = [sys.executable, "-m", "pytest", str(scripts.parent / "tests/test_cuda.py"), "-q", "-rA", "--tb=short"]
     return {
         "Driver": ["nvidia-smi"],
         "Versions": [sys.executable, "-c", VERSIONS],
-        "CUDA tests": [*tests, "-k", "not sync and not learns"],
-        "Steps under torch.cuda.set_sync_debug_mode": [*tests, "-k", "sync"],
-        "Benchmark": [*cli, "bench", "device=cuda", f"out={folder / 'bench'}"],
-        "A short training, scored in MuJoCo": [*tests, "-k", "learns"],
-    }
+        "The compiled step against the CPU's": [sys.executable, str(scripts / "check_kernels.py")],
+        "Benchmark": [*cli, "bench", "device=cuda", "sim=native", f"out={folder / 'bench'}"],
+        "A short training": [*cli, "train", "device=cuda", "iterations=300", f"out={folder / 'run'}"],
+        "Its score in MuJoCo": [sys.executable, "-c", WALKS, str(folder / "run/eval.json")],
+    } | ({"CUDA tests": tests + ["-m", "not genesis"] * (not find_spec("genesis"))} if find_spec("pytest") else {})
 
 
 def write_report(commands: Mapping[str, Sequence[str]], report: Path) -> bool:

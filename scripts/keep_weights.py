@@ -13,7 +13,7 @@ from legged_rl.learn.run_folder import RunFolder
 def keep_weights(source: Path, target: Path) -> None:
     run, copy = RunFolder.open(source), RunFolder(target)
     checkpoint = run.load_checkpoint()
-    curriculum = {"commands": {"weights": checkpoint["env"]["commands"]["weights"]}}
+    curriculum = {"schedules": {"bin_weights": checkpoint["env"]["schedules"]["bin_weights"]}}
     copy.refuse_if_taken()
     copy.checkpoints.save({key: checkpoint[key] for key in (*WEIGHTS_KEYS, "layout")} | {"env": curriculum})
     copy.save_config(run.config())

@@ -14,27 +14,33 @@ from torch import Tensor
 from legged_rl.cli import main
 from legged_rl.config import Config
 from legged_rl.env import LocomotionEnv, make_env
+from legged_rl.task.description import Task
 
 SHARE = 0.01
 
 
-def spoilt(values: Tensor) -> Tensor:
-    """Each of the three places gets a third of the share."""
-    hit = torch.rand(len(values), *[1] * (values.ndim - 1), device=values.device) < SHARE / 3
-    return values.masked_fill(hit, torch.nan)
+def spoilt(values: Tensor, angle: Tensor) -> Tensor:
+    """Each of the three places gets a third of the share. A joint's last digits pick the envs, as a kernel can."""
+    hit = (1000 * angle).remainder(1) < SHARE / 3
+    return values.masked_fill(hit.view(-1, *[1] * (values.ndim - 1)), torch.nan)
 
 
-def spoilt_env(config: Config) -> LocomotionEnv:
-    env: Any = make_env(config)
-    push, reward, term = env.sim.push, env._rewards[0], env.observer.terms["joint_vel"]
-    env.sim.push = lambda velocity: push(spoilt(velocity))
-    env._rewards[0] = lambda state: spoilt(reward(state))
-    env.observer.terms["joint_vel"] = term._replace(function=lambda state: spoilt(term.function(state)))
-    return env
+def spoilt_env(task: Task, sim: Any, *ground: Any) -> LocomotionEnv:
+    push, reward, term = sim.push, task.rewards[0], task.observer.terms["joint_vel"]
+    sim.push = lambda velocity: push(spoilt(velocity, sim.read().joint_pos[:, 0]))
+    task.rewards[0] = lambda state: spoilt(reward(state), state.joint_pos[:, 3])
+    noisy = term._replace(function=lambda state: spoilt(term.function(state), state.joint_pos[:, 6]))
+    task.observer.terms["joint_vel"] = noisy
+    return LocomotionEnv(task, sim, *ground)
+
+
+def only_in_training(config: Config) -> LocomotionEnv:
+    with patch("legged_rl.env.LocomotionEnv", spoilt_env):
+        return make_env(config)
 
 
 def train_with_nan(settings: Sequence[str]) -> int:
-    with patch("legged_rl.verbs.train.make_env", spoilt_env):
+    with patch("legged_rl.verbs.train.make_env", only_in_training):
         return main(["train", *settings])
 
 

@@ -60,6 +60,8 @@ def no_host_sync():
 class StandInSimulator:
     """Right shapes and no physics, on any device."""
 
+    compiled, takes_dynamics = False, True
+
     def __init__(self, robot, num_envs, dt, device):
         self.num_envs, self.dt, self.device = num_envs, dt, torch.device(device)
         joints, feet = len(robot.joint_names), len(robot.feet)

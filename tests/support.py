@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from legged_rl.env import make_env
-from legged_rl.env.observations import DECLARATIONS
 from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.ranks import ALONE
@@ -16,6 +15,8 @@ from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose, compose_student
 from legged_rl.sim.mujoco import build_model
+from legged_rl.task.observations import DECLARATIONS
+from legged_rl.task.random import Random, draw_seeds
 from legged_rl.verbs.train import make_teacher
 
 # Episodes and commands are short, so that a few iterations see resets, redraws and the curriculum.
@@ -34,16 +35,17 @@ QUIET = [
     *("task.sensor_noise=0", "task.pushes.speed=0", "task.spawn.joint_pos=0", "task.spawn.velocity=0"),
     *("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]"),
 ]
-ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
+TERRAIN_ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
+ENGINES = ["native", *TERRAIN_ENGINES]
 
 
 def make_learner(*overrides, ranks=ALONE):
-    return learner_for(compose([*TINY, *overrides]), ranks)
+    return learner_for(compose([*TINY, "sim=mujoco", *overrides]), ranks)
 
 
 def make_student(teachers, *overrides, make_env=make_env):
     """Of an untrained teacher with the overrides `teachers`."""
-    config = compose_student(compose([*TINY, "algo=teacher", *teachers]), overrides)
+    config = compose_student(compose([*TINY, "sim=mujoco", "algo=teacher", *teachers]), overrides)
     return learner_for(config, env=make_env(config))
 
 
@@ -68,11 +70,11 @@ def learner_for(config, ranks=ALONE, env=None):
 
 
 class Driver:
-    """Steps an env by hand, into a rollout of its own."""
+    """Steps an env by hand, into a rollout of its own. It is in MuJoCo, which starts at once, unless sim= is given."""
 
     def __init__(self, *overrides, steps=200):
         torch.manual_seed(0)
-        self.env = make_env(compose(["num_envs=8", *overrides]))
+        self.env = make_env(compose(["num_envs=8", "sim=mujoco", *overrides]))
         self.rollout = Rollout(self.env.schema, steps, self.env.num_envs)
         self.env.reset(self.rollout.start())
 
@@ -86,7 +88,8 @@ class Driver:
 
     def seen(self, term):
         """What the actor reads of one term now, without its scale."""
-        return (self.rollout.latest("observation") / self.env.observer.scale)[:, self.env.observer.slices[term]]
+        observer = self.env.task.observer
+        return (self.rollout.latest("observation") / observer.scale)[:, observer.slices[term]]
 
     def place(self, env, quat=(1, 0, 0, 0), height=2.0, qvel=()):
         mask = torch.arange(self.env.num_envs) == env
@@ -113,7 +116,7 @@ class Rays:
 
 @cache
 def _plain():
-    config = compose()
+    config = compose(["sim=mujoco"])
     return config.sim, load_robot(config.robot)
 
 
@@ -128,6 +131,10 @@ def place(sim, robot, mask=None, pos=(0, 0, 2), quat=(1, 0, 0, 0), qvel=()):
     sim.reset(torch.ones(count, dtype=torch.bool) if mask is None else mask, torch.cat(parts, 1), velocity)
 
 
+def random_numbers(count):
+    return Random(draw_seeds(count, "cpu"))
+
+
 def close(actual, expected, tolerance=1e-5):
     expected = torch.as_tensor(expected, dtype=actual.dtype).expand_as(actual)
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=0)
@@ -140,7 +147,7 @@ def spoil(monkeypatch, registry, term, addition):
     @wraps(function)
     def spoilt(state, **parameters):
         value = function(state, **parameters)
-        return value + addition().view(-1, *[1] * (value.ndim - 1))
+        return value + addition().view(-1, *[1] * (value.ndim - 1))[: len(value)]
 
     monkeypatch.setitem(registry.functions, term, spoilt)
     if function in DECLARATIONS:

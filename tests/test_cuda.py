@@ -9,6 +9,8 @@ import pytest
 import torch
 
 from legged_rl.cli import main
+from tests.env.test_compiled_step import assert_kernel_equals_eager
+from tests.env.test_own import entry
 from tests.support import TINY, close, make_learner
 from tests.test_no_host_sync import stand_in_learner
 
@@ -45,6 +47,8 @@ def test_env_storage_and_update_never_sync(choice):
 
 STEPS_IN_GENESIS = """
 import torch
+from tests.env.test_compiled_step import assert_kernel_equals_eager
+from tests.env.test_own import entry
 from tests.support import make_learner
 learner = make_learner("sim=genesis", "device=cuda")
 learner.iterate()
@@ -68,8 +72,14 @@ def test_mujoco_feeds_a_cuda_learner():
     close((policy.log_prob(batch["action"]) - batch["log_prob"]).cpu(), 0, 1e-4)
 
 
-def test_a_cuda_run_resumes_there_and_on_the_cpu_and_back_and_exports(tmp_path, capsys):
-    assert main(["train", *TINY, "device=cuda", "sim=mujoco", "iterations=2", f"out={tmp_path}"]) == 0
+def test_users_terms_run_in_the_kernel_and_beside_it_as_in_eager_torch():
+    terms = [*entry("observations.critic.x", "sorted_out"), *entry("actuator", "pd")]
+    assert_kernel_equals_eager("device=cuda", *terms)
+
+
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_cuda_run_resumes_there_and_on_the_cpu_and_back_and_exports(engine, tmp_path, capsys):
+    assert main(["train", *TINY, "device=cuda", f"sim={engine}", "iterations=2", f"out={tmp_path}"]) == 0
     for iterations, device in enumerate(("cuda", "cpu", "cuda"), 3):
         assert main(["train", f"resume={tmp_path}", f"iterations={iterations}", f"device={device}"]) == 0
         assert ("Not carried over: the random numbers" in capsys.readouterr().out) == (iterations > 3)
@@ -83,7 +93,7 @@ def test_a_run_that_cannot_fit_on_the_gpu_is_refused(tmp_path, capsys):
 
 
 @pytest.mark.genesis
-def test_genesis_is_the_default_on_a_gpu_and_learns(tmp_path):
-    command = [sys.executable, "-m", "legged_rl", "train", "iterations=300", f"out={tmp_path}"]
+def test_genesis_learns_on_a_gpu(tmp_path):
+    command = [sys.executable, "-m", "legged_rl", "train", "sim=genesis", "iterations=300", f"out={tmp_path}"]
     assert "sim=genesis device=cuda" in run(command)
     assert json.loads((tmp_path / "eval.json").read_text())["tracking"]["nominal"]["planar_error"] < 0.2

@@ -6,10 +6,10 @@ import pytest
 from omegaconf import OmegaConf
 
 from legged_rl import env, rollout
-from legged_rl.env.observations import OBSERVATIONS
-from legged_rl.env.rewards import REWARDS
-from legged_rl.env.terminations import TERMINATIONS
 from legged_rl.settings import compose
+from legged_rl.task.observations import OBSERVATIONS
+from legged_rl.task.rewards import REWARDS
+from legged_rl.task.terminations import TERMINATIONS
 
 ROOT = Path(__file__).parents[1]
 

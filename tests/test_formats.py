@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from legged_rl.cli import main
+from legged_rl.compiler import named_tensors
 from legged_rl.deploy import Policy, runtime
 from legged_rl.errors import UserError
 from legged_rl.learn import checkpoints
 from legged_rl.learn.run_folder import RunFolder
 from scripts.kill_and_resume import same
-from tests.support import learner_for, rows_of
+from tests.support import close, learner_for, rows_of
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -39,11 +41,33 @@ def test_the_checkpoint_loads_whole_and_the_run_goes_on(run):
     saved, learner, before = run.load_checkpoint(), learner_for(run.config()), rows_of(run.path)
     assert learner.load_state_dict(saved) == []
     loaded = learner.state_dict()
-    for key in ("iteration", "steps", "model", "optimiser", "random", "rollout", "episodes", "env"):
+    for key in ("iteration", "steps", "model", "optimiser", "random", "rollout", "episodes"):
         assert same(loaded[key], saved[key]), key
+    torch.testing.assert_close(loaded["env"], saved["env"], rtol=0, atol=0, check_dtype=False)
     assert main(["train", f"resume={run.path}", "iterations=3"]) == 0
     *old, new = rows_of(run.path)
     assert (old, new["iteration"], new["divergences"], new["skipped_updates"]) == (before, 3, 0, 0)
+
+
+def test_a_migration_loses_none_of_the_envs_numbers(run):
+    (file,) = run.checkpoints.saved().values()
+    written, migrated = torch.load(file)["env"], run.load_checkpoint()["env"]
+    kept = [tensor.double().flatten() for _, tensor in named_tensors(migrated)]
+    for name, tensor in named_tensors(written):
+        # Version 1 kept queues as [age, env, ...], and had no place for failures after the bins' successes.
+        orders = [tensor, tensor.movedim(0, min(tensor.ndim - 1, 1))]
+        assert any(torch.equal(order.double().flatten(), own[: order.numel()]) for order in orders for own in kept), (
+            name
+        )
+
+
+def test_the_restored_env_is_where_its_saved_observations_say(run):
+    learner = learner_for(run.config())
+    learner.load_state_dict(run.load_checkpoint())
+    observer = learner.env.task.observers["privileged"]
+    now, saved = observer(learner.env.state), learner.rollout.latest("privileged")
+    for term in ("joint_pos", "last_action", "command", "gait_clock", "friction", "com_shift", "latency"):
+        close(now[:, observer.slices[term]], saved[:, observer.slices[term]])
 
 
 def test_an_export_of_a_newer_version_is_named(run):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -27,17 +28,18 @@ def test_the_report_goes_on_after_a_failure_and_keeps_the_end_of_each_output(tmp
     assert "line 100" not in report
 
 
-@pytest.mark.slow
-def test_its_steps_run_every_cuda_test_once(tmp_path):
-    steps = [command[3:] for command in gpu_check.steps(tmp_path).values() if command[1:3] == ["-m", "pytest"]]
-    everything = ["-q", "-m", "cuda"]
-    program = f"""
-import pytest
-for words in {[*steps, everything]}:
-    assert pytest.main([*words, "--collect-only"]) == 0
-    print("END")
-"""
-    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    *parts, whole, _ = ([line for line in part.splitlines() if "::" in line] for part in output.split("END"))
-    assert all(parts)
-    assert sorted(name for part in parts for name in part) == sorted(whole)
+@pytest.mark.parametrize(
+    ("installed", "selection"), [((), None), (("pytest",), ["-m", "not genesis"]), (("pytest", "genesis"), [])]
+)
+def test_only_the_last_step_needs_more_than_the_base_install(installed, selection, tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu_check, "find_spec", installed.__contains__)
+    tests = [command for command in gpu_check.steps(tmp_path).values() if "pytest" in command]
+    assert [command[7:] for command in tests] == ([] if selection is None else [selection])
+
+
+@pytest.mark.parametrize(("error", "passes"), [(0.19, True), (0.69, False)])
+def test_a_training_that_does_not_walk_fails_the_check(error, passes, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/eval.json").write_text(json.dumps({"tracking": {"nominal": {"planar_error": error}}}))
+    command = gpu_check.steps(tmp_path)["Its score in MuJoCo"]
+    assert (subprocess.run(command, capture_output=True, check=False).returncode == 0) == passes

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from legged_rl.env import LocomotionEnv
-from legged_rl.env.rewards import REWARDS
 from legged_rl.files import data_folder
 from legged_rl.importer import examine
-from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
+from legged_rl.task.description import Task
+from legged_rl.task.rewards import REWARDS
 from legged_rl.terrain import make_course
 from tests.env.test_own import entry
 from tests.guard import HostSync, StandInSimulator, no_host_sync
@@ -35,10 +35,9 @@ CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.ti
 
 
 def stand_in_env(config, device="meta"):
-    robot = load_robot(config.robot)
-    return LocomotionEnv(
-        config, robot, StandInSimulator(robot, config.num_envs, config.sim.dt, device), make_course(config.terrain)
-    )
+    task = Task(config, device)
+    sim = StandInSimulator(task.robot, config.num_envs, config.sim.dt, device)
+    return LocomotionEnv(task, sim, config.terrain, make_course(config.terrain))
 
 
 def stand_in_learner(*overrides, device="meta"):

@@ -65,9 +65,9 @@ def test_weights_optimisers_and_curricula_are_identical_while_the_envs_differ(bo
     a, b = both
     assert same(a["model"], b["model"])
     assert same(a["optimiser"], b["optimiser"])
-    assert torch.equal(a["env"]["commands"]["weights"], b["env"]["commands"]["weights"])
+    assert torch.equal(a["env"]["schedules"]["bin_weights"], b["env"]["schedules"]["bin_weights"])
     assert a["rows"][-1]["curriculum"] > a["rows"][0]["curriculum"]
-    assert not torch.equal(a["env"]["variation"]["friction"], b["env"]["variation"]["friction"])
+    assert not torch.equal(a["env"]["memory"]["variation.friction"], b["env"]["memory"]["variation.friction"])
     assert same(a["other_ranks"][0]["env"], b["env"])
 
 

@@ -12,31 +12,35 @@ from legged_rl.sim.mujoco import build_model
 from legged_rl.terrain import Terrain
 
 ROBOTS, SUBSTEPS, STEPS = 1024, 4, 12
-SETTINGS = ("robot=go1", "preset=gpu", "sim.dt=0.005", "sim.collisions=all", "sim.solver_iterations=4")
+SETTINGS = ("sim=mujoco", "robot=go1", "preset=gpu", "sim.dt=0.005", "sim.collisions=all", "sim.solver_iterations=4")
 ACTION_STD = 0.5  # that of a policy at the start of training, which is when training is timed
 
 
+def bare_scene() -> tuple[mujoco.MjModel, list[float], np.ndarray]:
+    """A Go1 on a plane, without sensors or randomisation; its starting qpos; and targets [step, robot, joint]."""
+    config = compose(SETTINGS)
+    assert isinstance(config, Config)
+    robot = load_robot(config.robot)
+    model = build_model(config.sim, robot, Terrain())
+    model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+    model.actuator_gainprm[:, 0] = robot.kp
+    model.actuator_biasprm[:, 1:3] = -torch.stack([robot.kp, robot.kd], 1)
+    model.dof_frictionloss[6:] = robot.joint_friction
+    pose = robot.default_joint_pos.numpy()
+    targets = np.random.default_rng(0).normal(pose, ACTION_STD * robot.action_scale, (STEPS, ROBOTS, len(pose)))
+    return model, [0, 0, robot.height, 1, 0, 0, 0, *pose], targets
+
+
 class BareBatch:
-    """Go1s on a plane, without sensors or randomisation. A call takes `steps` control steps in all."""
+    """That scene in `mujoco.batch`. A call takes `steps` control steps in all."""
 
     steps = ROBOTS * STEPS
 
     def __init__(self) -> None:
-        config = compose(SETTINGS)
-        assert isinstance(config, Config)
-        robot = load_robot(config.robot)
-        model = build_model(config.sim, robot, Terrain())
-        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
-        model.actuator_gainprm[:, 0] = robot.kp
-        model.actuator_biasprm[:, 1:3] = -torch.stack([robot.kp, robot.kd], 1)
-        model.dof_frictionloss[6:] = robot.joint_friction
+        model, qpos, self._targets = bare_scene()
         self.batch = Batch(model, ROBOTS, nthread=torch.get_num_threads())
-        pose = robot.default_joint_pos.numpy()
-        self.batch.bind("qpos")[:] = [0, 0, robot.height, 1, 0, 0, 0, *pose]
+        self.batch.bind("qpos")[:] = qpos
         self._ctrl = self.batch.bind("ctrl")
-        self._targets = np.random.default_rng(0).normal(
-            pose, ACTION_STD * robot.action_scale, (STEPS, *self._ctrl.shape)
-        )
 
     def __call__(self) -> None:
         for target in self._targets:

@@ -21,6 +21,7 @@ from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.env import make_env
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.learn import Learner
+from legged_rl.task.description import Task
 
 GOAL = {"planar_error": 0.10, "yaw_error": 0.12}
 CHECK_SECONDS = 10.0  # of training between two scorings, at least
@@ -56,7 +57,7 @@ def race(config: Config) -> dict[str, dict[str, Any]]:
     learner = _learner(config)
 
     def our_actor() -> nn.Module:
-        return load_controller(config, learner.state_dict())[1].actor
+        return load_controller(config, learner.state_dict()).actor
 
     ours = _train_to_goal(config, learner.iterate, our_actor, config.iterations, math.inf, CHECK_SECONDS)
     rival, limit = RslLearner(config, Recipe()), PATIENCE * ours["seconds"]
@@ -96,6 +97,7 @@ def _train_to_goal(
 
 def _score(config: Config, actor: Callable[[], nn.Module]) -> dict[str, float]:
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as folder:
-        controller = RobotController(config, make_env(config.miniature()), copy.deepcopy(actor()).cpu())
+        task = Task(config)
+        controller = RobotController(config, task, copy.deepcopy(actor()).cpu(), task.commands.grid.weights_at_start)
         write_policy(controller, config.task.name, {}, Path(folder))
         return nominal_tracking(Policy(folder), EvalConfig())

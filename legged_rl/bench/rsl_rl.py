@@ -46,7 +46,7 @@ class VecEnv:
     def __init__(self, config: Config, recipe: Recipe) -> None:
         self.env = env = make_env(config)
         self.cfg, self.num_envs, self.num_actions, self.device = config, env.num_envs, env.action_size, env.device
-        frames = Field((env.observer.size,), observed=True, history=recipe.history)
+        frames = Field((env.task.observer.size,), observed=True, history=recipe.history)
         self._rollout = Rollout(env.schema | {"observation": frames}, recipe.rollout_steps, env.num_envs, env.device)
         self._steps = 0
         env.reset(self._rollout.start())

@@ -5,6 +5,7 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from legged_rl.bench.bare import ROBOTS
 from legged_rl.bench.batches import ENVS, STEPS
 from legged_rl.bench.references import GOAL
 
@@ -14,6 +15,14 @@ CONTENDERS = {
     "training_rough": "training task=rough",
     "training_without_symmetry": "training without symmetry",
     "rsl_rl": "rsl_rl with equal networks",
+}
+ENGINE_ROWS = {
+    "bare": "bare mujoco.batch, 4 x 5 ms, every shape",
+    "native": "env step, sim=native, 4 x 5 ms, every shape",
+    "native_one_thread": "  on one thread",
+    "native_feet": "env step, sim=native, 2 x 10 ms, feet",
+    "native_feet_one_thread": "  on one thread",
+    "mujoco_warp": "bare MuJoCo Warp, 4 x 5 ms, every shape",
 }
 
 
@@ -39,9 +48,25 @@ def cases_table(cases: list[dict[str, Any]]) -> Table:
 
 
 def references_table(rates: dict[str, float]) -> Table:
-    table = Table("", "Steps/s", "Times bare", title="Side by side", box=box.SIMPLE_HEAD)
+    return _beside_bare("Training, side by side", rates, CONTENDERS)
+
+
+def engines_table(rates: dict[str, float]) -> Table:
+    labels = {name: f"env step, sim={name}, 4 x 5 ms, every shape" for name in rates} | ENGINE_ROWS
+    return _beside_bare(f"Engines, with {ROBOTS:,} Go1s", rates, labels)
+
+
+def _beside_bare(title: str, rates: dict[str, float], labels: dict[str, str]) -> Table:
+    table = Table("", "Steps/s", "Times bare", title=title, box=box.SIMPLE_HEAD)
     for name, rate in rates.items():
-        table.add_row(CONTENDERS[name], f"{rate:,.0f}", f"{rate / rates['bare']:.2f}")
+        table.add_row(labels[name], f"{rate:,.0f}", f"{rate / rates['bare']:.2f}")
+    return table
+
+
+def builds_table(builds: dict[str, dict[str, float]]) -> Table:
+    table = Table("", "Cold", "Cached", title="Building the Go1's kernels", box=box.SIMPLE_HEAD)
+    for name, seconds in builds.items():
+        table.add_row(ENGINE_ROWS[name], f"{seconds['cold']:.1f} s", f"{seconds['cached']:.1f} s")
     return table
 
 

@@ -40,9 +40,9 @@ def time_spent_in(methods: Mapping[str, tuple[object, str]]) -> Iterator[dict[st
     spent: dict[str, float] = defaultdict(float)
 
     def timed(key: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             started = now()
-            result = method(*args)
+            result = method(*args, **kwargs)
             spent[key] += now() - started
             return result
 

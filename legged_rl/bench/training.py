@@ -23,7 +23,7 @@ def measure_training(config: Config, seconds: float, launched: float) -> dict[st
     learner = Learner(env, config.model, config.algo, config.iterations)
     start_up = time.time() - launched
     methods: dict[str, tuple[object, str]] = {
-        "physics": (env.sim, "step"),
+        "physics": (env, "program") if env.program else (env.sim, "step"),  # a kernel holds the task too
         "env": (env, "step"),
         "update": (learner.ppo, "update"),
         "training": (learner, "iterate"),

@@ -31,8 +31,8 @@ class Controller(nn.Module):
         self.state_size = own_state + sum(self._layout)
         self.inputs = readings | ({"state": (self.state_size,)} if self.state_size else {})
 
-    def read(self, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        """The readings of the env that it was made from, as they are now. `images` are as the trainer reads them."""
+    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The readings of an env of its task, as they are now. `images` are as the trainer reads them."""
         raise NotImplementedError
 
     def convert(self, action: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ from legged_rl.errors import UserError
 from legged_rl.files import replacing, write_json
 from legged_rl.learn import Env
 from legged_rl.learn.networks import load_weights, make_actor
+from legged_rl.task.description import Task
 
 CHECK_STEPS = 100
 EPISODE_STEPS = 60  # so that the check sees every robot reset
@@ -37,7 +38,7 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
     }
     with torch.random.fork_rng(devices=[]), TemporaryDirectory() as scratch:
         torch.default_generator.manual_seed(0)
-        env, controller = load_controller(config, checkpoint)
+        env, controller = _trial_env(config, checkpoint), load_controller(config, checkpoint)
         draft = Path(scratch)
         write_policy(controller, config.task.name, provenance, draft)
         record = _verified(env, controller, draft)
@@ -54,7 +55,7 @@ def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder:
 
 def try_export(config: Config, checkpoint: dict[str, Any]) -> None:
     """Before training, so that a user's term that cannot be exported does not cost a run."""
-    env, controller = load_controller(config, checkpoint)
+    env, controller = _trial_env(config, checkpoint), load_controller(config, checkpoint)
     with TemporaryDirectory() as scratch:
         try:
             write_policy(controller, config.task.name, {}, Path(scratch))
@@ -75,25 +76,31 @@ def _verified(env: Env, controller: Controller, folder: Path) -> list[Step]:
     return record
 
 
-def load_controller(
-    config: Config | GymConfig, checkpoint: dict[str, Any], name: str = "actor"
-) -> tuple[Env, Controller]:
-    """A few envs without sensor noise, and the checkpoint's actor of that name, on the CPU in float32."""
+def _trial_env(config: Config | GymConfig, checkpoint: dict[str, Any]) -> Env:
+    """A few envs without sensor noise, whose episodes are short."""
+    if isinstance(config, GymConfig):
+        return make_env(config.miniature())
+    task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
+    env = make_env(replace(config.miniature(), task=task))
+    env.adopt_curriculum(checkpoint["env"])
+    return env
+
+
+def load_controller(config: Config | GymConfig, checkpoint: dict[str, Any], name: str = "actor") -> Controller:
+    """With the checkpoint's actor of that name, on the CPU in float32."""
     algo = replace(config.algo, precision="float32")
-    env: Env
     controller: Controller
     if isinstance(config, GymConfig):
-        env = gym_env = make_env(config.miniature())
+        env = make_env(config.miniature())
         from legged_rl.deploy.gym_controller import GymController
 
-        controller = GymController(config, gym_env, make_actor(env, config.model, algo))
+        controller = GymController(config, env, make_actor(env, config.model, algo))
     else:
-        task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
-        env = robots = make_env(replace(config.miniature(), task=task))
-        robots.adopt_curriculum(checkpoint["env"])
-        controller = RobotController(config, robots, make_actor(env, config.model, algo))
+        task, opened = Task(config), checkpoint["env"]["schedules"]["bin_weights"].cpu()
+        opened = opened if len(opened) == task.num_bins else task.commands.grid.weights_at_start
+        controller = RobotController(config, task, make_actor(task, config.model, algo), opened)
     load_weights(controller.actor, checkpoint["model"], name)
-    return env, controller
+    return controller
 
 
 def write_policy(controller: Controller, task: str, provenance: dict[str, Any], folder: Path) -> None:

@@ -20,8 +20,8 @@ class GymController(Controller):
         super().__init__(actor, env.translation.frame.shape[0], readings)
         self._config, self._env, self.tolerance = config, env, 1e-4 * env.translation.action_unit
 
-    def read(self, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        return {name: self._env.readings[name].float() for name in self.readings}
+    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        return {name: env.readings[name].float() for name in self.readings}
 
     def convert(self, action: Tensor) -> Tensor:
         return self._env.translation.action(action)

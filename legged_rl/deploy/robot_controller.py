@@ -10,14 +10,14 @@ from torch import Tensor
 
 from legged_rl.config import Config
 from legged_rl.deploy.controller import Controller
-from legged_rl.env import LocomotionEnv
-from legged_rl.env.state import SENSOR_READINGS, Sensors
 from legged_rl.robot.spec import per_joint
 from legged_rl.settings import to_yaml
+from legged_rl.task.description import Task
+from legged_rl.task.state import SENSOR_READINGS, Sensors, State
 
 
 class RobotController(Controller):
-    """Runs the env's own observer and control. Its own state is the gait phase and the last action.
+    """Runs the task's own observer and control. Its own state is the gait phase and the last action.
 
     Each term that it cannot compute from those is one more reading, and so is the depth image.
     """
@@ -25,35 +25,39 @@ class RobotController(Controller):
     output = "joint_target"
     tolerance = 1e-4  # rad
 
-    def __init__(self, config: Config, env: LocomotionEnv, actor: Any) -> None:
-        self._config, self._env = config, env
-        blank = [torch.zeros(1, *env.schema[name].shape) for name in env.images]
-        readings = {name: tuple(value.shape[1:]) for name, value in self.read(blank).items()}
-        super().__init__(actor, env.observer.size, readings, own_state=1 + env.action_size)
+    def __init__(self, config: Config, task: Task, actor: Any, bin_weights: Tensor) -> None:
+        """`bin_weights` say how far the curriculum has opened the commands."""
+        self._config, self._task, self._bin_weights = config, task, bin_weights
+        blank = [torch.zeros(1, *task.schema[name].shape) for name in task.images]
+        readings = {name: tuple(value.shape[1:]) for name, value in self._readings(task.example, blank).items()}
+        super().__init__(actor, task.observer.size, readings, own_state=1 + task.action_size)
 
-    def read(self, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        readings, camera = self._env.sensors.readings(self._env.observer.given), self._env.camera
+    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        return self._readings(env.sensors, images)
+
+    def _readings(self, sensors: State, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        readings, camera = sensors.readings(self._task.observer.given), self._task.camera
         return readings | ({"depth": camera.depth(images[0][..., 0])} if camera else {})
 
     def convert(self, action: Tensor) -> Tensor:
-        return self._env.control.target(self._env.control.limit(action))
+        return self._task.control.target(self._task.control.limit(action))
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        env, (*values, state) = self._env, inputs
+        task, (*values, state) = self._task, inputs
         given = dict(zip(self.readings, values, strict=True))
-        phase, action, rest = state.split([1, env.action_size, self.state_size - 1 - env.action_size], 1)
+        phase, action, rest = state.split([1, task.action_size, self.state_size - 1 - task.action_size], 1)
         sensed = {name: given.pop(name) for name in SENSOR_READINGS}
-        frame = env.observer(Sensors(robot=env.robot, action=action, phase=phase, **sensed), given=given)
-        action, kept = self.act(frame, [env.camera.nearness(given["depth"])[..., None]] if env.camera else [], rest)
-        phase = env.control.tick(phase, sensed["command"])
-        return self.convert(action), torch.cat([phase, env.control.limit(action), *kept], 1)
+        frame = task.observer(Sensors(robot=task.robot, action=action, phase=phase, **sensed), given=given)
+        action, kept = self.act(frame, [task.camera.nearness(given["depth"])[..., None]] if task.camera else [], rest)
+        phase = task.control.tick(phase, sensed["command"])
+        return self.convert(action), torch.cat([phase, task.control.limit(action), *kept], 1)
 
     def describe(self) -> dict[str, Any]:
-        config, names = self._config, self._env.robot.joint_names
+        config, names = self._config, self._task.robot.joint_names
         own = {  # the user's terms that are inputs, as the suite must call them
             name: {key: value for key, value in settings.items() if key not in ("scale", "noise")}
             for name, settings in config.observations().actor.items()
-            if (term := self._env.observer.terms[name]).label and term.port
+            if (term := self._task.observer.terms[name]).label and term.port
         }
         return {
             "robot": config.robot.name,
@@ -64,11 +68,11 @@ class RobotController(Controller):
                 for key in ("default_joint_pos", "kp", "kd", "torque_limit")
             },
             "torque_speed_curve": config.task.torque_speed_curve,
-            **self._env.commands.describe(),
-            "foot_names": self._env.robot.feet,
-            **({"camera": asdict(self._env.camera.config)} if self._env.camera else {}),
-            "deployable": not self._env.observer.privileged,
-            "privileged": self._env.observer.privileged,
+            **self._task.commands.describe(self._bin_weights),
+            "foot_names": self._task.robot.feet,
+            **({"camera": asdict(self._task.camera.config)} if self._task.camera else {}),
+            "deployable": not self._task.observer.privileged,
+            "privileged": self._task.observer.privileged,
             **({"own_inputs": own} if own else {}),
         }
 

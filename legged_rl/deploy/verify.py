@@ -32,7 +32,7 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
     while not rollout.full:
         action = run_actor(actor, rollout, "observation", "actor_state", env.images).mode
         images = [rollout.latest(name) for name in env.images]
-        readings = {name: value.numpy().copy() for name, value in controller.read(images).items()}
+        readings = {name: value.numpy().copy() for name, value in controller.read(env, images).items()}
         record.append(Step(readings, first, controller.convert(action).numpy()))
         env.step(action, rollout.slot())
         rollout.advance()

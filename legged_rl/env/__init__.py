@@ -1,15 +1,15 @@
-"""The locomotion env: state, terms, commands, actuators and randomisation. Also, Gymnasium's envs."""
+"""The locomotion env, which steps a task over an engine, and the names that users' terms need. Also, Gymnasium's."""
 
 from typing import TYPE_CHECKING, Any, overload
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.env.actuator_model import Drive
 from legged_rl.env.locomotion import LocomotionEnv
-from legged_rl.env.observations import extra_sensor, privileged, sensed, signs, swap_feet, swap_joints, unchanged
-from legged_rl.env.state import Sensors, State
 from legged_rl.errors import UserError, import_extra
-from legged_rl.robot.model import load_robot
 from legged_rl.sim import make_simulator
+from legged_rl.task.actuator_model import Drive
+from legged_rl.task.description import Task
+from legged_rl.task.observations import extra_sensor, privileged, sensed, signs, swap_feet, swap_joints, unchanged
+from legged_rl.task.state import Sensors, State
 from legged_rl.terrain import Terrain, make_course
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def make_env(config: Config | GymConfig) -> Any:
         if config.algo.privileged_actor:
             raise UserError("algo=teacher needs privileged observations, and a Gymnasium env has none")
         return GymEnv(make_vector_env(config.task.id, config.task.arguments, config.num_envs), config.device)
-    robot, course = load_robot(config.robot), make_course(config.terrain)
-    sim = make_simulator(config.sim, robot, course.terrain if course else Terrain(), config.num_envs, config.device)
-    return LocomotionEnv(config, robot, sim, course)
+    task, course = Task(config, config.device), make_course(config.terrain)
+    ground = course.terrain if course else Terrain()
+    sim = make_simulator(config.sim, task.robot.to("cpu"), ground, config.num_envs, config.device)
+    return LocomotionEnv(task, sim, config.terrain, course)

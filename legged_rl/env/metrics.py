@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from legged_rl.env.observer import Observer
 from legged_rl.rollout import Rollout, masked_mean, mean_by_bin
+from legged_rl.task.observer import Observer
 
 
 def reward_shares(rollout: Rollout, names: Sequence[str]) -> dict[str, Tensor]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from legged_rl.deploy import Policy
-from legged_rl.env.gaits import GAIT_UNITS
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Trace, Trial
 from legged_rl.robot.model import Robot
+from legged_rl.task.gaits import GAIT_UNITS
 
 SPEED = 0.5  # m/s
 FREQUENCIES = 5  # spread evenly over the policy's range

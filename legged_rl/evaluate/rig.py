@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,21 +12,21 @@ from torch.nn.functional import pad
 
 from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
-from legged_rl.env.actuators import DelayLine, Motors, speed_limit
-from legged_rl.env.camera import Camera
-from legged_rl.env.observations import OBSERVATIONS
-from legged_rl.env.randomisation import Variation
-from legged_rl.env.rotations import into_frame, tilt_frame, to_matrix
-from legged_rl.env.state import SENSOR_READINGS, State
+from legged_rl.engines import ENGINES
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
 from legged_rl.settings import build
 from legged_rl.sim import make_simulator
+from legged_rl.task.actuators import DelayLine, Motors, speed_limit
+from legged_rl.task.camera import Camera
+from legged_rl.task.observations import OBSERVATIONS
+from legged_rl.task.randomisation import Variation
+from legged_rl.task.rotations import into_frame, tilt_frame, to_matrix
+from legged_rl.task.state import SENSOR_READINGS, State
 from legged_rl.terrain import HeightMap, Terrain
 
 PHYSICS_DT = 0.002
-SOLVER_ITERATIONS = {"mujoco": 100, "genesis": 25}  # each engine's default
 SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
@@ -95,7 +96,7 @@ class Rig:
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
-        physics = SimConfig(config.sim, PHYSICS_DT, "all", SOLVER_ITERATIONS[config.sim], 50, [0, 0, -GRAVITY])
+        physics = SimConfig(config.sim, PHYSICS_DT, "all", ENGINES[config.sim].suite_iterations, 50, [0, 0, -GRAVITY])
         self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
         self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
         changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}
@@ -110,6 +111,8 @@ class Rig:
         qpos = torch.cat([self._trials["start"], upright, self._start_joints], 1)
         qpos[:, 2] += self._ground(*self._trials["start"].T)
         self._start = qpos, torch.zeros_like(qpos[:, 1:])
+        self._delay = DelayLine(self.control_dt, PHYSICS_DT, float(self._trials["latency"].max()), config.device)
+        self._camera = self._make_camera()
 
     def run(self, seconds: float, brief: bool = False) -> Trace:
         """The trials, from their start."""
@@ -124,25 +127,29 @@ class Rig:
     def restart(self) -> None:
         self._sim.reset(self._everyone, *self._start)
         self._policy.reset()
-        self._delay = DelayLine(self._start_joints, self.control_dt, PHYSICS_DT, float(self._trials["latency"].max()))
+        self._sent, self._image = self._delay.holding(self._start_joints), dict[str, Tensor]()
         self.physics, self._steps = self._sim.read(), 0
-        self._camera, self._image = self._make_camera(), dict[str, Tensor]()
+        if self._camera:
+            self._poses = self._camera.holding(self.physics)
 
     def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Iterator[Sample]:
         """One control step. It yields after each physics step or, if `brief`, only after the last, which is quicker."""
         sim, trials = self._sim, self._trials
         if camera := self._camera:
-            camera.follow(self.physics, ~self._everyone)
+            self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
             if self._steps % camera.period == 0:
                 latency = torch.full_like(command[:, 0], sum(camera.config.latency) / 2)
-                self._image = {"depth": camera.frame(latency) * (1 - trials["blanked"][..., None])}
+                self._image = {
+                    "depth": camera.frame(self._ground, self._poses, latency) * (1 - trials["blanked"][..., None])
+                }
         self._steps += 1
         command, target = self._act(command.clone())
         sim.push(pad(push, (0, 1)))
-        targets = self._delay(target, trials["latency"])
-        for delayed in targets.split(len(targets) if brief else 1):
+        self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
+        received = partial(self._delay.received, self._sent, trials["latency"])
+        for part in [steps] if brief else [range(step, step + 1) for step in steps]:
             bounds = self._motors.bounds(self.physics.joint_vel)
-            diverged = self._motors.drive(sim, delayed)
+            diverged = self._motors.drive(sim, received, part).diverged
             if diverged.any():
                 sim.reset(diverged, *self._start)
             self.physics = sim.read()
@@ -157,7 +164,7 @@ class Rig:
         if "depth" not in manifest["inputs"]:
             return None
         config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
-        return Camera(config, self._ground, self.control_dt, self.physics)
+        return Camera(config, self.control_dt, self._sim.device)
 
     def _act(self, command: Tensor) -> tuple[Tensor, Tensor]:
         physics = self.physics

@@ -8,7 +8,6 @@ import numpy as np
 
 from legged_rl.config import EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
-from legged_rl.env.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
@@ -18,6 +17,7 @@ from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.evaluate.verdict import judge
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.settings import load_robot_config
+from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from legged_rl.env.gaits import GAIT_UNITS
+from legged_rl.task.gaits import GAIT_UNITS
 
 GAIT_ROWS = {  # key -> label, format
     "speed": ("speed", "{:.2f} m/s"),

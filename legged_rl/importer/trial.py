@@ -4,17 +4,18 @@ import mujoco
 import numpy as np
 
 from legged_rl.config import SimConfig
-from legged_rl.env.rotations import to_matrix
+from legged_rl.engines import REFERENCE
 from legged_rl.importer.anatomy import Anatomy
 from legged_rl.importer.findings import Findings, listing
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
 from legged_rl.sim import make_simulator
 from legged_rl.sim.mujoco import build_model
+from legged_rl.task.rotations import to_matrix
 from legged_rl.terrain import Terrain
 
 SECONDS = 3
-PHYSICS = SimConfig("mujoco", 0.01, "all", 50, 50, [0, 0, -GRAVITY])  # the longest step that a preset takes
+PHYSICS = SimConfig(REFERENCE, 0.01, "all", 50, 50, [0, 0, -GRAVITY])  # the longest step that a preset takes
 MAX_TILT, MIN_HEIGHT, MAX_JOINT_SPEED = np.radians(15), 0.7, 1.0  # rad; of the standing height; rad/s
 OVERLAP = 0.02  # of a leg's length
 

@@ -1,6 +1,6 @@
 """Teacher-student PPO, and the loop that runs it."""
 
 from legged_rl.learn.learner import Learner
-from legged_rl.learn.protocol import Env
+from legged_rl.learn.protocol import Env, Shapes
 
-__all__ = ["Env", "Learner"]
+__all__ = ["Env", "Learner", "Shapes"]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.learn.curiosity import Curiosity
 from legged_rl.learn.networks import actor_fields, load_weights, make_actor, make_critic, make_encoder, trunk_plan
-from legged_rl.learn.protocol import Env
+from legged_rl.learn.protocol import Shapes
 from legged_rl.learn.teacher import Teacher
 from legged_rl.models import Categorical, Decision, Encoder, Gaussian
 from legged_rl.rollout import Batch, Field, Rollout
@@ -19,7 +19,7 @@ LOG_SPREAD_RANGE = (-6.0, 4.0)
 class Agent(nn.Module):
     """Its `state_dict` holds all weights and normalisers. Its batches are flat, or sequences laid end to end."""
 
-    def __init__(self, env: Env, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
+    def __init__(self, env: Shapes, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
         super().__init__()
         self.actor = make_actor(env, model, algo)
         self._images, self.clipped = env.images, env.clipped

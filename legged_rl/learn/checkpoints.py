@@ -9,8 +9,9 @@ import torch
 
 from legged_rl.errors import UserError, check_format_version
 from legged_rl.files import replacing
+from legged_rl.learn.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "env")  # without the rest, it cannot be resumed
 
 Checkpoint = dict[str, Any]
@@ -78,6 +79,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
         version = state["format_version"]
     except Exception:  # broken bytes surface as any of a dozen types
         raise damaged from None
+    while isinstance(version, int) and version in MIGRATIONS:
+        try:
+            state, version = MIGRATIONS[version](state) | {"format_version": version + 1}, version + 1
+        except (LookupError, AttributeError, TypeError, RuntimeError):
+            raise damaged from None
     check_format_version(path, version, FORMAT_VERSION)
     if not state.keys() >= set(WEIGHTS_KEYS):
         raise damaged

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from legged_rl.config import CuriosityConfig
-from legged_rl.learn.protocol import Env
+from legged_rl.learn.protocol import Shapes
 from legged_rl.models import MLP, Trunk, TrunkPlan
 from legged_rl.rollout import Batch, Normaliser, Rollout, flat_batches
 
@@ -17,7 +17,7 @@ BATCH_SIZE = 4096  # bounds the memory that images take
 class Curiosity(nn.Module):
     """The inverse model shapes the features, so that they hold what actions change. The forward model predicts them."""
 
-    def __init__(self, env: Env, config: CuriosityConfig, trunk: TrunkPlan) -> None:
+    def __init__(self, env: Shapes, config: CuriosityConfig, trunk: TrunkPlan) -> None:
         super().__init__()
         size, features = env.schema["observation"].shape[0], config.features
         self._seen, self._choices = ("observation", *env.images), env.action_size if env.discrete else None

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from legged_rl.config import AlgoConfig, MemoryConfig, ModelConfig
 from legged_rl.errors import UserError
-from legged_rl.learn.protocol import Env
+from legged_rl.learn.protocol import Shapes
 from legged_rl.models import Actor, Critic, Distribution, Encoder, Mirror, TrunkPlan
 from legged_rl.rollout import Field, Rollout
 
 
-def make_actor(env: Env, model: ModelConfig, algo: AlgoConfig) -> Actor:
+def make_actor(env: Shapes, model: ModelConfig, algo: AlgoConfig) -> Actor:
     estimated = env.schema["estimator_target"].shape[0] if "estimator_target" in env.schema else 0
     if estimated and model.actor_history > model.history:
         raise UserError(f"model.actor_history ({model.actor_history}) must not exceed model.history ({model.history})")
@@ -35,14 +35,14 @@ def make_actor(env: Env, model: ModelConfig, algo: AlgoConfig) -> Actor:
     )
 
 
-def make_critic(env: Env, model: ModelConfig, algo: AlgoConfig, shape: tuple[int, ...]) -> Critic:
+def make_critic(env: Shapes, model: ModelConfig, algo: AlgoConfig, shape: tuple[int, ...]) -> Critic:
     trunk = trunk_plan(env, model, model.critic_memory)
     if "privileged" in env.schema:
         trunk = replace(trunk, images=())
     return Critic(shape, model.critic, trunk, algo.normalise_values, getattr(torch, algo.precision))
 
 
-def make_encoder(env: Env, algo: AlgoConfig) -> Encoder | None:
+def make_encoder(env: Shapes, algo: AlgoConfig) -> Encoder | None:
     if not algo.adaptation:
         return None
     if "estimator_target" not in env.schema:
@@ -52,7 +52,7 @@ def make_encoder(env: Env, algo: AlgoConfig) -> Encoder | None:
     return Encoder(size, algo.adaptation.encoder, algo.adaptation.latent, mirror, precision)
 
 
-def trunk_plan(env: Env, model: ModelConfig, memory: MemoryConfig | None = None) -> TrunkPlan:
+def trunk_plan(env: Shapes, model: ModelConfig, memory: MemoryConfig | None = None) -> TrunkPlan:
     images = [env.schema[name].shape for name in env.images]
     if memory is None:
         return TrunkPlan(images, model.convolutions)

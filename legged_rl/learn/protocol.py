@@ -9,11 +9,9 @@ from torch import Tensor
 from legged_rl.rollout import Field, Rollout, Slot
 
 
-class Env(Protocol):
-    """Writes into the slots that it is handed, by the rule for episode ends in `legged_rl.rollout.storage`."""
+class Shapes(Protocol):
+    """What networks are built from. A task has these without any simulator."""
 
-    num_envs: int
-    device: torch.device
     action_size: int  # or, if `discrete`, the number of choices
     discrete: bool
     clipped: Tensor | None  # [action]: 1 where the env clips the action to -1 to 1, else 0
@@ -28,6 +26,13 @@ class Env(Protocol):
     mirrors: dict[str, Tensor]  # matrices for `action`, `observation` and `estimator_target`, if they have any
     terms: dict[str, dict[str, int]]  # for each observed vector, its terms and their sizes; or empty, if it has none
 
+
+class Env(Shapes, Protocol):
+    """Writes into the slots that it is handed, by the rule for episode ends in `legged_rl.rollout.storage`."""
+
+    num_envs: int
+    device: torch.device
+
     def reset(self, slot: Slot) -> None:
         """Starts every env's first episode, and writes the observed fields."""
 
@@ -35,7 +40,7 @@ class Env(Protocol):
         """Writes the schema's fields, and reward, terminated, truncated and valid. All are finite."""
 
     def prepare(self, progress: float, total: Callable[[Tensor], Tensor]) -> None:
-        """Called before each rollout, with the share of the run that is done. It may wait for the device.
+        """Moves its schedules and curricula before each rollout, given the share of the run that is done.
 
         `total` sums a tensor over all ranks, so that their curricula can agree.
         """

@@ -8,13 +8,13 @@ from torch import Tensor
 from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
 from legged_rl.learn.checkpoints import Checkpoint
-from legged_rl.learn.protocol import Env
+from legged_rl.learn.protocol import Shapes
 
 Parts = dict[str, int]  # what lies along an axis, in order, with each one's size
 Layout = dict[str, tuple[int, Parts]]  # for each weight that depends on the terms: that axis, and its parts
 
 
-def layout(agent: Agent, env: Env) -> Layout:
+def layout(agent: Agent, env: Shapes) -> Layout:
     if not env.terms:
         return {}
     actor, frame, estimated = agent.actor, env.terms["observation"], env.terms.get("estimator_target", {})
@@ -45,7 +45,7 @@ def layout(agent: Agent, env: Env) -> Layout:
     return found
 
 
-def transfer(agent: Agent, env: Env, checkpoint: Checkpoint) -> list[str]:
+def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint) -> list[str]:
     """Matches terms by name. New ones get weights of 0, so the first action is the old policy's. Returns notes."""
     weights, new = dict(checkpoint["model"]), {}
     for key, (axis, parts) in layout(agent, env).items():

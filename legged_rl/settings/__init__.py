@@ -2,6 +2,7 @@
 
 from legged_rl.settings.compose import (
     compose,
+    compose_for,
     compose_resumed,
     compose_student,
     is_gym_task,
@@ -17,6 +18,7 @@ __all__ = [
     "as_overrides",
     "build",
     "compose",
+    "compose_for",
     "compose_resumed",
     "compose_student",
     "expand_sweep",

@@ -15,6 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from legged_rl.config import Config, GymConfig, RobotConfig
+from legged_rl.engines import ENGINES, JUDGES, REFERENCE
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings.overrides import GROUPS, as_change, parse_overrides
@@ -26,7 +27,12 @@ ROBOT_GROUPS = ("robot", "terrain", "sim")
 
 
 def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
-    """The defaults (MuJoCo on the CPU), changed by `key=value` overrides. The last for a key wins."""
+    """The defaults for a CPU, changed by `key=value` overrides. The last for a key wins."""
+    return compose_for(overrides, REFERENCE)
+
+
+def compose_for(overrides: Sequence[str], terrain_engine: str) -> Config | GymConfig:
+    """`terrain_engine` is the default for what the native engine cannot do, such as ground that is not flat."""
     given, _ = _split(overrides)
     task = read_task(_option_file("task", given.get("task", "flat")), _options("task"))
     choices, changes = _split([*take_recipe(task, given.get("preset", "cpu")), *overrides])
@@ -41,10 +47,13 @@ def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
         return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
     if values.get("teacher"):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
-    return _with_module_folders(build(Config, values), given.get("task"))
+    config = build(Config, values)
+    if _beyond_engine(config) and "sim" not in choices:
+        return compose_for([*overrides, f"sim={terrain_engine}"], terrain_engine)
+    return _with_module_folders(_obeyed_by_engine(config), given.get("task"))
 
 
-def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
+def compose_student(teacher: Config, overrides: Sequence[str], terrain_engine: str = REFERENCE) -> Config:
     """The teacher's config, changed by `student.yaml`, by the task's `student`, and then by the overrides."""
     given, _ = _split(overrides)
     if "algo" in given or is_gym_task(given.get("task")):
@@ -63,7 +72,9 @@ def compose_student(teacher: Config, overrides: Sequence[str]) -> Config:
     config = build(Config, values)
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
-    return _with_module_folders(config, given.get("task"), teacher.task.module_folders)
+    if _beyond_engine(config) and "sim" not in choices:
+        return compose_student(teacher, [*overrides, f"sim={terrain_engine}"])
+    return _with_module_folders(_obeyed_by_engine(config), given.get("task"), teacher.task.module_folders)
 
 
 def compose_resumed(saved: Config | GymConfig, overrides: Sequence[str]) -> Config | GymConfig:
@@ -77,7 +88,8 @@ def compose_resumed(saved: Config | GymConfig, overrides: Sequence[str]) -> Conf
     for key, value in parse_overrides(changes).items():
         group, _, name = key.rpartition(".")
         (values[group] if group else values)[name] = value
-    return build(type(saved), values)
+    config = build(type(saved), values)
+    return _obeyed_by_engine(config) if isinstance(config, Config) else config
 
 
 def is_gym_task(choice: str | None) -> bool:
@@ -103,6 +115,23 @@ def load_robot_config(name: str, own_file: Path) -> RobotConfig:
 
 def to_yaml(config: Any) -> str:
     return dump_yaml(asdict(config))
+
+
+def _beyond_engine(config: Config) -> str | None:
+    """What the config asks that its engine cannot do."""
+    name, others = config.sim.name, " or ".join(f"sim={name}" for name in JUDGES)
+    if (config.terrain.file or config.terrain.tiles) and not ENGINES[name].terrain_default:
+        return f"sim={name} has only flat ground. For terrain, use {others}"
+    if ENGINES[name].line_search == (config.sim.line_search_iterations is None):
+        rule = "needs a number for" if ENGINES[name].line_search else "has no line search, so it takes no"
+        return f"sim={name} {rule} sim.line_search_iterations"
+    return None
+
+
+def _obeyed_by_engine(config: Config) -> Config:
+    if reason := _beyond_engine(config):
+        raise UserError(reason)
+    return config
 
 
 def _with_module_folders(config: Config, task: str | None, known: Sequence[str] = ()) -> Config:

@@ -1,8 +1,11 @@
-"""One protocol over two physics engines."""
+"""One protocol over three physics engines, which `legged_rl.engines` lists."""
+
+from importlib import import_module
 
 import torch
 
 from legged_rl.config import SimConfig
+from legged_rl.engines import ENGINES
 from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Dynamics, Physics, Simulator
 from legged_rl.terrain import Terrain
@@ -14,11 +17,8 @@ def make_simulator(
     config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device | str
 ) -> Simulator:
     """Robots start in their default pose at the origin, with nominal dynamics."""
-    engine: type
-    if config.name == "genesis":
-        from legged_rl.sim.genesis import GenesisSimulator as engine
-    else:
-        from legged_rl.sim.mujoco import MujocoSimulator as engine
+    module, name = ENGINES[config.name].simulator.split(".")
+    engine = getattr(import_module(f"{__name__}.{module}"), name)
     sim: Simulator = engine(config, robot, terrain, num_envs, torch.device(device))
     robot = robot.to(device)
     everyone = torch.ones(num_envs, dtype=torch.bool, device=device)

@@ -23,10 +23,13 @@ from legged_rl.terrain import Box, Terrain
 
 JOINTS = slice(6, None)  # the robot is the scene's only moving entity, so its degrees of freedom are all there are
 BOXES_PER_LINK = 48  # each link costs time in every env, and so does each box of a link that a robot is near
+DYNAMICS_PERIOD = 0.24  # simulated s between changes of masses and gains, each of which costs several steps' time
 GL_FIX = "Genesis needs OpenGL, but no display. On Debian or Ubuntu: apt-get install libgl1 libegl1 libegl-mesa0"
 
 
 class GenesisSimulator:
+    compiled = False
+
     def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
         self.num_envs, self.device, self.dt = num_envs, device, config.dt
         gs = start_genesis(device)
@@ -47,8 +50,14 @@ class GenesisSimulator:
         self._errors = view(solver._errno)
         self._everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
         self._dynamics = Dynamics.nominal(robot.to(device), num_envs)
+        self._steps = 0  # since the dynamics were last set
+
+    @property
+    def takes_dynamics(self) -> bool:
+        return self._steps >= round(DYNAMICS_PERIOD / self.dt)
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
+        self._steps = 0
         self._dynamics = new = Dynamics(
             **{
                 key: torch.where(mask[:, None], getattr(dynamics, key), old)
@@ -74,7 +83,7 @@ class GenesisSimulator:
 
     def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
         self._solver.set_dofs_force_range(min_torque, max_torque, JOINTS)
-        diverged = ~targets.isfinite().all(2).all(0)
+        diverged, self._steps = ~targets.isfinite().all(2).all(0), self._steps + len(targets)
         for target in targets:
             self._solver.control_dofs_position(target, JOINTS)
             self._scene.step(update_visualizer=False)

@@ -23,6 +23,8 @@ DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mj
 
 
 class MujocoSimulator:
+    compiled, takes_dynamics = False, True
+
     def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
         self.num_envs, self.device, self.dt = num_envs, device, config.dt
         if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
@@ -43,7 +45,8 @@ class MujocoSimulator:
         self._unstepped = np.ones(num_envs, dtype=bool)
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
-        envs = np.flatnonzero(_host(mask))
+        if not len(envs := np.flatnonzero(_host(mask))):
+            return
         new = {name: _host(value)[envs] for name, value in vars(dynamics).items()}
         field = self._batch.expand
         field("geom_friction")[envs[:, None], self._robot_geoms, 0] = new["friction"]
@@ -53,8 +56,7 @@ class MujocoSimulator:
         field("actuator_gainprm")[envs, :, 0] = new["kp"]
         field("actuator_biasprm")[envs, :, 1] = -new["kp"]
         field("actuator_biasprm")[envs, :, 2] = -new["kd"]
-        if len(envs):
-            self._batch.set_const(envs)
+        self._batch.set_const(envs)
 
     def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         envs = np.flatnonzero(_host(mask))

@@ -6,9 +6,10 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from legged_rl.compiler import PerEnv
 from legged_rl.robot.model import Robot
 
-# Both engines take the larger friction of a pair. With ground this slippery, the robot's own value decides.
+# MuJoCo and Genesis take the larger friction of a pair. With ground this slippery, the robot's own value decides.
 GROUND_FRICTION = 0.01
 # m/s or rad/s. A state that moves faster has diverged, even if it is still finite.
 MAX_SPEED = 1000.0
@@ -38,7 +39,7 @@ class Physics:
 
 
 @dataclass(frozen=True)
-class Dynamics:
+class Dynamics(PerEnv):
     """What may differ between envs."""
 
     friction: Tensor  # [env, 1], between the robot and the ground
@@ -66,9 +67,14 @@ class Simulator(Protocol):
     num_envs: int
     device: torch.device
     dt: float  # of one physics step
+    compiled: bool  # whether its methods can be traced into a `Program`
+
+    @property
+    def takes_dynamics(self) -> bool:
+        """Whether an env should call `set_dynamics` on this step. Where that is costly, it holds on only some."""
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
-        """Costly, and may wait for the device: call it between rollouts. It outlasts resets."""
+        """It outlasts resets, and may wait for the device."""
 
     def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         """`qpos`: base position, base quaternion, joints. `qvel`: world velocity, body-frame spin, joints."""

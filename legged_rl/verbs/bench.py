@@ -6,17 +6,28 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.bench.batches import compare_batches
+from legged_rl.bench.engines import EVERY_SHAPE, FEET, build_seconds, compare_engines, has_warp
 from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
 from legged_rl.bench.runtime import measure_runtime
-from legged_rl.bench.tables import batches_table, cases_table, race_table, references_table, runtime_table
+from legged_rl.bench.tables import (
+    batches_table,
+    builds_table,
+    cases_table,
+    engines_table,
+    race_table,
+    references_table,
+    runtime_table,
+)
 from legged_rl.bench.training import measure_training
 from legged_rl.config import BenchConfig, Config
+from legged_rl.engines import ENGINES, JUDGES
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.files import write_json
@@ -63,6 +74,12 @@ def bench(arguments: Sequence[str]) -> int:
             cases = [_case(replace(config, num_envs=count), plan.seconds, console) for count in plan.num_envs]
             results["cases"] += cases
             console.print(cases_table(cases), soft_wrap=False)
+        device, present = configs[0].device, {config.sim.name for config in configs}
+        others = [name for name in JUDGES if name in present] + ["mujoco_warp"] * (has_warp() and len(present) > 1)
+        results["engines"] = _in_new_process(compare_engines, device, others, plan.seconds)
+        console.print(engines_table(results["engines"]))
+        results["builds"] = {"native": _builds(EVERY_SHAPE, device), "native_feet": _builds(FEET, device)}
+        console.print(builds_table(results["builds"]))
         results["references"] = _in_new_process(compare_speeds, configs[0], _rough(settings), plan.seconds)
         console.print(references_table(results["references"]))
         results["padded_batches"] = _in_new_process(compare_batches, configs[0].device, plan.seconds, has_rsl_rl())
@@ -82,7 +99,9 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
     """All that are present, unless one is named. What `train` would choose comes first."""
     default = _robot_config(settings)
     devices = [default.device, *([] if settings.peek("device") else ["cpu"])]
-    sims = [default.sim.name, *([] if settings.peek("sim") else filter(find_spec, ("mujoco", "genesis")))]
+    flat = not (default.terrain.tiles or default.terrain.file)
+    present = [name for name, engine in ENGINES.items() if find_spec(engine.module) and (flat or name in JUDGES)]
+    sims = [default.sim.name, *([] if settings.peek("sim") else present)]
     return [
         _robot_config(Settings([*settings.rest, f"device={device}", f"sim={sim}"]))
         for device in dict.fromkeys(devices)
@@ -91,16 +110,15 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
 
 
 def _rough(settings: Settings) -> Config:
-    """With its own recipe, and robots on every level."""
-    shared = [
-        f"{key}={value}" for key in ("device", "sim", "preset", "algo.precision") if (value := settings.peek(key))
-    ]
+    """With its own recipe, robots on every level, and an engine that has terrain."""
+    keys = ["device", "preset", "algo.precision"] + ["sim"] * (settings.peek("sim") in JUDGES)
+    shared = [f"{key}={value}" for key in keys if (value := settings.peek(key))]
     return _robot_config(Settings([*shared, "task=rough", "terrain.start_level=9"]))
 
 
 def _robot_config(settings: Settings) -> Config:
     if not isinstance(config := new_config(settings), Config):
-        raise UserError("bench measures robots in MuJoCo and Genesis, so it takes no Gymnasium task")
+        raise UserError("bench measures robots, so it takes no Gymnasium task")
     return config
 
 
@@ -118,6 +136,11 @@ def _case(config: Config, seconds: float, console: Console) -> dict[str, Any]:
     except (UserError, RuntimeError, MemoryError) as error:  # a process that was killed raises a RuntimeError too
         console.print(f"  failed: {error}")
         return case | {"error": str(error)}
+
+
+def _builds(physics: Sequence[str], device: str) -> dict[str, float]:
+    with TemporaryDirectory() as cache:
+        return {state: _in_new_process(build_seconds, physics, device, cache) for state in ("cold", "cached")}
 
 
 def _in_new_process(function: Callable[..., Result], *args: Any) -> Result:

@@ -6,20 +6,21 @@ from typing import TypeVar
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.env.observer import why_no_mirror
-from legged_rl.settings import compose, is_gym_task
+from legged_rl.engines import terrain_engine
+from legged_rl.settings import compose_for, is_gym_task
+from legged_rl.task.observer import why_no_mirror
 from legged_rl.verbs.arguments import Settings
 
 AnyConfig = TypeVar("AnyConfig", bound=Config | GymConfig)
 
 
 def new_config(settings: Settings, inherited: Sequence[str] = ()) -> Config | GymConfig:
-    """The engine, the preset and the precision follow the device. `inherited` overrides go before the user's."""
+    """The preset, the precision and the engine for terrain follow the device. `inherited` goes before the user's."""
     device = hardware.choose_device(settings.peek("device"))
     defaults = ["device=cuda", "preset=gpu"] if device == "cuda" else []
     if not is_gym_task(settings.peek("task")):
-        defaults += ["sim=genesis" if device == "cuda" else "sim=mujoco", default_precision(device)]
-    return fit_symmetry(compose([*defaults, *inherited, *settings.rest]), settings)
+        defaults += [default_precision(device)]
+    return fit_symmetry(compose_for([*defaults, *inherited, *settings.rest], terrain_engine(device)), settings)
 
 
 def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:

@@ -69,7 +69,7 @@ def conclude(run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, A
     with TemporaryDirectory() as scratch:
         if config.evaluate and isinstance(config, Config) and config.teacher:
             its = config.of_teacher()
-            write_policy(load_controller(its, checkpoint, "teacher.actor")[1], its.task.name, {}, Path(scratch))
+            write_policy(load_controller(its, checkpoint, "teacher.actor"), its.task.name, {}, Path(scratch))
             teacher = score(Subject("Teacher", Policy(scratch), EvalConfig()), console)
             write_json(run.path / "teacher_eval.json", teacher.results)
             subjects = [teacher, replace(subjects[0], name="Student")]

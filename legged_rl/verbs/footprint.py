@@ -12,13 +12,13 @@ from torch.utils._pytree import tree_leaves
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
+from legged_rl.engines import ENGINES
 from legged_rl.errors import UserError
 from legged_rl.learn import Env, Learner
 from legged_rl.learn.agent import Agent
 from legged_rl.ranks import local_size
 from legged_rl.rollout import Rollout
 
-ENGINE_BYTES = {"mujoco": 12_000, "genesis": 100_000}  # for each env, measured with a Go1 on the CPU
 WEIGHT_COPIES = 7  # the weights, their gradients, the optimiser's state and working space, and a checkpoint
 FEW_SAMPLES = 256  # a rollout this small is not worth a trial
 ADVICE = {
@@ -34,8 +34,8 @@ def refuse_unless_it_fits(config: Config | GymConfig, miniature: Env) -> None:
     """`miniature` is the env of `config.miniature()`."""
     parts = estimate(config, miniature)
     if config.device == "cuda":
-        in_mujoco = isinstance(config, Config) and config.sim.name == "mujoco"
-        on_host = {"the physics": parts.pop("the physics")} if in_mujoco else {}
+        steps_on_host = isinstance(config, Config) and ENGINES[config.sim.name].on_host
+        on_host = {"the physics": parts.pop("the physics")} if steps_on_host else {}
         _refuse(parts, hardware.free_memory("cuda"), "GPU memory")
         parts = on_host
     ranks = local_size()
@@ -60,7 +60,7 @@ def estimate(config: Config | GymConfig, miniature: Env) -> dict[str, float]:
     parts: dict[str, float] = {
         "the networks": WEIGHT_COPIES * sum(weight.nbytes for weight in agent.parameters()),
         "the rollout": 2 * Rollout(agent.schema, algo.rollout_steps, count, "meta").nbytes,  # normalisers copy from it
-        "the physics": ENGINE_BYTES[config.sim.name] * count if isinstance(config, Config) else 0,
+        "the physics": ENGINES[config.sim.name].bytes_per_env * count if isinstance(config, Config) else 0,
     }
     if count * algo.rollout_steps > FEW_SAMPLES and parts["the networks"] < hardware.free_memory("cpu"):
         for_sample, for_env = _trial(config, miniature)

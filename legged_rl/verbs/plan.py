@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.env import make_env
+from legged_rl.engines import terrain_engine
 from legged_rl.errors import UserError
 from legged_rl.files import data_folder
 from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import check_wandb
 from legged_rl.settings import as_overrides, compose_resumed, compose_student
+from legged_rl.task.description import Task
 from legged_rl.verbs.arguments import Settings
 from legged_rl.verbs.defaults import default_precision, fit_symmetry, new_config
 from legged_rl.verbs.preflight import refuse_mistakes
@@ -112,11 +113,12 @@ def _student_config(teacher: RunFolder, settings: Settings, trust: bool) -> Conf
     saved = trusted_config(teacher, trust)
     if isinstance(saved, GymConfig):
         raise UserError(f"{teacher.path} is a Gymnasium run, and distill needs a robot's")
-    config = compose_student(saved, [default_precision(settings.peek("device") or saved.device), *settings.rest])
+    device = settings.peek("device") or saved.device
+    config = compose_student(saved, [default_precision(device), *settings.rest], terrain_engine(device))
     # Composing can bring more of the teacher's code to light: in its task's `student`, or by an interpolation.
     mine = [str(Path.cwd()), *(named_code(replace(config, teacher=None)) if settings.peek("task") else ())]
     mine += [word for text in settings.rest for word in re.findall(r"[\w./-]+", text.partition("=")[2])]
     allow([name for name in named_code(config) if name not in mine], teacher.path, trust)
-    bound, terms = make_env(config.miniature()).observer.terms, config.task.observations
+    bound, terms = Task(config).observer.terms, config.task.observations
     terms = replace(terms, actor={name: own for name, own in terms.actor.items() if bound[name].declared.sensed})
     return fit_symmetry(replace(config, task=replace(config.task, observations=terms)), settings)

@@ -1,4 +1,4 @@
-"""Finding the mistakes that only show when the env and the networks are built, before Genesis compiles for minutes."""
+"""Finding the mistakes that only show when the env and the networks are built, before an engine compiles them."""
 
 from dataclasses import replace
 
@@ -27,5 +27,5 @@ def refuse_mistakes(config: Config | GymConfig) -> None:
         metrics = learner.iterate()
         if not learner.rollout["valid"].any():
             raise UserError(f"no step of a trial on {env.num_envs} robots was good: {describe(metrics)}")
-        if any(term.label for term in env.observer.terms.values()):
+        if any(term.label for term in env.task.observer.terms.values()):
             try_export(config, learner.state_dict())

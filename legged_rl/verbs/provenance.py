@@ -11,6 +11,7 @@ from typing import Any
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
+from legged_rl.engines import ENGINES
 
 
 def provenance(
@@ -29,7 +30,8 @@ def provenance(
 
 def versions() -> dict[str, str]:
     """Of the packages that speed depends on, where they are installed."""
-    packages = {"torch": "torch", "mujoco": "mujoco-core", "genesis": "genesis-world", "rsl_rl": "rsl-rl-lib"}
+    engines = {engine.module: engine.distribution for engine in ENGINES.values()}
+    packages = {"torch": "torch", **engines, "mujoco_warp": "mujoco-warp", "rsl_rl": "rsl-rl-lib"}
     return {name: metadata.version(package) for name, package in packages.items() if find_spec(name)}
 
 

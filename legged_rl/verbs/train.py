@@ -9,8 +9,8 @@ from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
+from legged_rl.engines import ENGINES
 from legged_rl.env import LocomotionEnv, make_env
-from legged_rl.env.observer import why_no_mirror
 from legged_rl.errors import UserError, one_line
 from legged_rl.folders import unused_path
 from legged_rl.learn import Learner
@@ -24,6 +24,8 @@ from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.robot.scale import Scale
 from legged_rl.settings import to_yaml
 from legged_rl.signals import deferred_stop
+from legged_rl.task.description import Task
+from legged_rl.task.observer import why_no_mirror
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.evaluate import conclude
 from legged_rl.verbs.export import export_checkpoint
@@ -118,7 +120,7 @@ def make_teacher(config: Config | GymConfig) -> Teacher | None:
     if isinstance(config, GymConfig) or not config.teacher:
         return None
     its = config.of_teacher()
-    return Teacher(make_actor(make_env(its.miniature()), its.model, its.algo), config.teacher.imitation)
+    return Teacher(make_actor(Task(its), its.model, its.algo), config.teacher.imitation)
 
 
 def _announce(config: Config | GymConfig, ranks: Ranks, console: Console) -> None:
@@ -137,5 +139,5 @@ def _announce(config: Config | GymConfig, ranks: Ranks, console: Console) -> Non
         console.print("This CPU only emulates bfloat16, so algo.precision=float32 would be faster.")
     if isinstance(config, Config) and (reason := why_no_mirror(config)):
         console.print(f"It trains without symmetry, which is slower, since {reason}.")
-    if isinstance(config, Config) and config.sim.name == "genesis":
-        console.print("Genesis may take a few minutes to compile its kernels. It keeps them for the next run.")
+    if isinstance(config, Config) and (note := ENGINES[config.sim.name].note):
+        console.print(note)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
-from legged_rl.env.own import import_functions
 from legged_rl.errors import UserError
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.task.own import import_functions
 
 
 def named_code(config: Config | GymConfig) -> list[str]:

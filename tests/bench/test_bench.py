@@ -6,9 +6,9 @@ import json
 import pytest
 import torch
 
-from legged_rl.bench import batches, references, timing
-from legged_rl.bench.bare import BareBatch
-from legged_rl.bench.training import count_operations
+from legged_rl.bench import batches, engines, references, timing
+from legged_rl.bench.bare import BareBatch, bare_scene
+from legged_rl.bench.training import count_operations, measure_training
 from legged_rl.cli import main
 from legged_rl.rollout import trajectory_batches
 from legged_rl.settings import compose
@@ -53,6 +53,20 @@ def test_the_bare_reference_is_as_stated():
     assert 0.2 < bare.batch.bind("qpos")[:, 2].mean() < 0.3  # the motors hold the robots up
 
 
+def test_the_like_for_like_row_steps_what_the_bare_reference_steps():
+    config, (model, _, targets) = engines.go1_config("native", engines.EVERY_SHAPE, "cpu"), bare_scene()
+    stepped = engines.SteppedEnv(config)
+    stepped()
+    assert (config.sim.dt, config.sim.collisions, config.task.control_dt) == (model.opt.timestep, "all", 0.02)
+    assert stepped.rollout["reward"].shape == targets.shape[:2]
+
+
+def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_else():
+    figures = measure_training(compose(TINY), 0, 0)
+    assert figures["ops_per_env_step"] == 0
+    assert figures["steps_per_second"].keys() == {"physics", "env", "update", "training"}
+
+
 @pytest.mark.parametrize(("limit", "expected"), [(100, (True, 30, 6)), (22, (False, 25, 5))])
 def test_the_race_stops_at_the_goal_or_the_limit_and_does_not_time_the_scoring(clock, monkeypatch, limit, expected):
     def score(config, actor):
@@ -71,7 +85,7 @@ def test_the_adapter_tells_rsl_rl_of_falls_time_limits_and_reset_steps():
     adapter = VecEnv(compose([*TINY, "task.episode_length=0.02"]), Recipe(history=3))
     place(adapter.env.sim, adapter.env.robot, torch.arange(8) == 0, quat=(0, 1, 0, 0))
     observations, reward, done, extras = adapter.step(torch.zeros(8, 12))
-    assert observations["actor"].shape == (8, 3 * adapter.env.observer.size)
+    assert observations["actor"].shape == (8, 3 * adapter.env.task.observer.size)
     assert done.all()
     assert extras["time_outs"].tolist() == [False] + [True] * 7
     assert (reward[1:] > 0).all()
@@ -121,6 +135,9 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert small["ops_per_env_step"] == large["ops_per_env_step"] > 100
     assert sum(large["share"].values()) == pytest.approx(1)
     assert 100 < large["peak_memory_mb"] < 4000
+    ours = ["native", "native_one_thread", "native_feet", "native_feet_one_thread"]
+    assert list(results["engines"]) == ["bare", *ours, "mujoco"]
+    assert [list(seconds) for seconds in results["builds"].values()] == [["cold", "cached"]] * 2
     assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
     assert list(results["runtime"]) == ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go1_vision", "go2_flat"]

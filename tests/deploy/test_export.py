@@ -14,10 +14,10 @@ import legged_rl
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import write_export
 from legged_rl.deploy.robot_controller import RobotController
-from legged_rl.env.state import SENSOR_READINGS
 from legged_rl.errors import UserError
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import compose
+from legged_rl.task.state import SENSOR_READINGS
 from tests.support import make_learner, place
 
 
@@ -38,13 +38,13 @@ def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, ove
     agent.actor.normaliser.mean.fill_(5)
     agent.actor.normaliser.var.fill_(4)
     agent.actor.policy[-1].weight.data *= 5
-    controller = RobotController(compose(), env, agent.actor)
+    controller = RobotController(compose(), env.task, agent.actor, env.schedules.bin_weights)
     controller.save(tmp_path)
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):
         target, state = session.run(
-            None, {name: value.numpy() for name, value in controller.read([]).items()} | {"state": state}
+            None, {name: value.numpy() for name, value in controller.read(env, []).items()} | {"state": state}
         )
         agent.act(rollout)
         action = rollout.slot()["action_mean"]

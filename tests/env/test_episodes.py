@@ -10,8 +10,14 @@ from tests.support import ENGINES, QUIET, Driver, close
 UPSIDE_DOWN = (0, 1, 0, 0)
 
 
-def test_the_env_writes_into_the_rollouts_own_memory():
-    driver = Driver(steps=3)
+@pytest.fixture(params=["native", "mujoco"])
+def engine(request):
+    """One that runs the step compiled, and one that runs it eagerly."""
+    return request.param
+
+
+def test_the_env_writes_into_the_rollouts_own_memory(engine):
+    driver = Driver(f"sim={engine}", steps=3)
     rollout = driver.rollout
     memory = {name: rollout[name].untyped_storage().data_ptr() for name in rollout.schema}
     for _ in range(2):
@@ -27,8 +33,9 @@ def test_the_env_writes_into_the_rollouts_own_memory():
     close(rollout.latest("estimator_target")[:, :3], 2 * driver.env.state.base_lin_vel)
 
 
-def test_s2_a_time_limit_is_flagged_once_and_the_next_step_only_resets():
-    driver = Driver(*QUIET, "task.episode_length=0.1")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_s2_a_time_limit_is_flagged_once_and_the_next_step_only_resets(engine):
+    driver = Driver(f"sim={engine}", *QUIET, "task.episode_length=0.1")
     driver.step(times=18)
     for env in range(8):
         flags = zip(driver.rollout["truncated"][:, env], driver.rollout["valid"][:, env], strict=True)
@@ -38,17 +45,22 @@ def test_s2_a_time_limit_is_flagged_once_and_the_next_step_only_resets():
     assert not driver.rollout["reward"][~driver.rollout["valid"]].any()
 
 
-def test_a_fall_on_the_last_step_is_a_termination():
-    driver = Driver(*QUIET, "task.episode_length=0.02")
+def test_a_fall_on_the_last_step_is_a_termination(engine):
+    driver = Driver(f"sim={engine}", *QUIET, "task.episode_length=0.02")
     driver.place(0, UPSIDE_DOWN)
     driver.step()
     assert driver.last("terminated").tolist() == [True] + [False] * 7
     assert driver.last("truncated").tolist() == [False] + [True] * 7
 
 
-def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean():
+@pytest.mark.parametrize("engine", ENGINES)
+def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean(engine):
     driver = Driver(
-        *QUIET, "task.commands.stand_chance=0", "task.commands.vx.zero_chance=0", "task.commands.vx.start=[1,1.4]"
+        f"sim={engine}",
+        *QUIET,
+        "task.commands.stand_chance=0",
+        "task.commands.vx.zero_chance=0",
+        "task.commands.vx.start=[1,1.4]",
     )
     driver.step(1.0, times=3)
     driver.place(0, UPSIDE_DOWN)
@@ -64,14 +76,17 @@ def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean():
     close(driver.seen("gait_clock")[0], [0, 0, 0, 0, 1, -1, -1, 1])
 
 
-def test_e1_an_absurd_action_stays_bounded():
-    driver = Driver()
+@pytest.mark.parametrize("engine", ENGINES)
+def test_e1_an_absurd_action_stays_bounded(engine):
+    driver = Driver(
+        f"sim={engine}",
+    )
     for sign in (1, -1) * 10:
         driver.step(sign * 1e6)
     assert driver.rollout["observation"].abs().max() < 20
     assert driver.rollout["reward_terms"].abs().max() < 100
     assert ((driver.rollout["reward"] >= 0) & (driver.rollout["reward"] < 10)).all()
-    control = driver.env.control
+    control = driver.env.task.control
     close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
     close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)
 
@@ -113,18 +128,22 @@ def test_e8_gravity_and_the_gyroscope_are_in_the_body_frame(engine):
     close(rising[0], rising[1], 0.03)
 
 
-def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed():
+def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed(engine):
     driver = Driver(
-        *QUIET, "task.commands.duration=[0.05,0.05]", "task.commands.stand_chance=0", "task.commands.vx.zero_chance=0"
+        f"sim={engine}",
+        *QUIET,
+        "task.commands.duration=[0.05,0.05]",
+        "task.commands.stand_chance=0",
+        "task.commands.vx.zero_chance=0",
     )
     driver.step(times=7)
-    commands = driver.rollout["observation"][..., driver.env.observer.slices["command"]]
+    commands = driver.rollout["observation"][..., driver.env.task.observer.slices["command"]]
     assert torch.equal(driver.rollout["disturbed"][:-1], (commands[1:] != commands[:-1]).any(2))
     assert driver.rollout["disturbed"][:, 0].nonzero().flatten().tolist() == [2, 5]
 
 
-def test_a_step_counts_as_settled_a_second_after_a_disturbance():
-    driver = Driver(*QUIET, "task.commands.duration=[1.49,1.49]", "num_envs=1")
+def test_a_step_counts_as_settled_a_second_after_a_disturbance(engine):
+    driver = Driver(f"sim={engine}", *QUIET, "task.commands.duration=[1.49,1.49]", "num_envs=1")
     driver.step(times=140)
     unsettled = (~driver.rollout["settled"][:, 0]).nonzero().flatten().tolist()
     assert unsettled in (list(range(74, 124)), list(range(74, 125)))  # 50 steps, give or take the timer's rounding

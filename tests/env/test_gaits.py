@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.env.gaits import Gait
 from legged_rl.errors import UserError
+from legged_rl.task.gaits import Gait
 from tests.support import QUIET, Driver, close
 
 TOGETHER = {
@@ -54,19 +54,19 @@ def test_each_robots_clock_runs_at_its_commanded_frequency():
 
 def test_commands_fill_their_ranges_and_count_in_the_bins_of_their_gait():
     env = Driver("task=gaits", "num_envs=400").env
-    described, commands = env.commands.describe(), env.commands.value
+    described, commands = env.task.commands.describe(env.schedules.bin_weights), env.state.command
     for entry, column in list(zip(described["commands"], commands.T, strict=True))[3:]:
         close(torch.stack(column.aminmax()), [entry["low"], entry["high"]], 0.03 * (entry["high"] - entry["low"]))
     phases = torch.tensor([list(own.values()) for own in described["gaits"].values()])
     assert env.num_bins == 4 * 49
-    assert torch.equal(commands[:, -3:], phases[env.commands.bin // 49])
+    assert torch.equal(commands[:, -3:], phases[env.memory["command.bin"] // 49])
     assert described["gaits"]["trot"] == {"phase_FL": 0.5, "phase_RR": 0.5, "phase_RL": 0}
 
 
 def test_postures_scale_with_the_robot():
     env = Driver("task=gaits", "robot.quadruped.hip_offset=[0.5,0.12,0]").env
-    ranges = {entry["name"]: [entry["low"], entry["high"]] for entry in env.commands.describe()["commands"]}
-    config = env.task.commands.gaits
+    ranges = {entry["name"]: [entry["low"], entry["high"]] for entry in env.task.commands.gaits.describe()}
+    config = env.task.config.commands.gaits
     assert ranges["stance_length"] == pytest.approx(config.stance_length)
     assert ranges["stance_width"] == pytest.approx([0.4 * end for end in config.stance_width])
 

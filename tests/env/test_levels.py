@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import torch
 
+from legged_rl.task.levels import Tile
 from scripts.kill_and_resume import same
-from tests.support import QUIET, Driver, close, make_learner, place
+from tests.support import QUIET, Driver, close, make_learner, place, random_numbers
 
 DT = 0.02
 
@@ -18,17 +19,21 @@ def level_after(command, velocity, seconds=10.0, level=4, fallen=False, count=1)
     """Of robots that move at the body-frame `velocity`, and turn as commanded, until their episode ends."""
     env = Driver("task=rough", f"num_envs={count}").env
     levels, no = env.levels, torch.zeros(count, dtype=torch.bool)
-    levels.level.fill_(level)
-    position, command, velocity = levels.centre, torch.tensor([command] * count), torch.tensor([velocity] * count)
+    tile = Tile(torch.full((count,), level), torch.zeros(count, 2))
+    position, command, velocity = (
+        levels.centre(tile.level),
+        torch.tensor([command] * count),
+        torch.tensor([velocity] * count),
+    )
     for step in range(1, round(seconds / DT) + 1):
         heading = command[0, 2] * step * DT
         position = position + DT * velocity[:, :1] * torch.tensor([math.cos(heading), math.sin(heading)])
         state = replace(env.state, command=command, base_lin_vel=velocity, base_pos=position)
-        crossed = levels.crossed(state)
+        crossed = levels.crossed(tile, state)
         ended = crossed | (step == round(seconds / DT))
-        levels.step(state, no, ended & fallen, crossed, ended)
+        tile = levels.step(random_numbers(count), tile, state, no, ended & fallen, crossed, ended)
         if ended.all():
-            return levels.level.tolist()
+            return tile.level.tolist()
 
 
 @pytest.mark.parametrize("command", [(0.8, 0.0, 2 * math.pi / 5), (0.1, 0.0, 0.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.0)])
@@ -54,18 +59,18 @@ def test_a_fall_demotes_down_to_the_first_level_and_the_top_leads_to_any():
 def test_kinds_get_their_shares_of_the_robots():
     levels = Driver("task=rough", "num_envs=40").env.levels
     assert levels.kind.bincount().tolist() == [2, 2, 8, 4, 8, 16]
-    assert (levels.difficulty == 0).sum() == 8
+    assert (levels.difficulty(torch.zeros(40, dtype=torch.long)) == 0).sum() == 8
 
 
 def test_crossing_a_tile_truncates_and_the_next_episode_starts_on_the_new_level():
     driver = Driver("task=rough", *QUIET, "terrain.start_level=0", "num_envs=10")
     env, last = driver.env, torch.arange(10) == 9  # on the stairs that lead up
-    env.levels._distances += 3.0
+    env.memory["tile.distances"] += 3.0
     place(env.sim, env.robot, last, (3.3, 40, 0.24 + 0.3))
     driver.step()
     assert torch.equal(driver.last("truncated"), last) and not driver.last("terminated").any()
     driver.step()
-    assert env.levels.level.tolist() == [0] * 9 + [1]
+    assert env.memory["tile.level"].tolist() == [0] * 9 + [1]
     close(env.state.base_pos[9, :2], [8, 40], 0.25)
 
 
@@ -86,11 +91,12 @@ def test_e11_feet_start_within_5_cm_above_the_local_ground(ground, tmp_path):
 
 def test_commands_lead_across_rough_tiles_and_pushes_are_weaker_there():
     settings = ("terrain.levels=1", "terrain.crossing.chance=1", "task.pushes.interval=0.02", "num_envs=400")
-    env = Driver("task=rough", *settings).env
-    rough, pushes = env.levels.difficulty > 0, []
+    driver = Driver("task=rough", *settings)
+    env = driver.env
+    rough, pushes = env.levels.difficulty(env.memory["tile.level"]) > 0, []
     env.sim.push = pushes.append
-    env._push()
-    vx, vy, _ = env.commands.value.unbind(1)
+    vx, vy, _ = env.state.command.unbind(1)
+    driver.step()
     assert vx[rough].min() >= 0.35 and not vy[rough].any() and vx[~rough].min() < 0
     speed = pushes[0].norm(dim=1)
     close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.3 * 2.8, 2.8], 0.05)
@@ -100,10 +106,10 @@ def test_commands_lead_across_rough_tiles_and_pushes_are_weaker_there():
 def test_levels_are_logged_and_a_restored_learner_goes_on_alike(task):
     settings = (f"task={task}", "terrain.start_level=9", "algo.rollout_steps=7", "task.terminations.tilted.angle=0.1")
     first = make_learner(*settings, "num_envs=20")
-    start = first.env.levels.level
+    start = first.env.memory["tile.level"]
     metrics = first.iterate()
-    assert metrics["terrain_level/stairs_up"] == first.env.levels.level[12:].float().mean()
-    assert (first.env.levels.level < start).any()
+    assert metrics["terrain_level/stairs_up"] == first.env.memory["tile.level"][12:].float().mean()
+    assert (first.env.memory["tile.level"] < start).any()
     second = make_learner(*settings, "num_envs=20")
     saved = copy.deepcopy(first.state_dict())
     second.load_state_dict(saved)

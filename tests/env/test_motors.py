@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from legged_rl.env.actuators import Motors
 from legged_rl.errors import UserError
+from legged_rl.task.actuators import Motors
 from tests.support import ENGINES, QUIET, Driver, close
 
 

@@ -14,10 +14,11 @@ import torch
 from legged_rl.cli import main
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.env import Drive, extra_sensor, own, privileged, sensed, signs, swap_feet
+from legged_rl.env import Drive, extra_sensor, privileged, sensed, signs, swap_feet
 from legged_rl.errors import UserError
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.settings import load_config
+from legged_rl.task import own
 from scripts.kill_and_resume import same
 from tests.support import ENGINES, QUIET, TINY, Driver, close, make_learner
 
@@ -79,6 +80,29 @@ def sorted_out(state):
 
 def moody(state):
     return state.phase if state.phase.max() > 0.5 else -state.phase
+
+
+def meddling(state, how):
+    if how == "slice":
+        gap = state.base_lin_vel[:, 0]
+        gap -= state.command[:, 0]
+    elif how == "late" and state.phase.max() > 0:  # which it is not in the trial when the task is made
+        state.joint_vel.zero_()
+    elif how == "cached":
+        state.moving.neg_()
+    elif how == "robot":
+        state.robot.default_joint_pos.mul_(1)
+    elif how == "variation":
+        state.variation.friction.clamp_(max=0.5)
+    elif how == "assignment":
+        state.base_height = state.base_height - 1
+    elif how == "numpy":
+        state.base_lin_vel.numpy()[:] = 7
+    return state.base_height
+
+
+def meddling_motor(drive):
+    return drive.target.sub_(drive.joint_pos)
 
 
 def weighted(state, weight):
@@ -189,6 +213,7 @@ MISTAKES = {
     "observation 'x' .* not finite": entry("observations.actor.x", "root", wide=True),
     "observation 'y' .* not finite": entry("observations.critic.y", "root", wide=True),
     "actuator 'model' .* not finite": entry("actuator", "pd", factor="nan"),
+    r"actuator 'model' .*meddling_motor\) changes the state's target": entry("actuator", "meddling_motor"),
     "history must be a whole number": entry("actuator", "pd", history=0.5),
     "cannot sense state.base_lin_vel": entry("observations.actor.x", "lying"),
     "mirror of observation 'x' does not fit its 2 values": entry("observations.actor.x", "misfit"),
@@ -213,6 +238,33 @@ def test_a_faulty_term_is_named_before_anything_is_written(cause, tmp_path, caps
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("engine", ["native", "mujoco", "genesis"])  # it is refused before the engine is started
+@pytest.mark.parametrize(
+    ("how", "name"),
+    [
+        ("slice", "base_lin_vel"),
+        ("late", "joint_vel"),
+        ("cached", "moving"),
+        ("robot", "robot.default_joint_pos"),
+        ("variation", "variation.friction"),
+        ("assignment", "base_height"),
+    ],
+)
+def test_a_term_that_writes_into_the_state_is_refused_by_name(how, name, engine, tmp_path, capsys):
+    term = entry("rewards.gap", "meddling", weight=1, how=how)
+    assert main(["train", *TINY, f"sim={engine}", *term, f"out={tmp_path / 'run'}"]) == 2
+    assert f"reward 'gap' ({HERE}.meddling) changes the state's {name}," in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_write_that_torch_cannot_see_reaches_no_other_term(engine):
+    drivers = [Driver(f"sim={engine}", *term) for term in ([], entry("rewards.x", "meddling", weight=1, how="numpy"))]
+    for driver in drivers:
+        driver.step(times=3)
+    assert torch.equal(*(driver.rollout["privileged"] for driver in drivers))
+
+
 @pytest.mark.parametrize(("text", "cause"), [("def f(:", "SyntaxError"), ("import absent_one", "'absent_one'.*line 1")])
 def test_a_module_that_fails_to_import_is_named(text, cause, tmp_path, monkeypatch):
     (tmp_path / "faulty_terms.py").write_text(text)
@@ -233,8 +285,9 @@ def test_a_pd_model_moves_the_robot_as_the_engines_own_control_does(engine):
     assert (ends[2] - ends[0]).abs().max() > 0.05
 
 
-def test_a_models_history_is_by_physics_step_is_clipped_resets_and_is_saved():
-    driver = Driver(*QUIET, *entry("actuator", "remembering", history=3))
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_models_history_is_by_physics_step_is_clipped_resets_and_is_saved(engine):
+    driver = Driver(f"sim={engine}", *QUIET, *entry("actuator", "remembering", history=3))
     driver.step(1.0)
     close(driver.env.state.joint_torque, [23.7] + [0] * 11)  # two physics steps have filled two places
     driver.step(1.0)
@@ -243,8 +296,8 @@ def test_a_models_history_is_by_physics_step_is_clipped_resets_and_is_saved():
     driver.step(1.0, times=3)  # it falls, restarts, and takes its first step
     close(driver.env.state.joint_torque[0, 1:], 0)
 
-    first, second = (make_learner(*entry("actuator", "remembering", history=3)) for _ in range(2))
+    first, second = (make_learner(f"sim={engine}", *entry("actuator", "remembering", history=3)) for _ in range(2))
     first.iterate()
     second.load_state_dict(first.state_dict())
-    assert first.env.state_dict()["actuator"].any()
-    assert same(first.env.state_dict()["actuator"], second.env.state_dict()["actuator"])
+    assert first.env.memory["episode.actuator_history"].any()
+    assert same(first.env.state_dict(), second.env.state_dict())

@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.env.actuators import DelayLine
-from legged_rl.env.randomisation import Variation
 from legged_rl.settings import compose
-from tests.support import ENGINES, NOMINAL, QUIET, Driver, close
+from legged_rl.task.actuators import DelayLine
+from legged_rl.task.randomisation import Randomisation
+from tests.support import ENGINES, NOMINAL, QUIET, Driver, close, random_numbers
 
 CHANGED = {
     **{"friction": 0.25, "payload": 3, "com_shift": 0.03, "stiffness": 1.1, "damping": 2, "motor_strength": 0.9},
@@ -18,19 +18,18 @@ CHANGED = {
 
 
 def test_e6_a_thousand_redraws_stay_in_range(robot):
-    driver = Driver("task.randomisation.payload=[-0.52,0.52]", "task.episode_length=0.02", "num_envs=2", steps=2)
+    driver = Driver("task.randomisation.payload=[-0.52,0.52]", "task.episode_length=0.02", "num_envs=20", steps=100)
     masses = []
-    for _ in range(1000):
-        driver.env._restarted[:] = True
-        driver.env.prepare(0)
-        masses.append(driver.env.sim._batch.body("trunk").mass[0].item())
+    for _ in range(50):
+        driver.step(times=2)
+        masses += driver.env.sim._batch.body("trunk").mass.ravel().tolist()
     assert 5.204 - 0.52 <= min(masses) < 5.204 - 0.5
     assert 5.204 + 0.5 < max(masses) <= 5.204 + 0.52
 
 
 def test_every_quantity_spans_its_range_and_damping_is_0_4_to_1(robot):
     config = compose().task.randomisation
-    drawn = Variation.draw(config, robot, 4000)
+    drawn = Randomisation(config, robot).draw(random_numbers(4000))
     for name, (low, high) in vars(config).items():
         close(torch.stack(getattr(drawn, name).aminmax()), [low, high], 0.01 * (high - low))
     kd = replace(drawn, motor_strength=torch.ones(4000, 12)).dynamics(robot).kd
@@ -38,18 +37,28 @@ def test_every_quantity_spans_its_range_and_damping_is_0_4_to_1(robot):
 
 
 def test_half_of_the_latencies_fall_in_the_first_quarter_of_their_range(robot):
-    drawn = Variation.draw(compose(["task.randomisation.latency=[0.01,0.05]"]).task.randomisation, robot, 4000)
-    close(drawn.latency.median(), 0.02, 0.002)
+    config = compose(["task.randomisation.latency=[0.01,0.05]"]).task.randomisation
+    close(Randomisation(config, robot).draw(random_numbers(4000)).latency.median(), 0.02, 0.002)
 
 
-def test_only_robots_that_restarted_are_redrawn():
-    driver = Driver("task.episode_length=1e5")
-    driver.env.prepare(0)
-    before = driver.env.variation.payload
+@pytest.mark.parametrize("engine", ENGINES)
+def test_only_robots_that_restarted_are_redrawn(engine):
+    driver = Driver(f"sim={engine}", "task.episode_length=1e5", "task.pushes.speed=0")
+    before = driver.env.state.variation.payload
     driver.place(2, quat=(0, 1, 0, 0))
-    driver.step(times=2)
-    driver.env.prepare(0)
-    assert (driver.env.variation.payload != before).flatten().nonzero().tolist() == [[2]]
+    driver.step(times=12 if engine == "genesis" else 2)  # which takes new masses every 0.24 s
+    assert (driver.env.state.variation.payload != before).flatten().nonzero().tolist() == [[2]]
+
+
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_reset_and_step_alone_give_every_episode_its_own_robot_start_and_command(engine):
+    drawn = ("task.commands.stand_chance=0", "task.commands.vx.zero_chance=0")
+    driver, seen = Driver(f"sim={engine}", "task.episode_length=0.02", *drawn), []
+    for _ in range(20):
+        state = driver.env.state
+        seen.append(torch.stack([state.variation.friction[:, 0], state.joint_pos[:, 0], state.command[:, 0]]))
+        driver.step(times=2)
+    assert [len(values.unique()) for values in torch.cat(seen, 1)] == [20 * 8] * 3
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -57,9 +66,10 @@ def test_e6_each_quantity_changes_the_motion(engine):
     """Envs 0 and 1 are nominal, and each later one differs in one quantity."""
     driver = Driver(f"sim={engine}", *QUIET, "task.randomisation.latency=[0,0.03]", f"num_envs={len(CHANGED) + 2}")
     state = driver.env.state_dict()
-    state["variation"]["latency"].zero_()
+    state["memory"]["variation.latency"].zero_()
+    state["memory"]["episode.sent_targets"][:] = driver.env.robot.default_joint_pos
     for env, (name, value) in enumerate(CHANGED.items(), 2):
-        state["variation"][name][env] = value
+        state["memory"][f"variation.{name}"][env] = value
     driver.env.load_state_dict(state)
     for env in range(driver.env.num_envs):
         driver.place(env, height=0.29, qvel=(0.5,))
@@ -73,9 +83,10 @@ def test_e6_each_quantity_changes_the_motion(engine):
     assert NOMINAL.keys() - CHANGED.keys() == {"imu_tilt", "gyro_bias"}  # these only change readings
 
 
-def test_sensor_errors_reach_the_actor_and_not_the_critic():
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_sensor_errors_reach_the_actor_and_not_the_critic(engine):
     errors = ["imu_tilt=[0.03,0.03]", "gyro_bias=[0.1,0.1]", "encoder_offset=[0.02,0.02]"]
-    driver = Driver(*QUIET, *(f"task.randomisation.{error}" for error in errors))
+    driver = Driver(f"sim={engine}", *QUIET, *(f"task.randomisation.{error}" for error in errors))
     close(driver.seen("projected_gravity"), [0.03, -0.03, -0.9991], 1e-4)
     close(driver.seen("base_ang_vel"), 0.1)
     close(driver.seen("joint_pos"), 0.02)
@@ -103,26 +114,32 @@ def test_pushes_come_at_their_rate_and_grow_with_the_ramp():
         assert torch.equal(driver.rollout["disturbed"][-5:], torch.stack(pushes).any(2))
 
 
+def through_delay(values, latency, dt):
+    """What the motors get in each physics step, [step, env], when `values` are sent one after another, after zeros."""
+    delay, received = DelayLine(0.02, dt, latency.max().item(), "cpu"), []
+    queue = delay.holding(torch.zeros_like(latency))
+    for value in values:
+        queue = delay.send(queue, torch.full_like(latency, value))
+        received.append(delay.received(queue, latency, torch.tensor(delay.steps)[:, None, None]))
+    return torch.cat(received)[..., 0]
+
+
 def test_e7_each_env_has_its_own_delay():
-    delay = DelayLine(torch.zeros(5, 1), 0.02, 0.01, 0.03)
-    latency = torch.tensor([[0], [0.005], [0.01], [0.02], [0.03]])
-    received = torch.cat([delay(torch.full((5, 1), value), latency) for value in (1.0, 3.0, 3.0)])
+    received = through_delay([1, 3, 3], torch.tensor([[0], [0.005], [0.01], [0.02], [0.03]]), 0.01)
     expected = [[1, 1, 3, 3, 3, 3], [0.5, 1, 2, 3, 3, 3], [0, 1, 1, 3, 3, 3], [0, 0, 1, 1, 3, 3], [0, 0, 0, 1, 1, 3]]
-    close(received[..., 0].T, expected)
+    close(received.T, expected)
 
 
 @given(st.floats(0, 0.1), st.sampled_from([0.02, 0.01, 0.005, 0.002]))
 def test_a_step_arrives_late_by_exactly_its_latency(latency, dt):
-    delay = DelayLine(torch.zeros(1, 1), 0.02, dt, latency)
-    received = torch.cat([delay(torch.ones(1, 1), torch.tensor([[latency]])) for _ in range(6)])
-    close((1 - received).sum() * dt, latency)
+    close((1 - through_delay([1] * 6, torch.tensor([[latency]]), dt)).sum() * dt, latency)
 
 
-def test_e7_after_a_reset_the_motors_hold_the_starting_pose(robot):
-    driver = Driver(*QUIET, "task.randomisation.latency=[0.02,0.02]", "task.episode_length=0.02")
-    step, targets = driver.env.sim.step, []
-    driver.env.sim.step = lambda target, *bounds: targets.append(target) or step(target, *bounds)
-    driver.step(1.0, times=3)  # an episode of one step, its reset, and the first step of the next
-    close(targets[0], robot.default_joint_pos)
-    close(targets[1], robot.default_joint_pos + 0.35)
-    close(targets[2], robot.default_joint_pos)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_e7_after_a_reset_the_motors_hold_the_starting_pose(engine):
+    """A robot starts in the air, where holding its pose takes no torque."""
+    driver = Driver(f"sim={engine}", *QUIET, "task.randomisation.latency=[0.02,0.02]", "task.episode_length=0.02")
+    for _ in range(2):
+        driver.step(1.0)  # an episode of one step, in which this action has not yet arrived
+        close(driver.env.state.joint_torque, 0, 0.01)
+        driver.step(1.0)

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 import pytest
 import torch
 
-from legged_rl.env.rewards import REWARDS
-from legged_rl.env.terms import REQUIRED
 from legged_rl.evaluate.report.history import read_history
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.model import load_robot
 from legged_rl.robot.scale import Scale
 from legged_rl.settings import compose
+from legged_rl.task.rewards import REWARDS
+from legged_rl.task.terms import REQUIRED
 from tests.support import Driver, close
 
 ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power")  # measured against what does not scale
@@ -30,18 +30,18 @@ def giant():
 
 def test_a_go1_takes_a_task_as_it_stands():
     env = Driver("task=vision").env
-    assert (env.robot.scale, env.task) == (Scale(), compose(["task=vision"]).task)
+    assert (env.robot.scale, env.task.config) == (Scale(), compose(["task=vision"]).task)
 
 
 def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
     env = Driver(*giant(), "task=vision").env
-    task = env.task
+    task = env.task.config
     assert (env.robot.scale, env.robot.contact_force) == (Scale(4, 10, 10), 10)
     assert (task.commands.vx.range, task.commands.yaw_rate.range) == ([-2.4, 2.4], [-1.2, 1.2])
     assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (1, 5.6, [-20, 45])
     assert task.camera.position == [1.08, 0, 0.12]
     plain = Driver(*giant(), "task.scale_to_robot=false").env
-    assert (plain.task.gait_frequency, plain.robot.scale) == (2.5, Scale())
+    assert (plain.task.config.gait_frequency, plain.robot.scale) == (2.5, Scale())
 
 
 def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from legged_rl.env.observations import DECLARATIONS, foot_scan, height_scan
-from legged_rl.env.randomisation import Variation
-from legged_rl.env.rewards import foot_clearance
-from legged_rl.env.state import State
 from legged_rl.settings import compose
 from legged_rl.sim import make_simulator
+from legged_rl.task.observations import DECLARATIONS, foot_scan, height_scan
+from legged_rl.task.randomisation import Variation
+from legged_rl.task.rewards import foot_clearance
+from legged_rl.task.state import State
 from legged_rl.terrain import Box, HeightMap, Terrain
 from tests.support import close, place
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from legged_rl.env.rewards import REWARDS
-from legged_rl.env.terminations import collapsed, tilted
 from legged_rl.errors import UserError
+from legged_rl.task.rewards import REWARDS
+from legged_rl.task.terminations import collapsed, tilted
 from tests.support import QUIET, Driver, close
 
 
@@ -112,10 +112,11 @@ def test_terminations(state):
     assert (collapsed(state, fraction=0.7), collapsed(state, fraction=0.6)) == (True, False)
 
 
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
 @pytest.mark.parametrize(("progress", "share"), [(0, -0.2), (0.2, -0.6), (1, -1)])
-def test_weights_ramp_and_the_sum_is_floored(progress, share):
+def test_weights_ramp_and_the_sum_is_floored(progress, share, engine):
     terms = ["task.rewards={alive:{weight:0.7},cost:{fn:alive,weight:-1,ramp_from:0.2}}", "task.ramp=0.4"]
-    driver = Driver("~task.rewards", *terms)
+    driver = Driver(f"sim={engine}", "~task.rewards", *terms)
     driver.env.prepare(progress)
     driver.step()
     close(driver.last("reward_terms"), [0.7, share])
@@ -136,8 +137,8 @@ def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot(task, pha
     env = driver.env
     for index in range(2):
         driver.place(index, height=0.29)
-    env.commands.value = torch.tensor([[0.5, 0.3, 0.7, *gait, *phases], [0.5, -0.3, -0.7, *gait, *mirrored_phases]])
-    env._phase = torch.tensor([[0.0], [0.5]])
+    commands = [[0.5, 0.3, 0.7, *gait, *phases], [0.5, -0.3, -0.7, *gait, *mirrored_phases]]
+    env.memory["command.value"], env.memory["episode.phase"] = torch.tensor(commands), torch.tensor([[0.0], [0.5]])
     for action in torch.randn(8, 12):
         driver.step(torch.stack([action, action @ env.mirrors["action"]]))
     straight, mirrored = driver.rollout.latest("observation")

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from legged_rl.env.gaits import GAIT_UNITS
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import Setting, contact_match, reached
 from legged_rl.evaluate.rig import Trace
 from legged_rl.evaluate.speed import Attempt, speed_results
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
+from legged_rl.task.gaits import GAIT_UNITS
 
 STEPS = 1001  # two seconds
 TIME = np.arange(STEPS) * 0.002

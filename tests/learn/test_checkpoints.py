@@ -59,8 +59,8 @@ def test_f7_loading_a_checkpoint_cannot_run_code(tmp_path):
 def test_a_newer_format_is_named_and_never_passed_over(tmp_path):
     checkpoints = Checkpoints(tmp_path)
     checkpoints.save(state(1))
-    checkpoints.save({"format_version": 2, "iteration": 2})
-    with pytest.raises(UserError, match=r"000002\.pt is from a newer legged-rl: it has format version 2.*Upgrade"):
+    checkpoints.save({"format_version": 99, "iteration": 2})
+    with pytest.raises(UserError, match=r"000002\.pt is from a newer legged-rl: it has format version 99.*Upgrade"):
         checkpoints.last_good()
 
 

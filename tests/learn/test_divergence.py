@@ -6,15 +6,16 @@ import pytest
 import torch
 
 from legged_rl.cli import main
-from legged_rl.env.observations import OBSERVATIONS
-from legged_rl.env.rewards import REWARDS
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.watchdog import causes
+from legged_rl.task.observations import OBSERVATIONS
+from legged_rl.task.rewards import REWARDS
 from tests.env.test_own import entry
 from tests.support import QUIET, TINY, Driver, make_learner, rows_of, spoil
 
+EAGER = "sim=mujoco"  # for terms that are spoilt as time goes on, which a kernel would not notice
 ENV_3 = (torch.arange(8) == 3).float()
 
 
@@ -36,15 +37,16 @@ def test_a_bad_term_costs_its_env_the_step_and_the_episode_and_touches_no_other(
     calm, broken = run(0), run(value)
     assert (~broken.rollout["valid"]).nonzero().tolist() == [[2, 3], [3, 3]]
     assert all(broken.rollout[name].double().abs().max() <= 1e9 for name in broken.rollout.schema)
-    assert not broken.rollout["observation"][4, 3, broken.env.observer.slices["last_action"]].any()
+    assert not broken.rollout["observation"][4, 3, broken.env.task.observer.slices["last_action"]].any()
     counts = {name: count for name, count in causes(broken.env.report(broken.rollout)).items() if count}
     assert counts == {f"{registry.kind} '{term}'": 1}
     assert torch.equal(broken.rollout["privileged"][:, ENV_3 == 0], calm.rollout["privileged"][:, ENV_3 == 0])
 
 
 @pytest.mark.parametrize("motors", [[], entry("actuator", "pd")])
-def test_a_bad_action_is_blamed_and_not_the_physics_that_it_breaks(motors):
-    driver = Driver(*QUIET, *motors)
+@pytest.mark.parametrize("engine", ["native", "mujoco"])
+def test_a_bad_action_is_blamed_and_not_the_physics_that_it_breaks(motors, engine):
+    driver = Driver(f"sim={engine}", *QUIET, *motors)
     driver.step((0 / (1 - ENV_3))[:, None])
     driver.step()
     assert driver.rollout["valid"].sum(1).tolist() == [7, 8]
@@ -65,7 +67,7 @@ def test_divergence_that_stays_names_what_went_first_and_leaves_the_last_good_ch
 ):
     with monkeypatch.context() as patch:
         going_bad(patch, range(3, 99))
-        assert main(["train", *TINY, f"iterations={iterations}", "checkpoint_every=1", f"out={tmp_path}"]) == 2
+        assert main(["train", *TINY, EAGER, f"iterations={iterations}", "checkpoint_every=1", f"out={tmp_path}"]) == 2
     message = capsys.readouterr().err
     assert "First, reward 'power' was not finite" in message and "goes on from iteration 2" in message
     assert (list(RunFolder(tmp_path).checkpoints.saved()), len(rows_of(tmp_path))) == ([1, 2], rows)
@@ -75,7 +77,7 @@ def test_divergence_that_stays_names_what_went_first_and_leaves_the_last_good_ch
 
 def test_divergence_that_passes_is_told_once_and_is_not_saved(tmp_path, monkeypatch, capsys):
     going_bad(monkeypatch, range(2, 6))
-    assert main(["train", *TINY, "iterations=7", "checkpoint_every=1", f"out={tmp_path}"]) == 0
+    assert main(["train", *TINY, EAGER, "iterations=7", "checkpoint_every=1", f"out={tmp_path}"]) == 0
     assert capsys.readouterr().out.count("Note: observation 'payload' was not finite") == 1
     assert list(RunFolder(tmp_path).checkpoints.saved()) == [1, 6, 7]
     assert rows_of(tmp_path)[2]["divergences/observation 'payload'"] == 64

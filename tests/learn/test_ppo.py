@@ -33,7 +33,7 @@ def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     ppo, agent, rollout = learner.ppo, learner.agent, learner.rollout
     for drift in range(4):
         agent.handover = drift / 4
-        learner.env.variation.gyro_bias.add_(drift)
+        learner.env.memory["variation.gyro_bias"] += drift
         learner.collect()
         with torch.no_grad():
             for batch in ppo.batches(rollout, ppo.targets(rollout)):
@@ -205,7 +205,7 @@ def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     learner = make_learner(*axes, "num_envs=64")
     metrics = learner.iterate()
     rollout, batch = learner.rollout, whole_batch(learner)
-    command = batch["observation"][:, -1, learner.env.observer.slices["command"]].double()
+    command = batch["observation"][:, -1, learner.env.task.observer.slices["command"]].double()
     cells = ((command + 1) / 2 * torch.tensor([51, 2, 51])).long()
     assert batch["bin"].dtype == torch.long
     assert torch.equal(batch["bin"], cells[:, 0] * 102 + cells[:, 1] * 51 + cells[:, 2])

@@ -9,10 +9,10 @@ import torch
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller
-from legged_rl.env.state import SENSOR_READINGS
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.task.state import SENSOR_READINGS
 from scripts.kill_and_resume import outcome, same
 from tests.support import TINY, close, make_learner, make_student, rows_of
 
@@ -99,7 +99,7 @@ def test_f5_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_
 def test_the_student_acts_and_the_teacher_labels_what_it_visits():
     learner = make_student(["model=gru"], "task.sensor_noise=0")
     learner.collect()
-    rollout, teacher, size = learner.rollout, learner.agent.teacher.actor, learner.env.observer.size
+    rollout, teacher, size = learner.rollout, learner.agent.teacher.actor, learner.env.task.observer.size
     assert torch.equal(rollout["teacher_observation"][..., :size], rollout["observation"])
     state = torch.zeros(8, teacher.state_size)
     for step in range(rollout.steps):
@@ -164,7 +164,7 @@ def test_l5_fine_tuning_starts_with_the_students_own_action(student, tmp_path, m
 
     monkeypatch.setattr(Learner, "collect", watch)
     assert main([*settings, "model=gru", "model.critic_memory.cell=lstm"]) == 0
-    actor = load_controller(RunFolder(student).config(), RunFolder(student).load_checkpoint())[1].actor
+    actor = load_controller(RunFolder(student).config(), RunFolder(student).load_checkpoint()).actor
     close(
         actor(first["observation"], state=torch.zeros(8, actor.state_size)).policy.mean.detach(), first["action_mean"]
     )

@@ -1,4 +1,4 @@
-"""One contract, held against both engines."""
+"""One contract, held against every engine."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim import Dynamics, make_simulator
 from legged_rl.terrain import Box, HeightField, Terrain
-from tests.support import ENGINES, close, place
+from tests.support import ENGINES, TERRAIN_ENGINES, close, place
 
 COUNT, DT = 4, 0.005
 ALL, FIRST = torch.ones(COUNT, dtype=torch.bool), torch.arange(COUNT) == 0
@@ -194,6 +194,7 @@ def test_the_trunk_collides_only_when_asked_to(engine, world, lands):
     assert ((now.base_pos[:, 2] - 0.057).abs() < 0.01).tolist() == [lands] * COUNT
 
 
+@pytest.mark.parametrize("engine", TERRAIN_ENGINES)
 def test_feet_rest_on_boxes_and_on_the_height_fields_triangles(engine):
     # The last two are in cells beside the raised node, where the other diagonal would be centimetres off.
     pos = torch.tensor([[4, -1, 1.32], [2, 0, 0.65], [0.5, 3.5, 0.7], [-0.5, 3.5, 0.75]])
@@ -214,4 +215,4 @@ def test_readings_are_not_overwritten_and_a_saved_state_goes_on_alike(engine):
     expected = hold(sim, 0.1)
     assert all(torch.equal(getattr(before, name), copy) for name, copy in copies.items())
     sim.load_state_dict(saved)
-    close(hold(sim, 0.1).joint_pos, expected.joint_pos, 0 if engine == "mujoco" else 1e-3)
+    close(hold(sim, 0.1).joint_pos, expected.joint_pos, 1e-3 if engine == "genesis" else 0)

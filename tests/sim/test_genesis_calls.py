@@ -38,7 +38,7 @@ def spied():
 
 def test_steps_with_resets_and_pushes_use_only_sync_free_calls(spied):
     driver, calls = spied
-    calls.clear()
+    calls.clear()  # these steps come before the first redraw of the dynamics, which may wait
     with NoSyncingCalls():  # this also watches what Genesis does in torch inside those calls
         driver.step(times=8)
     assert not driver.rollout["valid"].all()

@@ -7,7 +7,7 @@ import torch
 
 from legged_rl.env import make_env
 from legged_rl.settings import compose
-from tests.support import ENGINES, QUIET, close, place
+from tests.support import QUIET, TERRAIN_ENGINES, close, place
 
 COUNT = 48
 
@@ -29,7 +29,7 @@ def scatter(env, seed):
     place(env.sim, env.robot, pos=position)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", TERRAIN_ENGINES)
 def test_feet_come_to_rest_on_the_ground_of_the_look_up(engine):
     env = built(engine)
     robot, limit = env.robot, env.robot.torque_limit.repeat(COUNT, 1)
@@ -51,7 +51,7 @@ def test_the_camera_gives_the_same_image_in_both_engines():
     images = []
     for env in map(built, ("mujoco", "genesis")):
         scatter(env, 0)
-        env.camera.follow(env.sim.read(), torch.ones(COUNT, dtype=torch.bool))
-        images.append(env.camera.frame(torch.zeros(COUNT)))
+        camera = env.task.camera
+        images.append(camera.frame(env.ground, camera.holding(env.sim.read()), torch.zeros(COUNT)))
     assert images[0].std(0).min() > 0.02
     close(*images)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from legged_rl.evaluate.suite import nominal_tracking, suite_robot
 from legged_rl.importer import examine
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose, load_config
-from legged_rl.sim import make_simulator
+from legged_rl.sim import Dynamics, make_simulator
 from legged_rl.terrain import Terrain
 from tests.robots import dog, hexapod, mjcf_scene, saved
 from tests.support import QUIET, TINY, Driver, close, make_learner
@@ -105,6 +106,7 @@ def test_a_lopsided_robot_trains_without_symmetry(tmp_path, capsys):
     [
         ("<worldbody>", '<include file="other.xml"/><worldbody>', "not <include>"),
         ('<freejoint name="root" />', "", "one body with a free joint"),
+        ('<body name="FR_hip"', '<body gravcomp="1" name="FR_hip"', "gravcomp, which sim=native does not model"),
         ("</worldbody>", "", "cannot be read"),
         ('"radian"', '"degree"', 'needs angle="radian"'),
         ("feet: [FR_foot,", "feet: ['*_toe',", "unknown body '\\*_toe'"),
@@ -117,15 +119,17 @@ def test_a_bad_edit_is_named(old, new, cause, tmp_path):
         make_env(compose([f"robot={path}", "num_envs=2"]))
 
 
-@pytest.mark.genesis
+@pytest.mark.parametrize("other", ["native", pytest.param("genesis", marks=pytest.mark.genesis)])
 @pytest.mark.parametrize("kind", ["urdf", "mjcf"])
-def test_both_engines_move_an_imported_robot_alike(kind, tmp_path):
+def test_each_engine_moves_an_imported_robot_as_mujoco_does(kind, other, tmp_path):
     robot = load_robot(examine(saved(tmp_path, hexapod()) if kind == "urdf" else mjcf_scene(tmp_path)).config)
     target = robot.default_joint_pos + 0.06 * torch.rand(len(robot.kp))
     ends = []
-    for engine in ("mujoco", "genesis"):
+    for engine in ("mujoco", other):
         physics = compose([f"sim={engine}", "sim.dt=0.005", "sim.collisions=all"]).sim
         sim, limit = make_simulator(physics, robot, Terrain(), 2, "cpu"), robot.torque_limit.repeat(2, 1)
+        nominal = Dynamics.nominal(robot, 2)  # stiffer, since a robot that slowly topples would magnify any difference
+        sim.set_dynamics(torch.ones(2, dtype=torch.bool), replace(nominal, kp=2 * nominal.kp, kd=2 * nominal.kd))
         assert not sim.step(target.expand(300, 2, -1), -limit, limit).any()
         ends.append(sim.read())
     close(ends[1].joint_pos, ends[0].joint_pos, 0.03)

@@ -27,11 +27,16 @@ def machine(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("gpu", "settings", "chosen"),
     [
-        (False, [], ("mujoco", "cpu", "feet")),
-        (True, [], ("genesis", "cuda", "all")),
+        (False, [], ("native", "cpu", "feet")),
+        (False, ["task=rough"], ("mujoco", "cpu", "all")),
+        (False, ["terrain=rough"], ("mujoco", "cpu", "feet")),
+        (False, ["task=rough", "terrain=flat"], ("native", "cpu", "all")),
+        (False, ["sim.line_search_iterations=20"], ("mujoco", "cpu", "feet")),
+        (True, [], ("native", "cuda", "all")),
+        (True, ["task=vision"], ("genesis", "cuda", "all")),
         (True, ["sim=mujoco"], ("mujoco", "cuda", "all")),
-        (True, ["preset=cpu"], ("genesis", "cuda", "feet")),
-        (True, ["device=cpu"], ("mujoco", "cpu", "feet")),
+        (True, ["preset=cpu"], ("native", "cuda", "feet")),
+        (True, ["device=cpu"], ("native", "cpu", "feet")),
     ],
 )
 def test_engine_and_preset_follow_the_device(machine, capsys, gpu, settings, chosen):
@@ -63,9 +68,7 @@ def test_a_gpu_that_torch_cannot_use_exits_2_unless_declined(machine, monkeypatc
     machine(gpu=True)
     assert main(["train"]) == 2
     message = capsys.readouterr().err
-    assert all(
-        part in message for part in ("it is broken", "CUDA build of torch", "sim=mujoco device=cuda", "device=cpu")
-    )
+    assert all(part in message for part in ("it is broken", "CUDA build of torch", "device=cpu"))
     assert main(["train", "--cfg", "job", "device=cpu"]) == 0
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert main(["train", "--cfg", "job"]) == 0

@@ -145,6 +145,7 @@ def test_while_a_run_trains_no_other_command_writes_it(run, tmp_path, before_ite
     ("change", "reason", "steps"),
     [
         ("num_envs=12", "num_envs was 8", 96),
+        ("sim=mujoco", "the engine is another", 64),
         pytest.param("sim=genesis", "the engine is another", 64, marks=pytest.mark.genesis),
     ],
 )
@@ -152,7 +153,7 @@ def test_a_run_resumes_elsewhere_and_back_and_says_what_is_lost(change, reason, 
     assert main(["train", f"resume={run.path}", "iterations=5", change, "algo.precision=float32"]) == 0
     assert f"Not carried over: the episodes under way, since {reason}" in capsys.readouterr().out
     assert run.config().sim.solver_iterations == (25 if "genesis" in change else 4)
-    assert main(["train", f"resume={run.path}", "iterations=6", "sim=mujoco", "num_envs=8"]) == 0
+    assert main(["train", f"resume={run.path}", "iterations=6", "sim=native", "num_envs=8"]) == 0
     rows = rows_of(run.path)
     assert [row["steps"] for row in rows[3:]] == [256, 256 + steps, 320 + steps]
     assert rows[-1]["curriculum"] >= rows[3]["curriculum"] > rows[0]["curriculum"]
@@ -163,25 +164,31 @@ def test_with_other_envs_all_that_was_learnt_carries_over_and_robots_stand_on_th
     rough = ["task=rough", "model=gru", "terrain.levels=4", "terrain.start_level=0"]
     old, new = make_learner(*rough, "num_envs=20"), make_learner(*rough, "num_envs=50")
     old.iterate()
-    old.env.levels.level = old.env.levels.kind % 4
+    old.env.memory["tile.level"] = old.env.levels.kind % 4
     state = old.state_dict()
     state["random"]["cuda"] = torch.zeros(16, dtype=torch.uint8)
     notes = new.load_state_dict(state)
     assert [note.partition(",")[0] for note in notes] == ["the random numbers", "the episodes under way"]
     loaded, levels = new.state_dict(), new.env.levels
     assert all(same(loaded[key], state[key]) for key in ("model", "optimiser", "iteration", "steps"))
-    assert torch.equal(levels.level, levels.kind % 4) and levels.level.max() == 3
-    assert not levels.crossed(new.env.state).any()
+    tile = new.env.memory.read().tile
+    assert torch.equal(tile.level, levels.kind % 4) and tile.level.max() == 3
+    assert not levels.crossed(tile, new.env.state).any()
     assert not new.rollout.latest("actor_state").any()
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("bins: 7", "bins: 8"), ("tiles: {}", "tiles: {flat: {share: 1, size: [0, 0]}}")]
+    ("old", "new", "cause"),
+    [
+        ("bins: 7", "bins: 8", "undo the edit"),
+        ("latency: [0.0, 0.03]", "latency: [0.0, 0.05]", "undo the edit"),
+        ("tiles: {}", "tiles: {flat: {share: 1, size: [0, 0]}}", "only flat ground"),
+    ],
 )
-def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, run, capsys):
+def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run, capsys):
     run.config_file.write_text(run.config_file.read_text().replace(old, new))
     assert main(["train", f"resume={run.path}", "iterations=5"]) == 2
-    assert "undo the edit" in capsys.readouterr().err
+    assert cause in capsys.readouterr().err
 
 
 def test_another_seed_gives_other_numbers(trained_run, tmp_path):

@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from legged_rl.env.gaits import VELOCITY_UNITS
 from legged_rl.evaluate.report.history import History
 from legged_rl.evaluate.report.tour import Tour
 from legged_rl.evaluate.rig import PHYSICS_DT
+from legged_rl.task.gaits import VELOCITY_UNITS
 
 WIDTH = 10  # inches
 MAX_POINTS = 500  # on a line

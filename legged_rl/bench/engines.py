@@ -1,0 +1,77 @@
+"""The whole env step on each engine, beside engines that only step the physics."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+
+import torch
+
+from legged_rl.bench.bare import ACTION_STD, ROBOTS, STEPS, BareBatch
+from legged_rl.bench.timing import median_seconds
+from legged_rl.config import Config
+from legged_rl.env import make_env
+from legged_rl.rollout import Rollout
+from legged_rl.settings import compose
+
+EVERY_SHAPE = ("sim.dt=0.005", "sim.collisions=all", "sim.lagged_feet=false")  # as the bare reference steps
+FEET = ("sim.dt=0.01", "sim.collisions=feet")  # as the `cpu` preset does
+
+
+def go1_config(engine: str, physics: Sequence[str], device: str) -> Config:
+    config = compose([f"sim={engine}", *physics, f"device={device}", f"num_envs={ROBOTS}"])
+    assert isinstance(config, Config)
+    return config
+
+
+class SteppedEnv:
+    """`task=flat` at full strength, under the bare reference's random actions. A call fills one rollout."""
+
+    def __init__(self, config: Config) -> None:
+        torch.manual_seed(0)
+        self.env = env = make_env(config)
+        self.rollout = Rollout(env.schema, STEPS, env.num_envs, env.device)
+        self._actions = ACTION_STD * torch.randn(STEPS, env.num_envs, env.action_size, device=env.device)
+        env.reset(self.rollout.start())
+
+    def __call__(self) -> None:
+        self.rollout.carry_over()
+        for action in self._actions:
+            self.env.step(action, self.rollout.slot())
+            self.rollout.advance()
+
+    def on_one_thread(self) -> None:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        self()
+        torch.set_num_threads(threads)
+
+
+def compare_engines(device: str, others: Sequence[str], seconds: float) -> dict[str, float]:
+    """Steps a second. `others` are the engines to measure beside ours, which may include `mujoco_warp`."""
+    contenders: dict[str, Callable[[], object]] = {"bare": BareBatch()}
+    for name, physics in (("native", EVERY_SHAPE), ("native_feet", FEET)):
+        contenders[name] = stepped = SteppedEnv(go1_config("native", physics, device))
+        if device == "cpu":
+            contenders[f"{name}_one_thread"] = stepped.on_one_thread
+    for name in others:
+        if name == "mujoco_warp":
+            from legged_rl.bench.warp import BareWarp
+
+            contenders[name] = BareWarp(device)
+        else:
+            contenders[name] = SteppedEnv(go1_config(name, EVERY_SHAPE, device))
+    taken = median_seconds(contenders, seconds * len(contenders))
+    return {name: ROBOTS * STEPS / own for name, own in taken.items()}
+
+
+def has_warp() -> bool:
+    return find_spec("mujoco_warp") is not None
+
+
+def build_seconds(physics: Sequence[str], device: str, cache: str) -> float:
+    """From a config to an env that is ready to step, with this folder as the cache. Give it a process of its own."""
+    os.environ["XDG_CACHE_HOME"] = cache
+    config, started = go1_config("native", physics, device), time.perf_counter()
+    make_env(config)
+    return time.perf_counter() - started

@@ -1,0 +1,23 @@
+"""A torch function of one env becomes CPU vector code or PTX. Nothing here knows of robots.
+
+`trace` and `operations` turn the function into a `graph` of scalars, `stages` cuts that into kernels, `emit` prints
+them as LLVM IR, and `cpu` or `cuda` runs them. A `Program` does all of this on its first call.
+"""
+
+from legged_rl.compiler.control import inline_or_beside, live, repeat, when
+from legged_rl.compiler.program import Program, target_for
+from legged_rl.compiler.table import Table
+from legged_rl.compiler.tree import PerEnv, map_tensors, named_tensors
+
+__all__ = [
+    "PerEnv",
+    "Program",
+    "Table",
+    "inline_or_beside",
+    "live",
+    "map_tensors",
+    "named_tensors",
+    "repeat",
+    "target_for",
+    "when",
+]

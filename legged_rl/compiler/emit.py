@@ -1,0 +1,284 @@
+"""A kernel as LLVM IR. With a width of 1 it is for one env, and otherwise for a vector with an env in each lane."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from legged_rl.compiler.graph import BOOL, FLOAT, INT, LONG, Branch, Buffer, Layout, Loop, Statement, Value
+from legged_rl.compiler.stages import Kernel
+
+INSTRUCTIONS = {"product": "fmul"} | {
+    name: name
+    for name in ("fadd", "fsub", "fmul", "fdiv", "fneg", "add", "sub", "mul", "sdiv", "and", "or", "xor", "shl", "ashr")
+}
+INTRINSICS = ("fma", "sqrt", "fabs", "copysign", "floor", "ceil", "trunc", "rint")
+STORED = {FLOAT: FLOAT, INT: INT, LONG: LONG, BOOL: "i8"}  # each kind's type in memory
+BYTES = {FLOAT: 4, INT: 4, LONG: 8, BOOL: 1}
+QUAD = 4  # columns that are turned into rows together. Shuffles within 128 bits are cheap on every vector unit
+
+
+class Emitter:
+    """Prints the kernel's body. The function around it provides `%env`, the first env, `%count`, that of all envs, and
+    `%tensor0` and so on, the addresses of `tensors`.
+
+    No instruction has a fast-math flag, so every target computes the same bits, and NaN stays visible.
+    """
+
+    def __init__(self, kernel: Kernel, width: int, block: int) -> None:
+        self._width, self._block = width, block
+        self._lines: list[str] = []
+        self._allocations: list[str] = []
+        self._declarations: dict[str, None] = {}
+        self._count = 0  # of the names given out
+        self._constants: dict[Value, str] = {}
+        buffers = kernel.buffers()
+        self.tensors = [buffer for buffer in buffers if buffer.layout is not Layout.LOCAL]
+        self._left = self._emit("sub i64 %count, %env")
+        self._bases = {buffer: self._base(buffer) for buffer in buffers}
+        self._statements(kernel.body)
+        self.body, self.allocations = "\n".join(self._lines), "\n".join(self._allocations)
+        self.declarations = "\n".join(self._declarations)
+
+    def _emit(self, instruction: str) -> str:
+        name = self._name()
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def _name(self) -> str:
+        self._count += 1
+        return f"%t{self._count}"
+
+    def _label(self, name: str) -> None:
+        self._lines.append(f"{name[1:]}:")
+
+    def _vector(self, scalar: str) -> str:
+        return f"<{self._width} x {scalar}>" if self._width > 1 else scalar
+
+    def _operand(self, value: Value) -> str:
+        if value.operation != "constant":
+            return f"%v{value.number}"
+        if value not in self._constants:
+            text = str(value.detail)
+            if value.kind == FLOAT:  # LLVM writes a float as the bits of the double that equals it
+                with np.errstate(over="ignore"):
+                    text = f"0x{struct.pack('>d', np.float32(value.detail)).hex()}"
+            self._constants[value] = f"splat ({value.kind} {text})" if self._width > 1 else text
+        return self._constants[value]
+
+    def _typed(self, value: Value) -> str:
+        return f"{self._vector(value.kind)} {self._operand(value)}"
+
+    def _call(self, result: str, name: str, *arguments: tuple[str, str]) -> str:
+        self._declarations[f"declare {result} @llvm.{name}({', '.join(kind for kind, _ in arguments)})"] = None
+        return f"call {result} @llvm.{name}({', '.join(map(' '.join, arguments))})"
+
+    def _allocate(self, scalar: str, count: int) -> str:
+        name = self._name()
+        self._allocations.append(f"{name} = alloca [{count} x {scalar}], align {4 * max(self._width, 2)}")
+        return name
+
+    def _base(self, buffer: Buffer) -> str:
+        """The address of the first env's first element."""
+        if buffer.layout is Layout.LOCAL:
+            return self._allocate(STORED[buffer.kind], buffer.size * self._width)
+        tensor = f"%tensor{self.tensors.index(buffer)}"
+        if buffer.layout is Layout.SHARED:
+            return tensor
+        if buffer.layout is Layout.ROWS or self._block == self._width:
+            offset = self._emit(f"mul i64 %env, {buffer.size}")
+        else:
+            lane = self._emit(f"urem i64 %env, {self._block}")
+            first = self._emit(f"mul i64 {self._emit(f'sub i64 %env, {lane}')}, {buffer.size}")
+            offset = self._emit(f"add i64 {first}, {lane}")
+        return self._element(buffer, tensor, offset)
+
+    def _element(self, buffer: Buffer, base: str, offset: int | str) -> str:
+        return self._emit(f"getelementptr {STORED[buffer.kind]}, ptr {base}, i64 {offset}")
+
+    def _statements(self, body: Sequence[Statement]) -> None:
+        for statement in body:
+            if isinstance(statement, Loop):
+                self._loop(statement)
+            elif isinstance(statement, Branch):
+                self._branch(statement)
+            else:
+                assert isinstance(statement, Value)
+                if statement.kind:
+                    instruction = self._instruction(statement)
+                    self._lines.append(f"%v{statement.number} = {instruction}")
+                else:
+                    getattr(self, f"_{statement.operation}")(*statement.detail, *statement.operands)
+
+    def _loop(self, loop: Loop) -> None:
+        before, top, bottom, after, following = (self._name() for _ in range(5))
+        self._jump(before)
+        self._jump(top)
+        done = self._emit(f"phi i32 [0, {before}], [{following}, {bottom}]")
+        self._statements(loop.body)
+        self._jump(bottom)
+        self._lines.append(f"{following} = add i32 {done}, 1")
+        self._lines.append(f"br i1 {self._emit(f'icmp slt i32 {following}, {loop.count}')}, label {top}, label {after}")
+        self._label(after)
+
+    def _jump(self, label: str) -> None:
+        self._lines.append(f"br label {label}")
+        self._label(label)
+
+    def _branch(self, branch: Branch) -> None:
+        lanes = self._emit(f"bitcast {self._typed(branch.condition)} to i{self._width}")
+        after = self._rarely(self._emit(f"icmp ne i{self._width} {lanes}, 0"))
+        self._statements(branch.body)
+        self._jump(after)
+
+    def _rarely(self, condition: str) -> str:
+        """Opens a block that lies out of the usual way. Returns the label that closes it."""
+        inside, after = self._name(), self._name()
+        self._declarations['!0 = !{!"branch_weights", i32 1, i32 20}'] = None
+        self._lines.append(f"br i1 {condition}, label {inside}, label {after}, !prof !0")
+        self._label(inside)
+        return after
+
+    def _instruction(self, value: Value) -> str:
+        operation, operands, result = value.operation, value.operands, self._vector(value.kind)
+        if operation in INSTRUCTIONS:
+            return f"{INSTRUCTIONS[operation]} {result} {', '.join(map(self._operand, operands))}"
+        if operation in INTRINSICS:
+            name = f"{operation}.{f'v{self._width}' * (self._width > 1)}f32"
+            return self._call(result, name, *((result, self._operand(operand)) for operand in operands))
+        if operation == "select":
+            return f"select {', '.join(map(self._typed, operands))}"
+        if operation == "compare":
+            left, right = operands
+            return f"{_comparison(value.detail, left.kind)} {self._typed(left)}, {self._operand(right)}"
+        if operation == "bitcast":
+            return f"bitcast {self._typed(operands[0])} to {result}"
+        if operation == "cast":
+            converted = f"{_conversion(operands[0].kind, value.kind)} {self._typed(operands[0])} to {result}"
+            # To LLVM a float that fits no integer is poison, which would void the clamp on an index made from it.
+            return f"freeze {result} {self._emit(converted)}" if operands[0].kind == FLOAT else converted
+        stored = self._vector(STORED[value.kind])
+        loaded = getattr(self, f"_{operation}")(*value.detail, *operands)
+        return f"icmp ne {stored} {self._emit(loaded)}, zeroinitializer" if value.kind == BOOL else loaded
+
+    def _load(self, buffer: Buffer, index: int) -> str:
+        scalar = STORED[buffer.kind]
+        if self._width == 1 or buffer.layout in (Layout.BLOCKED, Layout.LOCAL):
+            return f"load {self._vector(scalar)}, ptr {self._address(buffer, index)}, align {BYTES[buffer.kind]}"
+        if buffer.layout is Layout.SHARED:
+            return self._splat(scalar, self._emit(f"load {scalar}, ptr {self._address(buffer, index)}"))
+        last = self._emit(f"sub i64 {self._left}, 1")  # spare lanes read the last env's row
+        rows = [
+            self._emit(self._call(LONG, "smin.i64", (LONG, last), (LONG, str(lane)))) for lane in range(self._width)
+        ]
+        offsets = [self._emit(f"mul i64 {row}, {buffer.size}") for row in rows]
+        return self._collect(buffer, self._address(buffer, index), offsets)
+
+    def _gather(self, buffer: Buffer, _: int, offset: Value) -> str:
+        offsets = [self._emit(f"sext i32 {lane} to i64") for lane in self._lanes(INT, self._operand(offset))]
+        return self._collect(buffer, self._bases[buffer], offsets)
+
+    def _collect(self, buffer: Buffer, base: str, offsets: Sequence[str]) -> str:
+        """A vector of the elements at these offsets."""
+        scalar = STORED[buffer.kind]
+        loads = [f"load {scalar}, ptr {self._element(buffer, base, offset)}" for offset in offsets]
+        if self._width == 1:
+            return loads[0]
+        vector, result = self._vector(scalar), "poison"
+        for lane, load in enumerate(loads):
+            result = self._emit(f"insertelement {vector} {result}, {scalar} {self._emit(load)}, i32 {lane}")
+        return f"bitcast {vector} {result} to {vector}"  # an instruction that only gives it its name
+
+    def _store(self, buffer: Buffer, index: int, value: Value) -> None:
+        self._write(self._vector(STORED[buffer.kind]), self._as_stored(value), buffer, self._address(buffer, index))
+
+    def _scatter(self, buffer: Buffer, _: int, offset: Value, value: Value) -> None:
+        scalar = STORED[buffer.kind]
+        pairs = zip(self._lanes(INT, self._operand(offset)), self._lanes(scalar, self._as_stored(value)), strict=True)
+        for lane, (place, number) in enumerate(pairs):
+            after = self._rarely(self._emit(f"icmp sgt i64 {self._left}, {lane}"))  # not for a spare lane
+            place = self._emit(f"sext i32 {place} to i64")
+            self._write(scalar, number, buffer, self._element(buffer, self._bases[buffer], place))
+            self._jump(after)
+
+    def _store_rows(self, buffer: Buffer, _: int, *values: Value) -> None:
+        """All of a result. A last vector with spare lanes writes to the stack, and its real rows are copied."""
+        if self._width == 1:
+            for index, value in enumerate(values):
+                self._store(buffer, index, value)
+            return
+        scalar, size, width = STORED[buffer.kind], buffer.size, self._width
+        partial, spare = self._emit(f"icmp slt i64 {self._left}, {width}"), self._allocate(scalar, size * width)
+        base = self._emit(f"select i1 {partial}, ptr {spare}, ptr {self._bases[buffer]}")
+        columns = [self._as_stored(value) for value in values]
+        if size == 1:
+            self._write(self._vector(scalar), columns[0], buffer, base)
+        elif size < QUAD:
+            for index, column in enumerate(columns):
+                for lane, number in enumerate(self._lanes(scalar, column)):
+                    self._write(scalar, number, buffer, self._element(buffer, base, lane * size + index))
+        else:
+            for first in [*range(0, size - QUAD, QUAD), size - QUAD]:  # the last four may overlap those before
+                for lane, piece in self._transposed(scalar, columns[first : first + QUAD]):
+                    self._write(f"<{QUAD} x {scalar}>", piece, buffer, self._element(buffer, base, lane * size + first))
+        after = self._rarely(partial)
+        length = self._emit(f"mul i64 {self._left}, {size * BYTES[buffer.kind]}")
+        arguments = ("ptr", self._bases[buffer]), ("ptr", spare), (LONG, length), (BOOL, "false")
+        self._lines.append(self._call("void", "memcpy.inline.p0.p0.i64", *arguments))
+        self._jump(after)
+
+    def _transposed(self, scalar: str, columns: Sequence[str]) -> list[tuple[int, str]]:
+        """Each lane, with its four numbers of the four columns."""
+        vector, width = self._vector(scalar), self._width
+
+        def shuffle(a: str, b: str, lanes: Sequence[int]) -> str:
+            mask = ", ".join(f"i32 {lane}" for lane in lanes)
+            return self._emit(f"shufflevector {vector} {a}, {vector} {b}, <{len(lanes)} x i32> <{mask}>")
+
+        def in_each_quad(a: str, b: str, *lanes: int) -> str:
+            return shuffle(a, b, [first + lane for first in range(0, width, QUAD) for lane in lanes])
+
+        pieces = []
+        for half in (0, 2):
+            left, right = (
+                in_each_quad(columns[k], columns[k + 1], half, width + half, half + 1, width + half + 1) for k in (0, 2)
+            )
+            for pair in (0, 2):
+                rows = in_each_quad(left, right, pair, pair + 1, width + pair, width + pair + 1)
+                for first in range(0, width, QUAD):
+                    pieces.append((first + half + pair // 2, shuffle(rows, "poison", range(first, first + QUAD))))
+        return pieces
+
+    def _address(self, buffer: Buffer, index: int) -> str:
+        stride = {Layout.BLOCKED: self._block, Layout.LOCAL: self._width}.get(buffer.layout, 1)
+        return self._element(buffer, self._bases[buffer], index * stride)
+
+    def _write(self, kind: str, value: str, buffer: Buffer, address: str) -> None:
+        self._lines.append(f"store {kind} {value}, ptr {address}, align {BYTES[buffer.kind]}")
+
+    def _as_stored(self, value: Value) -> str:
+        if value.kind != BOOL:
+            return self._operand(value)
+        return self._emit(f"zext {self._typed(value)} to {self._vector(STORED[BOOL])}")
+
+    def _lanes(self, scalar: str, vector: str) -> list[str]:
+        if self._width == 1:
+            return [vector]
+        return [self._emit(f"extractelement {self._vector(scalar)} {vector}, i32 {n}") for n in range(self._width)]
+
+    def _splat(self, scalar: str, number: str) -> str:
+        vector = self._vector(scalar)
+        first = self._emit(f"insertelement {vector} poison, {scalar} {number}, i32 0")
+        return f"shufflevector {vector} {first}, {vector} poison, {self._vector(INT)} zeroinitializer"
+
+
+def _comparison(relation: str, kind: str) -> str:
+    if kind == FLOAT:
+        return f"fcmp {'u' if relation == 'ne' else 'o'}{relation}"
+    return f"icmp {'' if relation in ('eq', 'ne') else 'u' if kind == BOOL else 's'}{relation}"
+
+
+def _conversion(source: str, target: str) -> str:
+    if FLOAT in (source, target):
+        return "fptosi" if source == FLOAT else "uitofp" if source == BOOL else "sitofp"
+    return "zext" if source == BOOL else "sext" if target == LONG else "trunc"

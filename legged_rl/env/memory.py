@@ -1,0 +1,56 @@
+"""All that an env remembers, apart from its physics. A checkpoint saves whatever is declared here."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from legged_rl.compiler import PerEnv
+from legged_rl.task.commands import Command
+from legged_rl.task.curriculum import running_totals
+from legged_rl.task.levels import Tile
+from legged_rl.task.randomisation import Variation
+
+
+@dataclass(frozen=True)
+class Episode(PerEnv):
+    """What begins anew with each episode."""
+
+    action: Tensor  # [env, joint], the last one, after its limit
+    previous_action: Tensor
+    phase: Tensor  # [env, 1], of the gait clock, in cycles
+    steps_left: Tensor  # [env]
+    settling: Tensor  # [env], s for which the tracking errors are still left out of the metrics
+    sent_targets: Tensor  # [env, age, joint], the delay line's queue
+    actuator_history: Tensor | None
+
+
+@dataclass(frozen=True)
+class Memory(PerEnv):
+    episode: Episode
+    command: Command
+    variation: Variation
+    ended: Tensor  # [env]: the episode ended on the last step, so the next one only resets
+    redraw_due: Tensor  # [env]: an episode has begun since the variation was drawn
+    random_seeds: Tensor  # [env, 2]
+    tile: Tile | None  # on terrain
+    camera_poses: Tensor | None  # [env, age, 7], newest first
+
+
+@dataclass(frozen=True)
+class Schedules:
+    """What all envs share, and changes during a run. Each tensor changes in place, so a kernel sees it."""
+
+    ramp: Tensor  # [1], from 0 to 1
+    bin_weights: Tensor  # [bin]
+    bin_totals: Tensor  # [bin + 1], the sum of the weights before each bin
+    bin_successes: Tensor  # [bin + 1], 1 where a command succeeded since the bins last widened. Failures go in the last
+
+    @staticmethod
+    def at_start(bin_weights: Tensor) -> "Schedules":
+        totals = running_totals(bin_weights)
+        return Schedules(bin_weights.new_ones(1), bin_weights.clone(), totals, torch.zeros_like(totals))
+
+    def set_bin_weights(self, weights: Tensor) -> None:
+        self.bin_weights.copy_(weights)
+        self.bin_totals.copy_(running_totals(self.bin_weights))

@@ -1,0 +1,52 @@
+"""Checkpoints of earlier format versions, in today's form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+
+def _from_version_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 keeps all that a robot's env remembers under `memory` and `schedules`."""
+
+    def rank(own: dict[str, Any]) -> dict[str, Any]:
+        return own | {"env": _env_from_version_1(own["env"], own.get("random", {}).get("cpu"))}
+
+    others = {"other_ranks": [rank(own) for own in checkpoint["other_ranks"]]} if "other_ranks" in checkpoint else {}
+    return rank(checkpoint) | others
+
+
+def _env_from_version_1(env: dict[str, Any], random_state: Tensor | None) -> dict[str, Any]:
+    if not env:  # a Gymnasium env's
+        return env
+    commands, weights = env["commands"], env["commands"]["weights"]
+    if random_state is None:  # weights alone, with the curriculum that they were trained to
+        return {"schedules": {"bin_weights": weights}}
+    generator = torch.Generator().set_state(random_state)
+    memory = {
+        **{f"episode.{name}": env[name] for name in ("action", "phase", "steps_left", "settling")},
+        "episode.previous_action": env["action"],  # it was not saved, and the next step replaces it
+        "episode.sent_targets": env["delay"].transpose(0, 1),
+        **{f"command.{name}": commands[name] for name in ("value", "bin", "time_left", "margin")},
+        **{f"variation.{name}": value for name, value in env["variation"].items()},
+        "ended": env["ended"],
+        "redraw_due": env["restarted"],
+        "random_seeds": torch.randint(-(2**31), 2**31, (len(env["ended"]), 2), generator=generator, dtype=torch.int32),
+        **{f"tile.{name}": value for name, value in env["levels"].items()},
+    }
+    for old, new in (("actuator", "episode.actuator_history"), ("camera", "camera_poses")):
+        if env.get(old) is not None:
+            memory[new] = env[old].transpose(0, 1)
+    schedules = {
+        "ramp": torch.ones(1),  # set before each rollout
+        "bin_weights": weights,
+        "bin_totals": pad(weights.cumsum(0), (1, 0)),
+        "bin_successes": pad(commands["successes"], (0, 1)),
+    }
+    return {"sim": env["sim"], "memory": memory, "schedules": schedules}
+
+
+# Each takes a checkpoint of its version to the next.
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_version_1}

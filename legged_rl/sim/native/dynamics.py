@@ -1,0 +1,93 @@
+"""One physics step of a robot on level ground at z = 0."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from legged_rl.compiler.graph import Buffer, Graph
+from legged_rl.compiler.maths import clamp, where
+from legged_rl.config import SimConfig
+from legged_rl.sim.native.algebra import ZERO, Vector, constant, rotation_matrix, turned, vector
+from legged_rl.sim.native.composite_bodies import mass_matrix
+from legged_rl.sim.native.constraints import Contact, JointRow, lowest_point
+from legged_rl.sim.native.factorisation import Factor
+from legged_rl.sim.native.kinematics import forward_kinematics, jacobian, placed_masses, position, velocity
+from legged_rl.sim.native.newton_euler import bias_forces
+from legged_rl.sim.native.solver import rounds, solve
+from legged_rl.sim.native.tree import BASE_DOFS, Tree
+
+
+def physics_step(
+    graph: Graph,
+    tree: Tree,
+    config: SimConfig,
+    motion: Mapping[str, Buffer],
+    dynamics: Mapping[str, Buffer],
+    target: Vector,
+    min_torque: Vector,
+    max_torque: Vector,
+) -> None:
+    """Moves `motion` on by semi-implicit Euler. Damping is implicit, as in MuJoCo's `implicitfast`."""
+    dt, qpos, qvel = config.dt, motion["qpos"].read(), motion["qvel"].read()
+    base_pos, quat, joint_pos, spin, joint_vel = qpos[:3], qpos[3:7], qpos[7:], qvel[3:6], qvel[6:]
+    frame = rotation_matrix(quat)  # its rows are the world's axes in the base's frame
+    tree = tree.loaded(dynamics["payload"][0], dynamics["com_shift"].read())
+
+    poses = forward_kinematics(tree, joint_pos)
+    masses = placed_masses(tree, poses)
+    forces = [-force for force in bias_forces(tree, poses, masses, spin, joint_vel, constant(config.gravity) @ frame)]
+    matrix = mass_matrix(tree, poses, masses)
+    for joint, hinge in enumerate(tree.hinges):
+        dof, kd = BASE_DOFS + joint, dynamics["kd"][joint]
+        wanted = dynamics["kp"][joint] * (target[joint] - joint_pos[joint]) - kd * joint_vel[joint]
+        motion["torque"][joint] = torque = clamp(wanted, min_torque[joint], max_torque[joint])
+        spring = hinge.stiffness * (hinge.spring_reference - joint_pos[joint])
+        forces[dof] += torque + spring - hinge.damping * joint_vel[joint]
+        unbounded = (wanted > min_torque[joint]) & (wanted < max_torque[joint])  # a motor at its bound does not damp
+        matrix[dof][dof] += dt * (where(unbounded, kd, 0) + hinge.damping)
+    factor = Factor(matrix)
+    free = factor.whiten({dof: force * dt for dof, force in enumerate(forces)})
+
+    def joint_row(joint: int, sharing: int) -> JointRow:
+        state = joint_pos[joint], joint_vel[joint], dynamics["joint_friction"][joint]
+        return JointRow.of(tree.hinges[joint], joint, *state, factor, motion["joint_impulse"], sharing, dt)
+
+    speeds, friction, impulses = [*(qvel[:3] @ frame), *qvel[3:]], dynamics["friction"][0], motion["contact_impulse"]
+    lowest = [lowest_point(collider, poses, frame[2]) for collider in tree.colliders]
+    gaps = [(base_pos[2] - radius) + frame[2] @ centre for centre, radius in lowest]
+
+    def contact(index: int, sharing: int) -> Contact:
+        return Contact.of(tree, index, poses, frame, gaps[index], speeds, friction, factor, impulses, sharing, dt)
+
+    on_feet = {index: own.centre.link for index, own in enumerate(tree.colliders) if own.foot is not None}
+    joints = [
+        [joint_row(joint, len(group)) for joint in group]
+        for group in rounds(tree, {joint: joint + 1 for joint in range(len(tree.hinges))})
+    ]
+    feet = [[contact(index, len(group)) for index in group] for group in rounds(tree, on_feet)]
+    others = [  # one that has just lifted off is needed once more, to clear its impulse
+        ((gap < 0) | (impulses[3 * index + 2] > 0), partial(contact, index, 1))
+        for index, gap in enumerate(gaps)
+        if index not in on_feet
+    ]
+    u = solve(graph, [free[dof] for dof in range(tree.dofs)], joints, feet, others, config.solver_iterations)
+
+    change = vector(*factor.velocity(u))
+    qvel = qvel + np.concatenate([frame @ change[:3], change[3:]])
+    motion["qvel"].write(qvel)
+    motion["qpos"].write([*(base_pos + qvel[:3] * dt), *turned(quat, qvel[3:6] * dt), *(joint_pos + qvel[6:] * dt)])
+
+
+def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer], dt: float) -> np.ndarray:
+    """[3, foot, 3]: the feet's positions, their velocities, and the ground's forces on them in the last step."""
+    qpos, qvel, impulses = motion["qpos"].read(), motion["qvel"].read(), motion["contact_impulse"].read().reshape(-1, 3)
+    frame, poses = rotation_matrix(qpos[3:7]), forward_kinematics(tree, qpos[7:])
+    speeds = [*ZERO, *qvel[3:]]  # the base's linear velocity is added in the world's frame
+    feet = []
+    for index, foot in enumerate(tree.feet):
+        place = position(poses, foot)
+        relative = velocity(jacobian(tree, poses, foot.link, place), speeds)
+        impulse = sum(own for own, collider in zip(impulses, tree.colliders, strict=True) if collider.foot == index)
+        feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative, impulse * (1 / dt)))
+    return np.array(feet, dtype=object).swapaxes(0, 1)

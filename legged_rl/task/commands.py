@@ -1,0 +1,74 @@
+"""Each env's command: drawn from the bins, scored while it lasts, and replaced when its time is up."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.compiler import PerEnv
+from legged_rl.config import CommandConfig, CommandsConfig, CrossingConfig
+from legged_rl.errors import UserError
+from legged_rl.robot.model import Robot
+from legged_rl.task.curriculum import BinGrid
+from legged_rl.task.gaits import VELOCITY_UNITS, Gaits
+from legged_rl.task.random import Random
+from legged_rl.task.rewards import bell
+
+
+@dataclass(frozen=True)
+class Command(PerEnv):
+    value: Tensor  # [env, command]
+    bin: Tensor  # [env]
+    time_left: Tensor  # [env], s
+    margin: Tensor  # [env, 2]: the planar and the yaw score less their thresholds, summed over its steps
+
+    @property
+    def succeeded(self) -> Tensor:
+        return (self.margin > 0).all(1)
+
+
+class Commands:
+    def __init__(self, config: CommandsConfig, robot: Robot, dt: float) -> None:
+        self._config, self._dt, device = config, dt, robot.kp.device
+        self.axes: dict[str, CommandConfig] = {name: getattr(config, name) for name in VELOCITY_UNITS}
+        for name, axis in self.axes.items():
+            if axis.start[0] > axis.range[1] or axis.start[1] < axis.range[0]:
+                raise UserError(f"task.commands.{name}.start {axis.start} must overlap its range {axis.range}")
+        self.gaits = gaits = Gaits(config.gaits, robot) if config.gaits else None
+        self.grid = BinGrid(list(self.axes.values()), device, layers=len(gaits.names) if gaits else 1)
+        self._zero_chance = torch.tensor([axis.zero_chance for axis in self.axes.values()], device=device)
+        self._thresholds = torch.tensor([config.planar_threshold, config.yaw_threshold], device=device)
+
+    def draw(
+        self, random: Random, bin_totals: Tensor, crossing: CrossingConfig | None = None, rough: Tensor | None = None
+    ) -> Command:
+        """A new one for every env. Those in the mask `rough` may get a `crossing` command."""
+        zeroing, standing, lasting = random.shares(len(self.axes) + 2).split([len(self.axes), 1, 1], 1)
+        keep = (zeroing >= self._zero_chance) & (standing >= self._config.stand_chance)
+        value, gait = self.grid.sample(random, bin_totals)
+        value = value * keep
+        if crossing and rough is not None:
+            vx, yaw_rate = (random.uniform(low, high, 1) for low, high in (crossing.vx, crossing.yaw_rate))
+            chosen = rough[:, None] & (random.shares(1) < crossing.chance)
+            value = torch.where(chosen, torch.cat([vx, 0 * vx, yaw_rate * keep[:, 2:]], 1), value)
+        bin_id = self.grid.locate(value, gait)  # after the zeroing, so that errors count where they belong
+        if self.gaits:
+            value = torch.cat([value, self.gaits.sample(random, gait)], 1)
+        low, high = self._config.duration
+        return Command(value, bin_id, low + (high - low) * lasting[:, 0], torch.zeros_like(value[:, :2]))
+
+    def scored(self, command: Command, errors: Tensor) -> Command:
+        """After a step with these planar and yaw `errors` [env, 2]."""
+        margin = command.margin + (bell(errors, self._config.score_width) - self._thresholds)
+        return replace(command, time_left=command.time_left - self._dt, margin=margin)
+
+    def describe(self, bin_weights: Tensor) -> dict[str, Any]:
+        """The manifest's entries. A velocity's range is as far as the curriculum has opened."""
+        commands = [
+            {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
+            for (name, unit), (low, high) in zip(VELOCITY_UNITS.items(), self.grid.reach(bin_weights), strict=True)
+        ]
+        if not self.gaits:
+            return {"commands": commands}
+        return {"commands": commands + self.gaits.describe(), "gaits": self.gaits.named()}

@@ -1,0 +1,114 @@
+"""A task without a simulator: its terms, and the sizes and mirrors that the networks and the export are built from."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from legged_rl.compiler import inline_or_beside
+from legged_rl.config import Config, own_function
+from legged_rl.errors import UserError
+from legged_rl.robot.model import Robot, load_robot
+from legged_rl.rollout import Field
+from legged_rl.sim.protocol import Physics
+from legged_rl.task.actuator_model import ActuatorModel
+from legged_rl.task.actuators import DelayLine, speed_limit
+from legged_rl.task.camera import Camera
+from legged_rl.task.commands import Commands
+from legged_rl.task.control import Control
+from legged_rl.task.observer import Observer
+from legged_rl.task.own import import_functions
+from legged_rl.task.randomisation import Randomisation, Variation
+from legged_rl.task.rewards import REWARDS
+from legged_rl.task.scaling import fit
+from legged_rl.task.state import State
+from legged_rl.task.terminations import TERMINATIONS
+from legged_rl.task.terms import REQUIRED, Registry
+from legged_rl.terrain import HeightMap, Terrain
+
+EXAMPLE_ENVS = 4
+
+
+class Task:
+    """Follows `legged_rl.learn.Shapes`. Making one tries every term on `example`, so a mistake in any shows at once."""
+
+    discrete = False
+    clipped: Tensor | None = None
+
+    def __init__(self, config: Config, device: torch.device | str = "cpu") -> None:
+        import_functions(config)
+        task, robot = fit(config.task, load_robot(config.robot))
+        self.config = task  # scaled to the robot
+        self.robot = robot = robot.to(device)
+        self.action_size = len(robot.joint_names)
+        self.control = Control(task, robot)
+        self.commands = Commands(task.commands, robot, task.control_dt)
+        self.num_bins = self.commands.grid.size
+        self.randomisation = Randomisation(task.randomisation, robot)
+        self.delay = DelayLine(task.control_dt, config.sim.dt, task.randomisation.latency[1], robot.kp.device)
+        self.speed_limit = speed_limit(robot) if task.torque_speed_curve else None
+        self.actuator = ActuatorModel(task.actuator, robot, config.sim.dt, EXAMPLE_ENVS) if task.actuator else None
+        self.camera = Camera(task.camera, task.control_dt, robot.kp.device) if task.camera else None
+        self.images: tuple[str, ...] = ("depth",) if self.camera else ()
+        self.example = example = _standing(robot, self.commands)
+
+        terms = config.observations()
+        self.observer = Observer("actor", terms.actor, example, noisy=True)
+        self.observers = {"observation": self.observer}
+        if config.teacher:
+            teachers = config.of_teacher().observations().actor
+            self.observers["teacher_observation"] = Observer("actor", teachers, example, noisy=True)
+        self.observers["privileged"] = Observer("critic", terms.critic, example)
+        if terms.estimated:
+            self.observers["estimator_target"] = Observer("estimated", terms.estimated, example)
+        self.terms = {name: observer.sizes for name, observer in self.observers.items()}
+        mirrors = {name: observer.mirror() for name, observer in self.observers.items()}
+        mirrors["action"] = robot.joint_mirror
+        self.mirrors = {name: matrix for name, matrix in mirrors.items() if matrix is not None and config.robot.mirror}
+
+        if not task.rewards:
+            raise UserError("task.rewards needs at least one term")
+        rewards = [self._bind(REWARDS, *term, {"weight": REQUIRED, "ramp_from": 1.0}) for term in task.rewards.items()]
+        self.rewards = [function for function, _ in rewards]
+        self.reward_weights, self.ramp_from = (
+            robot.kp.new_tensor([own[key] for _, own in rewards]) for key in ("weight", "ramp_from")
+        )
+        self.terminations = [self._bind(TERMINATIONS, *term, {})[0] for term in task.terminations.items()]
+
+        self.schema = {
+            **{name: Field((observer.size,), observed=True) for name, observer in self.observers.items()},
+            "bin": Field(dtype=torch.long, observed=True),
+            "disturbed": Field(dtype=torch.bool),
+            "settled": Field(dtype=torch.bool),
+            "reward_terms": Field((len(rewards),)),
+            "tracking_error": Field((2,)),
+            "fault": Field(dtype=torch.int32),
+        }
+        if self.camera:
+            self.schema["depth"] = Field((*self.camera.shape, 1), torch.uint8, observed=True, period=self.camera.period)
+
+    def _bind(
+        self, registry: Registry, name: str, settings: Mapping[str, Any], common: Mapping[str, Any]
+    ) -> tuple[Callable[[State], Tensor], dict[str, float]]:
+        function, values = registry.bind(name, settings, common)
+        like, path = function(self.example), own_function(name, settings)
+        return inline_or_beside(function, registry.label(name, path), like) if path else function, values
+
+
+def _standing(robot: Robot, commands: Commands) -> State:
+    """A few nominal robots, at rest in their default pose."""
+
+    def rows(values: Tensor) -> Tensor:
+        return values.repeat(EXAMPLE_ENVS, *[1] * values.ndim)
+
+    new, joints = robot.kp.new_tensor, rows(robot.default_joint_pos)
+    feet = rows(torch.cat([robot.foot_place * new(robot.stance_size), robot.foot_radius[:, None]], 1))
+    base_pos, base_quat = rows(new([0, 0, robot.height])), rows(new([1, 0, 0, 0]))
+    physics = Physics(
+        base_pos, base_quat, 0 * base_pos, 0 * base_pos, joints, 0 * joints, 0 * joints, feet, 0 * feet, 0 * feet
+    )
+    command = pad(rows(commands.gaits.default() if commands.gaits else new([])), (len(commands.axes), 0))
+    ground, variation = HeightMap(Terrain(), joints.device), Variation.nominal(robot, EXAMPLE_ENVS)
+    return State.read(robot, physics, ground, variation, command, 0 * joints, 0 * joints, 0 * joints[:, :1])

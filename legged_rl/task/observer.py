@@ -1,0 +1,121 @@
+"""A list of observation terms, joined into one vector."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from legged_rl.compiler import inline_or_beside
+from legged_rl.config import Config, Terms, own_function
+from legged_rl.errors import UserError
+from legged_rl.task.observations import DECLARATIONS, OBSERVATIONS, Declaration
+from legged_rl.task.own import import_functions
+from legged_rl.task.random import Random
+from legged_rl.task.state import Sensors
+
+PLAIN = Declaration(1.0, 0.0, None, sensed=True, given=False)  # of a user's function without a decorator
+RESERVED = ("state", "depth", "joint_target", "next_state")  # beside the terms' names, an export's ports have these
+
+
+def why_no_mirror(config: Config) -> str | None:
+    """Of what the actor, or RMA's encoder, reads."""
+    if not config.robot.mirror:
+        return "robot.mirror is empty"
+    import_functions(config)
+    terms = config.observations()
+    for name, settings in [*terms.actor.items(), *(terms.estimated.items() if config.algo.adaptation else ())]:
+        if not DECLARATIONS.get(OBSERVATIONS.find(name, settings), PLAIN).mirror:
+            return f"observation '{name}' declares no mirror image, as @sensed(mirror) or @privileged(mirror) would"
+    return None
+
+
+class Term(NamedTuple):
+    function: Callable[[Sensors], Tensor]
+    columns: slice
+    declared: Declaration  # with the task's scale and noise
+    port: str  # the export's input that holds its values, or empty if the export computes them
+    label: str  # empty unless it is the user's own
+
+
+class Observer:
+    """`example` is any state, from which the terms' sizes are read. Only a `noisy` group's terms take `noise`."""
+
+    def __init__(self, group: str, terms: Terms, example: Sensors, noisy: bool = False) -> None:
+        if not terms:
+            raise UserError(f"task.observations.{group} needs at least one term")
+        self._robot, self.size, self.noisy = example.robot, 0, noisy
+        self.terms: dict[str, Term] = {}
+        for name, settings in terms.items():
+            self.terms[name] = _bind(name, settings, example, noisy, self.size)
+            self.size = self.terms[name].columns.stop
+        self.slices = {name: term.columns for name, term in self.terms.items()}
+        self.sizes = {name: columns.stop - columns.start for name, columns in self.slices.items()}
+        self.given = {term.port: term.function for term in self.terms.values() if term.port}
+        self.privileged = list({term.port: None for term in self.terms.values() if not term.declared.sensed})
+        columns = [term.declared for term in self.terms.values() for _ in range(self.size)[term.columns]]
+        self.scale = example.joint_pos.new_tensor([column.scale for column in columns])
+        noise = [column.noise * column.scale for column in columns]
+        self._noise = self.scale.new_tensor([size for size in noise if size])
+        # For each column, which of the numbers drawn is its noise. 0 is for none.
+        draws = [count * bool(size) for size, count in zip(noise, accumulate(map(bool, noise)), strict=True)]
+        self._draws = self.scale.new_tensor(draws, dtype=torch.long)
+
+    def __call__(self, state: Sensors, given: Mapping[str, Tensor] = {}) -> Tensor:
+        """[env, size], scaled and without noise. The values of terms may be `given`."""
+        values = [given[term.port] if term.port in given else term.function(state) for term in self.terms.values()]
+        return torch.cat(values, -1) * self.scale
+
+    def draw_noise(self, random: Random, strength: float) -> Tensor:
+        """[env, size], scaled as the values are."""
+        noise = random.uniform(-strength, strength, len(self._noise)) * self._noise
+        return pad(noise, (1, 0)).index_select(1, self._draws)
+
+    def mirror(self) -> Tensor | None:
+        """The matrix that takes a vector to its mirror image, if every term declares one."""
+        blocks = []
+        for name, term in self.terms.items():
+            if (image := term.declared.mirror) is None:
+                return None
+            same = torch.eye(self.sizes[name], device=self.scale.device)
+            try:
+                blocks.append(image(same, self._robot).view_as(same))
+            except (RuntimeError, TypeError, AttributeError, IndexError):
+                raise UserError(f"the mirror of observation '{name}' does not fit its {len(same)} values") from None
+        return torch.block_diag(*blocks)
+
+
+def _bind(name: str, settings: dict[str, Any], example: Sensors, noisy: bool, start: int) -> Term:
+    declared = DECLARATIONS.get(OBSERVATIONS.find(name, settings), PLAIN)
+    factor = getattr(example.robot.scale, declared.per) if declared.per else 1
+    defaults = {"scale": declared.scale / factor} | ({"noise": declared.noise} if noisy else {})
+    function: Callable[[Sensors], Tensor]
+    function, common = OBSERVATIONS.bind(name, settings, defaults)
+    like = function(example)
+    columns = slice(start, start + like.shape[-1])
+    port, label = settings.get("fn", name), ""
+    if path := own_function(name, settings):
+        port, label = name, OBSERVATIONS.label(name, path)
+        if not declared.given and (needed := _unsensed(function, example)):
+            if declared is not PLAIN:
+                raise UserError(f"{label} is declared @sensed, but a robot cannot sense state.{needed}")
+            declared = replace(PLAIN, sensed=False, given=True)
+        if noisy and declared.given and name in (*OBSERVATIONS.functions, *RESERVED):
+            raise UserError(f"{label} becomes an input of the export, and needs a name of its own")
+        function = inline_or_beside(function, label, like)
+    declared = replace(declared, scale=common["scale"], noise=common.get("noise", 0.0))
+    return Term(function, columns, declared, port if declared.given else "", label)
+
+
+def _unsensed(term: Callable[[Sensors], Tensor], example: Sensors) -> str | None:
+    """The first thing that a user's term reads of the state and a real robot lacks."""
+    try:
+        term(Sensors(**{field.name: getattr(example, field.name) for field in fields(Sensors)}))
+    except UserError as error:
+        if not isinstance(error.__cause__, AttributeError):
+            raise
+        return error.__cause__.name or "?"
+    return None

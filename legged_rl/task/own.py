@@ -1,0 +1,88 @@
+"""Users' own functions: importing those that a task names, and saying which one went wrong."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module, invalidate_caches
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.compiler import map_tensors, named_tensors
+from legged_rl.config import Config
+from legged_rl.errors import UserError, one_line, unknown
+
+# Only `import_functions` adds to it, so a name in someone else's export imports nothing.
+IMPORTED: dict[str, Callable[..., Tensor]] = {}
+
+
+def import_functions(config: Config) -> None:
+    sys.path.extend(folder for folder in config.task.module_folders if folder not in sys.path)
+    for path in config.own_functions():
+        name, _, attribute = path.rpartition(".")
+        invalidate_caches()
+        try:
+            module = import_module(name)
+        except Exception as error:
+            absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
+            advice = "Put it beside the task's file, in the current folder, or on PYTHONPATH"
+            reason = f"there is no module '{name}'. {advice}" if absent else _describe(error)
+            raise UserError(f"cannot import {path}: {reason}") from error
+        functions = {key: value for key, value in vars(module).items() if callable(value) and key[0] != "_"}
+        if attribute not in functions:
+            raise unknown(f"function in {getattr(module, '__file__', name)}:", attribute, functions)
+        IMPORTED[path] = functions[attribute]
+
+
+def guarded(function: Callable[..., Tensor], label: str, axes: tuple[str, ...], boolean: bool) -> Callable[..., Tensor]:
+    """`axes` are those of its result. Looking at a shape does not wait for the device, so every call does.
+
+    The function gets a copy of the state, so that even a write which torch cannot see, as through NumPy, does no harm.
+    """
+
+    @wraps(function, updated=())
+    def call(state: Any, **parameters: Any) -> Tensor:
+        try:
+            with torch.inference_mode(False), torch.no_grad():  # an inference tensor does not count its changes
+                copy = map_tensors(torch.clone, state)
+                before = _versions(copy)
+                value = function(copy, **parameters)
+        except Exception as error:
+            raise UserError(f"{label} failed: {_describe(error)}") from error
+        for name, (tensor, version) in _versions(copy).items():
+            was, old_version = before.get(name, (tensor, 0))  # a cached property is new
+            if tensor is not was or version != old_version:
+                raise UserError(f"{label} changes the state's {name}, which a term must not. Work on a .clone() of it")
+        sizes = dict(zip(("env", "joint"), state.joint_pos.shape, strict=True))
+
+        def wrong(found: str) -> UserError:
+            here = ", ".join(str(sizes.get(axis, axis)) for axis in axes)
+            wanted = f"a {'bool ' * boolean}tensor [{', '.join(axes)}], here [{here}]"
+            return UserError(f"{label} must return {wanted}, not {found}")
+
+        if not torch.is_tensor(value):
+            raise wrong(type(value).__name__)
+        if value.ndim != len(axes) or any(n != sizes.get(a, n or 1) for a, n in zip(axes, value.shape, strict=True)):
+            raise wrong(f"one of shape {list(value.shape)}")
+        if boolean and value.dtype != torch.bool:
+            raise wrong(f"one of {value.dtype}")
+        if value.device != state.joint_pos.device:
+            raise UserError(f"{label} must return a tensor on {state.joint_pos.device}, not on {value.device}")
+        return value if boolean else value.float()
+
+    return call
+
+
+def _versions(state: Any) -> dict[str, tuple[Tensor, int]]:
+    """Each tensor that a term can reach, with torch's count of the writes to it."""
+    tensors = named_tensors(vars(state) | {"robot": vars(state.robot)})
+    return {name: (tensor, 0 if tensor.is_inference() else tensor._version) for name, tensor in tensors}
+
+
+def _describe(error: Exception) -> str:
+    """With the outermost line of the user's code. A syntax error names its own."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in frame.filename]
+    place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+    return f"{type(error).__name__}: {one_line(error)}{place}"

@@ -1,0 +1,45 @@
+"""Random numbers as a hash of an env's key, its count of steps, and the number's place in the step.
+
+So an env's numbers depend on no other env, and neither on threads nor on the width of a vector.
+"""
+
+import torch
+from torch import Tensor
+
+GOLDEN = -0x61C88647  # 2^32 over the golden ratio, as an int32
+FRACTION_BITS = 24  # that a float32 holds
+
+
+def draw_seeds(num_envs: int, device: torch.device) -> Tensor:
+    """[env, 2], from torch's generator: each env's key, and where its count begins."""
+    return torch.randint(-(2**31), 2**31, (num_envs, 2), dtype=torch.int32, device=device)
+
+
+class Random:
+    """The numbers of one step. Each call takes the next few."""
+
+    def __init__(self, seeds: Tensor) -> None:
+        key, count = seeds.split(1, 1)
+        self.next_seeds = torch.cat([key, count + 1], 1)
+        self._base, self._used = _mix(key ^ _mix(count)), 0
+
+    def shares(self, width: int) -> Tensor:
+        """[env, width], evenly from 0 up to but never 1."""
+        places = torch.arange(self._used, self._used + width, dtype=torch.int32, device=self._base.device)
+        self._used += width
+        return _shifted(_mix(self._base + places * GOLDEN), 32 - FRACTION_BITS).float() * 2.0**-FRACTION_BITS
+
+    def uniform(self, low: float, high: float, width: int) -> Tensor:
+        return self.shares(width) * (high - low) + low
+
+
+def _mix(bits: Tensor) -> Tensor:
+    """MurmurHash3's finaliser, in which each bit of the input flips half of the output's."""
+    bits = (bits ^ _shifted(bits, 16)) * (0x85EBCA6B - 2**32)
+    bits = (bits ^ _shifted(bits, 13)) * (0xC2B2AE35 - 2**32)
+    return bits ^ _shifted(bits, 16)
+
+
+def _shifted(bits: Tensor, count: int) -> Tensor:
+    """To the right, without the sign that torch shifts in."""
+    return (bits >> count) & (2 ** (32 - count) - 1)

@@ -1,0 +1,67 @@
+"""How each env's robot differs from the nominal one."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from legged_rl.compiler import PerEnv, live
+from legged_rl.config import RandomisationConfig
+from legged_rl.errors import UserError
+from legged_rl.robot.model import Robot
+from legged_rl.sim.protocol import Dynamics
+from legged_rl.task.random import Random
+
+
+@dataclass(frozen=True)
+class Variation(PerEnv):
+    """Each field is [env, width], in the units of the setting of the same name."""
+
+    friction: Tensor
+    payload: Tensor
+    com_shift: Tensor
+    stiffness: Tensor
+    damping: Tensor
+    motor_strength: Tensor
+    joint_friction: Tensor
+    encoder_offset: Tensor
+    imu_tilt: Tensor
+    gyro_bias: Tensor
+    latency: Tensor
+
+    @staticmethod
+    def nominal(robot: Robot, num_envs: int) -> "Variation":
+        joints = len(robot.joint_names)
+        factors = {"friction": 1, "stiffness": 1, "damping": 1, "motor_strength": joints, "joint_friction": 1}
+        offsets = {"payload": 1, "com_shift": 3, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3, "latency": 1}
+        values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
+        return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
+
+    def dynamics(self, robot: Robot) -> Dynamics:
+        """Always from the nominal values, so that redraws cannot drift."""
+        return Dynamics(
+            friction=self.friction,
+            payload=self.payload,
+            com_shift=self.com_shift,
+            kp=robot.kp * self.stiffness * self.motor_strength,
+            kd=robot.kd * self.damping * self.motor_strength,
+            joint_friction=robot.joint_friction * self.joint_friction,
+        )
+
+
+class Randomisation:
+    """The ranges from which each robot's `Variation` is drawn."""
+
+    def __init__(self, config: RandomisationConfig, robot: Robot) -> None:
+        if config.payload[0] <= -robot.base_mass:
+            raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
+        self._widths = {name: value.shape[1] for name, value in vars(Variation.nominal(robot, 1)).items()}
+        names = [name for name, width in self._widths.items() for _ in range(width)]
+        self._ranges = robot.kp.new_tensor([getattr(config, name) for name in names])
+        # A policy that seldom meets the shortest latency comes to rely on some, and falls where there is none.
+        self._squared = torch.tensor([name == "latency" for name in names], device=robot.kp.device)
+
+    def draw(self, random: Random) -> Variation:
+        shares, (low, high) = random.shares(len(self._ranges)), live(self._ranges).unbind(1)
+        values = low + (high - low) * torch.where(self._squared, shares.square(), shares)
+        return Variation(*values.split(list(self._widths.values()), 1))

@@ -1,0 +1,190 @@
+"""Reward terms. Each returns [env]; a cost is positive, and the task gives it a negative weight.
+
+Each is measured against `state.robot.scale`, so that a similar gait earns a robot of any size what it earns a Go1.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from legged_rl.task.state import State
+from legged_rl.task.terms import Registry
+
+REWARDS = Registry("reward")
+SWING_REACH = 0.35  # s at the commanded velocity: how far ahead of a foot, at lift-off, an obstacle counts
+
+
+def bell(error: Tensor, width: float) -> Tensor:
+    """1 without error, and 1/e at an error of `width`."""
+    return (error.square() * (-1 / width**2)).exp()
+
+
+@REWARDS
+def track_velocity(state: State, width: float) -> Tensor:
+    return bell(state.planar_error, width * state.robot.scale.speed)
+
+
+@REWARDS
+def track_yaw_rate(state: State, width: float) -> Tensor:
+    return bell(state.yaw_error, width)
+
+
+@REWARDS
+def velocity_error(state: State) -> Tensor:
+    return state.planar_error / state.robot.scale.speed
+
+
+@REWARDS
+def yaw_rate_error(state: State) -> Tensor:
+    return state.yaw_error
+
+
+@REWARDS
+def foot_swing(state: State, height: float, width: float) -> Tensor:
+    """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
+    length = state.robot.scale.length
+    return bell(state.foot_height - height * length * state.foot_lift, width * length).mean(-1)
+
+
+@REWARDS
+def foot_clearance(state: State, height: float, slack: float, width: float) -> Tensor:
+    """As `foot_swing`, but over whatever stands in the foot's way, and up to `slack` higher is as good."""
+    scale = state.robot.scale
+    height, slack, width = (scale.length * metres for metres in (height, slack, width))
+    seconds = SWING_REACH * scale.time * (1 + state.foot_angle.cos()[..., None]) / 2  # down to 0 at touchdown
+    ahead = seconds * torch.linspace(0, 1, 4, device=seconds.device)
+    way = state.ground_near(state.foot_pos, *(ahead * speed for speed in state.command[:, None, None, :2].unbind(-1)))
+    obstacle = way.amax(-1) - way[..., 0]
+    excess = state.foot_height - (height + obstacle) * state.foot_lift
+    return bell(excess.clamp(max=0) + (excess - slack * state.foot_lift).clamp(min=0), width).mean(-1)
+
+
+@REWARDS
+def foot_drag(state: State) -> Tensor:
+    """Feet on the ground, each counted by how far up it should be."""
+    return (state.foot_contact * state.foot_lift).sum(-1) / state.robot.scale.feet
+
+
+@REWARDS
+def track_swing(state: State, width: float) -> Tensor:
+    """As `foot_swing`, to the commanded height."""
+    error = state.foot_height - state.gait.swing_height * state.foot_lift
+    return bell(error, width * state.robot.scale.length).mean(-1)
+
+
+@REWARDS
+def track_contacts(state: State) -> Tensor:
+    """The share of feet that are on the ground or off it as their clocks ask."""
+    return (state.foot_contact - (state.foot_lift > 0).float()).abs().mean(-1)
+
+
+@REWARDS
+def foot_placement(state: State) -> Tensor:
+    """Mean distance of the feet from strides that are centred on the commanded stance: along the heading plus across.
+
+    In a straight-line distance, a stride that is too short would hide a stance that is too wide.
+    """
+    gait, (vx, vy, yaw_rate), (x, y) = state.gait, state.command[:, :3].split(1, 1), state.robot.foot_place.T
+    x, y = x * gait.stance_length, y * gait.stance_width
+    # From half a stance's time behind at lift-off, to as much ahead at touchdown.
+    seconds = (0.5 - (2 * state.foot_cycle - 1).abs()) * (gait.stance_fraction / gait.frequency * state.moving)
+    (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
+    ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
+    left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
+    return (ahead.abs() + left.abs()).mean(-1) / state.robot.scale.length
+
+
+@REWARDS
+def height_error(state: State) -> Tensor:
+    """Not squared: a square would punish the bounce that a pronk needs, and hardly mind a steady 2 cm."""
+    return (state.base_height - state.gait.body_height[:, 0]).abs() / state.robot.scale.length
+
+
+@REWARDS
+def pitch_error(state: State) -> Tensor:
+    """Between the sines of the base's pitch and the commanded one."""
+    return (state.projected_gravity[:, 0] - state.gait.pitch[:, 0].sin()).abs()
+
+
+@REWARDS
+def roll(state: State) -> Tensor:
+    """Squared sine of the base's sideways tilt."""
+    return state.projected_gravity[:, 1].square()
+
+
+@REWARDS
+def alive(state: State) -> Tensor:
+    return torch.ones_like(state.base_height)
+
+
+@REWARDS
+def tilt(state: State) -> Tensor:
+    """Squared sine of the base's tilt."""
+    return state.projected_gravity[:, :2].square().sum(-1)
+
+
+@REWARDS
+def base_height(state: State) -> Tensor:
+    """Squared distance from the standing height."""
+    return (state.base_height - state.robot.height).square() / state.robot.scale.length**2
+
+
+@REWARDS
+def leg_spread(state: State) -> Tensor:
+    """Squared offsets of the joints that move the legs sideways."""
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).square() * state.robot.sideways)
+
+
+@REWARDS
+def joint_limits(state: State, margin: float) -> Tensor:
+    """How far, in rad, the joints have come within `margin` of their limits."""
+    low, high = state.robot.joint_range
+    return _over_joints(state, (margin - torch.minimum(state.joint_pos - low, high - state.joint_pos)).clamp(min=0))
+
+
+@REWARDS
+def vertical_speed(state: State) -> Tensor:
+    """Squared."""
+    return state.base_lin_vel[:, 2].square() / state.robot.scale.speed**2
+
+
+@REWARDS
+def roll_pitch_rate(state: State) -> Tensor:
+    """Squared."""
+    return state.base_ang_vel[:, :2].square().sum(-1) * state.robot.scale.time**2
+
+
+@REWARDS
+def action_rate(state: State) -> Tensor:
+    """Squared change of the action."""
+    return _over_joints(state, (state.action - state.previous_action).square())
+
+
+@REWARDS
+def power(state: State) -> Tensor:
+    """Summed absolute joint power, in W for a Go1."""
+    return state.power / state.robot.scale.power
+
+
+@REWARDS
+def excess_power(state: State, share: float) -> Tensor:
+    """The power beyond this share of the robot's cut-off, as a share of the cut-off. Zero for a robot without one."""
+    return (state.power / (state.robot.power_limit or math.inf) - share).clamp(min=0)
+
+
+@REWARDS
+def foot_slip(state: State) -> Tensor:
+    """Squared horizontal speed of the feet that touch the ground."""
+    scale = state.robot.scale
+    return (state.foot_vel[..., :2].square().sum(-1) * state.foot_contact).sum(-1) / (scale.speed**2 * scale.feet)
+
+
+@REWARDS
+def stand_pose(state: State) -> Tensor:
+    """Summed distance of the joints from the default pose, when asked to stand."""
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving))
+
+
+def _over_joints(state: State, costs: Tensor) -> Tensor:
+    return costs.sum(-1) / state.robot.scale.joints
