@@ -54,11 +54,8 @@ def test_a_migration_loses_none_of_the_envs_numbers(run):
     written, migrated = torch.load(file)["env"], run.load_checkpoint()["env"]
     kept = [tensor.double().flatten() for _, tensor in named_tensors(migrated)]
     for name, tensor in named_tensors(written):
-        # Version 1 kept queues as [age, env, ...], and had no place for failures after the bins' successes.
-        orders = [tensor, tensor.movedim(0, min(tensor.ndim - 1, 1))]
-        assert any(torch.equal(order.double().flatten(), own[: order.numel()]) for order in orders for own in kept), (
-            name
-        )
+        orders = [tensor, tensor.movedim(0, min(tensor.ndim - 1, 1))]  # version 1 kept queues as [age, env, ...]
+        assert any(torch.equal(order.double().flatten(), own) for order in orders for own in kept), name
 
 
 def test_the_restored_env_is_where_its_saved_observations_say(run):

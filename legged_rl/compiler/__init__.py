@@ -4,7 +4,7 @@
 them as LLVM IR, and `cpu` or `cuda` runs them. A `Program` does all of this on its first call.
 """
 
-from legged_rl.compiler.control import inline_or_beside, live, repeat, when
+from legged_rl.compiler.control import inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.program import Program, target_for
 from legged_rl.compiler.table import Table
 from legged_rl.compiler.tree import PerEnv, map_tensors, named_tensors
@@ -16,6 +16,7 @@ __all__ = [
     "inline_or_beside",
     "live",
     "map_tensors",
+    "mark",
     "named_tensors",
     "repeat",
     "target_for",

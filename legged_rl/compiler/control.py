@@ -26,6 +26,15 @@ def live(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def mark(flags: Tensor, places: Tensor, mask: Tensor) -> None:
+    """Sets the shared vector `flags` to 1 at the place of each env in `mask`. The envs' order cannot matter."""
+    if not (tracer := ACTIVE.get()):
+        flags.index_add_(0, places, mask.to(flags.dtype)).clamp_(max=1)
+        return
+    with tracer.paused():
+        tracer.lower.mark(flags, tracer.scalars(places).item(), tracer.scalars(mask).item())
+
+
 def when(mask: Tensor, function: Callable[[], Tree], otherwise: Tree) -> Tree:
     """What `function` gives for the envs in `mask`, and `otherwise` for the rest.
 

@@ -192,11 +192,12 @@ class Emitter:
     def _store(self, buffer: Buffer, index: int, value: Value) -> None:
         self._write(self._vector(STORED[buffer.kind]), self._as_stored(value), buffer, self._address(buffer, index))
 
-    def _scatter(self, buffer: Buffer, _: int, offset: Value, value: Value) -> None:
+    def _scatter(self, buffer: Buffer, _: int, offset: Value, value: Value, condition: Value) -> None:
         scalar = STORED[buffer.kind]
-        pairs = zip(self._lanes(INT, self._operand(offset)), self._lanes(scalar, self._as_stored(value)), strict=True)
-        for lane, (place, number) in enumerate(pairs):
-            after = self._rarely(self._emit(f"icmp sgt i64 {self._left}, {lane}"))  # not for a spare lane
+        operands = (INT, self._operand(offset)), (scalar, self._as_stored(value)), (BOOL, self._operand(condition))
+        for lane, (place, number, wanted) in enumerate(zip(*(self._lanes(*own) for own in operands), strict=True)):
+            real = self._emit(f"icmp sgt i64 {self._left}, {lane}")  # and not a spare lane
+            after = self._rarely(self._emit(f"and i1 {real}, {wanted}"))
             place = self._emit(f"sext i32 {place} to i64")
             self._write(scalar, number, buffer, self._element(buffer, self._bases[buffer], place))
             self._jump(after)

@@ -50,14 +50,13 @@ class Lowering:
     def knows(name: str) -> bool:
         return name in (*COMPARISONS, *ELEMENTWISE, *REDUCTIONS, *COPIES, *MOVES, *LOOK_UPS, *OTHERS)
 
-    def mark(self, flags: Tensor, dim: int, index: Tensor, value: float) -> None:
-        """`index_fill_` on a live vector. All envs write the same number, so their order cannot matter."""
-        if flags.ndim != 1:
-            raise NotImplementedError
-        buffer = self._shadows.shared_buffer(flags)
-        for place in self._read(index, INT).flat:
-            address = self._address(offsets(flags), place)
-            self._graph.effect("scatter", "", address, self._graph.constant(value, buffer.kind), detail=(buffer, 0))
+    def mark(self, flags: Tensor, place: Value, condition: Value) -> None:
+        """Sets that place of a vector that all envs share to 1."""
+        buffer, address = (
+            self._shadows.shared_buffer(flags),
+            self._address(offsets(flags), self._graph.cast(place, INT)),
+        )
+        self._graph.effect("scatter", "", address, self._graph.constant(1, buffer.kind), condition, detail=(buffer, 0))
 
     def _varies(self, operand: Any) -> bool:
         return isinstance(operand, Tensor) and (self._shadows.is_traced(operand) or self._shadows.is_live(operand))

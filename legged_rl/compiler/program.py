@@ -10,7 +10,7 @@ from torch import Tensor
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.cuda import Cuda
 from legged_rl.compiler.emit import Emitter
-from legged_rl.compiler.graph import DTYPES, Buffer, Graph, Layout
+from legged_rl.compiler.graph import DTYPES, Buffer, Layout
 from legged_rl.compiler.machine import Target
 from legged_rl.compiler.shadow import kind_of
 from legged_rl.compiler.stages import HostLoop, Kernel, Stage, kernels, plan
@@ -38,11 +38,10 @@ class Program:
         """Compiles it for inputs of these shapes and types. The first call does so too."""
         target = self.target
         tracer = Tracer(target.device, self.num_envs, target.block)
-        self._inputs = [_Port(tracer.graph, tensor) for tensor in inputs]
+        self._inputs = [_Port(tracer, "an input", tensor) for tensor in inputs]
         with tracer.tracing():
-            examples = [tracer.tensor(port.buffer.read().reshape(1, *port.shape), port.dtype) for port in self._inputs]
-            results = self.function(*examples)
-            self._outputs = {name: _Port(tracer.graph, result) for name, result in results.items()}
+            results = self.function(*(port.traced(tracer) for port in self._inputs))
+            self._outputs = {name: _Port(tracer, name, result) for name, result in results.items()}
             for name, port in self._outputs.items():
                 tracer.graph.effect("store_rows", "", *tracer.scalars(results[name]).flat, detail=(port.buffer, 0))
         stages = plan(tracer.graph)
@@ -73,14 +72,13 @@ class Program:
     ) -> Mapping[str, Tensor]:
         if not self.stages:
             self.build(*inputs)
-        count, device = self.num_envs, self.target.device
         if out is None:
-            ports = self._outputs.items()
-            out = {name: torch.zeros(count, *port.shape, dtype=port.dtype, device=device) for name, port in ports}
+            ports, device = self._outputs.items(), self.target.device
+            out = {name: torch.zeros(port.shape, dtype=port.dtype, device=device) for name, port in ports}
         for port, tensor in zip(self._inputs, inputs, strict=True):
-            port.attach(tensor.contiguous(), "an input", count, device)
+            port.attach(tensor.contiguous())
         for name, port in self._outputs.items():
-            port.attach(out[name], name, count, device)
+            port.attach(out[name])
         _run_stages(self.stages, launch)
         return out
 
@@ -106,18 +104,22 @@ class Program:
 
 
 class _Port:
-    """An input or a result, whose tensor may be another on each call."""
+    """An input or a result, whose tensor may be another on each call. `example` has its shape for each env."""
 
-    def __init__(self, graph: Graph, example: Tensor) -> None:
-        self.shape, self.dtype = tuple(example.shape[1:]), example.dtype
-        self.buffer = Buffer(graph, Layout.ROWS, kind_of(example.dtype), math.prod(self.shape))
+    def __init__(self, tracer: Tracer, name: str, example: Tensor) -> None:
+        self.shape, self.dtype = torch.Size([tracer.num_envs, *example.shape[1:]]), example.dtype
+        self.buffer = Buffer(tracer.graph, Layout.ROWS, kind_of(example.dtype), math.prod(example.shape[1:]))
+        self._name, self._device = name, torch.empty(0, device=tracer.device).device  # with its index
 
-    def attach(self, tensor: Tensor, name: str, count: int, device: torch.device) -> None:
+    def traced(self, tracer: Tracer) -> Tensor:
+        return tracer.tensor(self.buffer.read().reshape(1, *self.shape[1:]), self.dtype)
+
+    def attach(self, tensor: Tensor) -> None:
         """A kernel checks no address, so all that it assumes is checked here."""
-        fits = tensor.shape == (count, *self.shape) and tensor.dtype == self.dtype and tensor.is_contiguous()
-        if not fits or tensor.device.type != device.type:
+        fits = tensor.shape == self.shape and tensor.dtype is self.dtype and tensor.device == self._device
+        if not (fits and tensor.is_contiguous()):
             raise ValueError(
-                f"{name} must be a contiguous {self.dtype} {[count, *self.shape]} on {device}, "
+                f"{self._name} must be a contiguous {self.dtype} {list(self.shape)} on {self._device}, "
                 f"not {tensor.dtype} {list(tensor.shape)} on {tensor.device}"
             )
         self.buffer.tensor = tensor

@@ -42,7 +42,7 @@ class Tracer(TorchDispatchMode):
         self.buffers: dict[int, Any] = {}  # of tables' tensors, by their `id`
         self.writable: set[UntypedStorage] = set()  # made by the function
         self.size_limit = float("inf")  # of the graph
-        self._lower, self._paused = Lowering(self.shadows), False
+        self.lower, self._paused = Lowering(self.shadows), False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -98,10 +98,6 @@ class Tracer(TorchDispatchMode):
             raise Untraceable(f"draws random numbers with {name}")
         if self.graph.size > self.size_limit:
             raise Untraceable("has too many operations")
-        if name == "index_fill_" and self.shadows.is_live(args[0]):
-            with self.paused():
-                self._lower.mark(*args)
-            return args[0]
         target = kwargs.get("out", args[0]) if func._schema.is_mutable else None
         if any(tensor.untyped_storage() not in self.writable for tensor in _tensors(target)):
             raise Untraceable(f"changes a tensor that outlasts the call, with {name}")
@@ -136,7 +132,7 @@ class Tracer(TorchDispatchMode):
                 scalars = [self.shadows.read(part) for part in parts]
         else:
             with self.paused():
-                scalars = [self._lower(name, result.dtype, args, options)]
+                scalars = [self.lower(name, result.dtype, args, options)]
         with self.paused():
             for tensor, own in zip(_tensors(result), scalars, strict=True):
                 self.shadows.write(tensor, own)

@@ -70,7 +70,7 @@ class LocomotionEnv:
         """Moves the ramp, and opens the bins around those in which a command has succeeded on any rank."""
         schedules, config = self.schedules, self.task.config
         schedules.ramp.fill_(min(progress / config.ramp, 1.0) if config.ramp else 1.0)
-        succeeded, gain = total(schedules.bin_successes)[:-1] > 0, config.commands.weight_gain
+        succeeded, gain = total(schedules.bin_successes) > 0, config.commands.weight_gain
         schedules.set_bin_weights(self.task.commands.grid.widened(schedules.bin_weights, succeeded, gain))
         schedules.bin_successes.zero_()
 

@@ -44,12 +44,12 @@ class Schedules:
     ramp: Tensor  # [1], from 0 to 1
     bin_weights: Tensor  # [bin]
     bin_totals: Tensor  # [bin + 1], the sum of the weights before each bin
-    bin_successes: Tensor  # [bin + 1], 1 where a command succeeded since the bins last widened. Failures go in the last
+    bin_successes: Tensor  # [bin], 1 where a command has succeeded since the bins last widened
 
     @staticmethod
     def at_start(bin_weights: Tensor) -> "Schedules":
         totals = running_totals(bin_weights)
-        return Schedules(bin_weights.new_ones(1), bin_weights.clone(), totals, torch.zeros_like(totals))
+        return Schedules(bin_weights.new_ones(1), bin_weights.clone(), totals, torch.zeros_like(bin_weights))
 
     def set_bin_weights(self, weights: Tensor) -> None:
         self.bin_weights.copy_(weights)

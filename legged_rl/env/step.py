@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from legged_rl.compiler import live, when
+from legged_rl.compiler import live, mark, when
 from legged_rl.config import TerrainConfig
 from legged_rl.env.faults import Faults, cleaned
 from legged_rl.env.memory import Episode, Memory, Schedules
@@ -213,8 +213,7 @@ class Step:
         finished = (command.time_left <= 0) & ~restarted & ~ended
 
         def renew() -> Command:
-            place = torch.where(finished & command.succeeded, command.bin, self._task.num_bins)
-            live(self._schedules.bin_successes).index_fill_(0, place, 1)
+            mark(self._schedules.bin_successes, command.bin, finished & command.succeeded)
             return self._draw_command(random, tile)
 
         return when(finished | restarted, renew, command), finished

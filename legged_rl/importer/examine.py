@@ -26,7 +26,7 @@ from legged_rl.robot.model import Robot, load_robot
 from legged_rl.settings import build
 
 MODEL = (
-    "The model for both engines, which needs no other file. It has the file's joints, masses and inertias. Its "
+    "The model for every engine, which needs no other file. It has the file's joints, masses and inertias. Its "
     "collision shapes are guesses, fitted to the file's: a box for the base, at most a capsule for each link, and a "
     "ball for each foot. Limits and motors come from the keys above."
 )

@@ -1,4 +1,4 @@
-"""The model for both engines: a floating base, one body for each moving link and each foot, and no meshes.
+"""The model for every engine: a floating base, one body for each moving link and each foot, and no meshes.
 
 With the joints at zero, every body has the base's axes. Joints keep the file's names, signs and zeros.
 """

@@ -43,7 +43,7 @@ def _env_from_version_1(env: dict[str, Any], random_state: Tensor | None) -> dic
         "ramp": torch.ones(1),  # set before each rollout
         "bin_weights": weights,
         "bin_totals": pad(weights.cumsum(0), (1, 0)),
-        "bin_successes": pad(commands["successes"], (0, 1)),
+        "bin_successes": commands["successes"],
     }
     return {"sim": env["sim"], "memory": memory, "schedules": schedules}
 

@@ -1,1 +1,1 @@
-"""A robot description, turned into one model for both engines. Only `model` needs torch."""
+"""A robot description, turned into one model for every engine. Only `model` needs torch."""

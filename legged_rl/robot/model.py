@@ -19,7 +19,7 @@ CONTACT_FORCE = 1.0  # N, for a robot of a Go1's mass
 
 @dataclass(frozen=True)
 class Robot:
-    """Joints are in the model's order, which both engines keep; feet are in the order of `feet`."""
+    """Joints are in the model's order, which every engine keeps; feet are in the order of `feet`."""
 
     name: str
     mjcf: str  # the robot alone: no ground, actuators or sensors

@@ -56,7 +56,7 @@ def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarr
 
 
 def _read_mjcf(text: str) -> mujoco.MjSpec:
-    """Only what means the same in both engines, and reads no other file."""
+    """Only what means the same in every engine, and reads no other file."""
     for tag in set(re.findall(r"<([^\s/>]+)", text)).difference(MJCF_TAGS):
         raise UserError(
             f"robot.mjcf may hold only {', '.join(MJCF_TAGS)}: not <{tag}>. `legged-rl check` converts files"

@@ -1,4 +1,4 @@
-"""The choice of collision shapes, made once for both engines."""
+"""The choice of collision shapes, made once for MuJoCo and Genesis."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The ground, described once for both engines and for height look-up."""
+"""The ground, described once for the engines and for height look-up."""
 
 from legged_rl.terrain.course import Course, make_course
 from legged_rl.terrain.heights import HeightMap

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.compiler import Program, Table, inline_or_beside, live, repeat, when
+from legged_rl.compiler import Program, Table, inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.stages import kernels
 
@@ -46,7 +46,7 @@ def test_tables_live_tensors_loops_and_branches_do_in_a_kernel_what_they_do_eage
             far = x.abs().amax((1, 2)) > 9
 
             def bounce():
-                live(seen).index_fill_(0, torch.where(far, hits.clamp(max=7), 8), 1)
+                mark(seen, hits.clamp(max=8), far)
                 return -x / 4, hits + 1
 
             table["x"], table["hits"] = when(far, bounce, (x, hits))
@@ -56,7 +56,7 @@ def test_tables_live_tensors_loops_and_branches_do_in_a_kernel_what_they_do_eage
         for push in torch.randn(12, count, 3):
             results.append(step(push)["far"])
             gain.add_(0.02)
-        return torch.stack(results), table["x"], table["hits"], seen[:8]
+        return torch.stack(results), table["x"], table["hits"], seen
 
     eager = run(False)
     assert eager[0].any() and not eager[0].all()
@@ -68,11 +68,11 @@ def test_a_spare_lane_marks_nothing():
     table = Table(torch.zeros(3, dtype=torch.long), TARGET.block)
     table._data[""][0, 0, 3:] = 1
 
-    def mark():
-        live(seen).index_fill_(0, table.read(), 1)
+    def everyone():
+        mark(seen, table.read(), table.read() >= 0)
         return {}
 
-    Program(mark, 3, TARGET)()
+    Program(everyone, 3, TARGET)()
     assert seen.tolist() == [1, 0]
 
 

@@ -56,7 +56,7 @@ def test_every_width_gives_the_same_bits(target, monkeypatch):
     assert usual.rollout["terminated"].any() and usual.rollout["truncated"].any()
     assert usual.env.state_dict()["sim"]["contact_impulse"].any(2).any(0).sum() > 4  # more than the feet touch
     assert all(torch.equal(usual.rollout[name], other.rollout[name]) for name in usual.rollout.schema)
-    assert same(usual.env.state_dict()["memory"], other.env.state_dict()["memory"])
+    assert same(usual.env.state_dict(), other.env.state_dict())
 
 
 @pytest.mark.slow

@@ -35,10 +35,7 @@ def assert_kernel_equals_eager(*overrides, steps=40):
         slot = rollout.slot()
         env.step(action, slot)
         torch.testing.assert_close({name: slot[name] for name in expected}, expected, rtol=1e-3, atol=1e-3)
-        now = env.state_dict()
-        for state in (now, after):
-            state["schedules"]["bin_successes"][-1] = 0  # where failures go, if any env of the vector drew a command
-        torch.testing.assert_close(now, after, rtol=1e-3, atol=1e-3, equal_nan=True)
+        torch.testing.assert_close(env.state_dict(), after, rtol=1e-3, atol=1e-3, equal_nan=True)
         rollout.advance()
     assert (rollout["fault"] > 0).nonzero().tolist() == [[5, 2], [9, 7]]
     assert all(rollout[name].any() for name in ("truncated", "disturbed", "reward"))
