@@ -69,7 +69,7 @@ def inline_or_beside(function: Callable[[Any], Tensor], label: str, like: Tensor
 
     A `Program` compiles it if it can. Otherwise it says why, and calls it in torch between two kernels.
     """
-    shape, dtype, told = like.shape[1:], like.dtype, set[str]()
+    shape, dtype = like.shape[1:], like.dtype
 
     def call(argument: Any) -> Tensor:
         if not (tracer := ACTIVE.get()):
@@ -77,8 +77,8 @@ def inline_or_beside(function: Callable[[Any], Tensor], label: str, like: Tensor
         try:
             return tracer.tensor(_inlined(tracer, function, argument)[None], dtype)
         except Untraceable as reason:
-            if str(reason) not in told:
-                told.add(str(reason))
+            if label not in tracer.beside:
+                tracer.beside.add(label)
                 message = "Note: %s runs in torch beside the kernel, which is slower, since it %s"
                 logging.getLogger(__name__).warning(message, label, reason)
             return _beside(tracer, function, argument, torch.zeros(1, *shape, dtype=dtype, device=tracer.device))

@@ -74,7 +74,7 @@ class Program:
             self.build(*inputs)
         if out is None:
             ports, device = self._outputs.items(), self.target.device
-            out = {name: torch.zeros(port.shape, dtype=port.dtype, device=device) for name, port in ports}
+            out = {name: torch.empty(port.shape, dtype=port.dtype, device=device) for name, port in ports}
         for port, tensor in zip(self._inputs, inputs, strict=True):
             port.attach(tensor.contiguous())
         for name, port in self._outputs.items():

@@ -32,10 +32,6 @@ class Table(Generic[Tree]):
         }
         self.write(initial)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(tensor.nbytes for tensor in self._data.values())
-
     def __getitem__(self, name: str) -> Tensor:
         data, shape = self._data[name], self._shapes[name]
         if tracer := ACTIVE.get():

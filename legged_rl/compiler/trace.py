@@ -41,6 +41,7 @@ class Tracer(TorchDispatchMode):
         self.shadows = Shadows(self.graph)
         self.buffers: dict[int, Any] = {}  # of tables' tensors, by their `id`
         self.writable: set[UntypedStorage] = set()  # made by the function
+        self.beside: set[str] = set()  # labels of the functions that run between kernels
         self.size_limit = float("inf")  # of the graph
         self.lower, self._paused = Lowering(self.shadows), False
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from legged_rl.compiler import Program, Table, target_for
+from legged_rl.compiler import Program, Table, map_tensors, named_tensors, target_for
 from legged_rl.config import TerrainConfig
 from legged_rl.env.memory import Schedules
 from legged_rl.env.metrics import error_metrics, reward_shares
@@ -35,17 +35,24 @@ class LocomotionEnv:
         self._step = Step(task, sim, self.schedules, terrain, course)
         self.ground, self.levels = self._step.ground, self._step.levels
         memory, _ = self._step.start(self.levels.first_tiles() if self.levels else None)
-        self.program = Program(self._advance, self.num_envs, target_for(self.device)) if sim.compiled else None
-        self.memory = Table(memory, self.program.target.block if self.program else self.num_envs)
-        if self.program:
+        target = target_for(self.device) if sim.compiled else None
+        self.memory = Table(memory, target.block if target else self.num_envs)
+        self.program: Program | None = None
+        self._state_program: Program | None = None
+        if target:
+            self._state_program = Program(lambda: dict(named_tensors(self._read_state())), self.num_envs, target)
+            self.program = Program(self._advance, self.num_envs, target)
             self.program.build(memory.episode.action)
-            if self.program.target.device.type != "cpu":
+            if target.device.type != "cpu":
                 self.compare_with_cpu()
 
     @cached_property
     def state(self) -> State:
         """The truth, after the last step or reset. Later steps leave it as it is."""
-        return self._step.state(self.memory.read(), self.sim.read())
+        if not self._state_program:
+            return self._read_state()
+        tensors = iter(self._state_program().values())
+        return map_tensors(lambda _: next(tensors), self.task.example)
 
     @property
     def sensors(self) -> State:
@@ -121,6 +128,9 @@ class LocomotionEnv:
             self.program(action)
         self.program.compare_with_cpu(action)
         self.load_state_dict(before)
+
+    def _read_state(self) -> State:
+        return self._step.state(self.memory.read(), self.sim.read())
 
     def _advance(self, action: Tensor) -> Fields:
         memory, fields = self._step(self.memory.read(), action)

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from legged_rl.rollout.reductions import repeatable_sum
+
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's quintic, which takes singular values near 1 in five rounds
 ROUNDS = 5
@@ -46,7 +48,7 @@ class Muon:
 def orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """[batch, rows, columns] with the same singular vectors, and singular values near 1. Zeros stay zeros."""
     a, b, c = NEWTON_SCHULZ
-    result = (matrices * (matrices.square().sum((1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
+    result = (matrices * (repeatable_sum(matrices.square(), (1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
     for _ in range(ROUNDS):
         gram = result @ result.mT
         result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from legged_rl.rollout.reductions import repeatable_sum
+
 MIN_STD = 0.01  # so that an input that has hardly varied is not blown up when it does
 
 
@@ -42,8 +44,8 @@ class Normaliser(nn.Module):
         added, weights = total(taken.sum()), taken.float()[:, None]
         self.count += added
         offsets = (rows - self.mean).nan_to_num_(0, 0, 0)
-        shift = total(offsets.mul_(weights).sum(0)) / added.clamp(min=1)
-        var = total(offsets.sub_(shift).mul_(weights).square_().sum(0)) / added.clamp(min=1)
+        shift = total(repeatable_sum(offsets.mul_(weights), 0)) / added.clamp(min=1)
+        var = total(repeatable_sum(offsets.sub_(shift).mul_(weights).square_(), 0)) / added.clamp(min=1)
         share = added / self.count.clamp(min=1)
         self.var.copy_((1 - share) * self.var + share * var + share * (1 - share) * shift.square())
         self.mean += share * shift

@@ -191,6 +191,19 @@ def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run
     assert cause in capsys.readouterr().err
 
 
+def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_share_out_a_sum():
+    large = ["num_envs=2100", "algo.rollout_steps=16", "algo.minibatches=1", "model.actor=[16,300,260]"]
+    usual, runs = torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        torch.manual_seed(0)
+        learner = make_learner("sim=native", *large, "algo.normalise_values=true")
+        rows = [learner.iterate() | {"seconds": 0} for _ in range(2)]
+        runs.append(learner.state_dict() | {"seconds": 0, "rows": rows})
+    torch.set_num_threads(usual)
+    assert same(*runs)
+
+
 def test_another_seed_gives_other_numbers(trained_run, tmp_path):
     assert main([*AS_TRAINED, "seed=1", f"out={tmp_path}"]) == 0
     assert not same(outcome(tmp_path)["model"], outcome(trained_run)["model"])

@@ -36,7 +36,7 @@ class NativeSimulator:
         self.num_envs, self.device, self.dt, self._config = num_envs, device, config.dt, config
         model = mujoco.MjModel.from_xml_string(robot.mjcf)
         self._tree = tree = build_tree(model, robot.feet, config.collisions == "all", config.dt)
-        self.target = target = target_for(device)
+        target = target_for(device)
         shapes = (model.nq,), (model.nv,), (len(tree.hinges),), (len(tree.hinges),), (len(tree.colliders), 3)
         self._motion = Table(Motion(*(torch.zeros(num_envs, *shape, device=device) for shape in shapes)), target.block)
         self._dynamics = Table(Dynamics.nominal(robot.to(device), num_envs), target.block)
