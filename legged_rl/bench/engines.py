@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import torch
 
 from legged_rl.bench.bare import ACTION_STD, ROBOTS, STEPS, BareBatch
-from legged_rl.bench.timing import median_seconds
+from legged_rl.bench.timing import steps_per_second
 from legged_rl.config import Config
 from legged_rl.env import make_env
 from legged_rl.rollout import Rollout
@@ -16,6 +16,7 @@ from legged_rl.settings import compose
 
 EVERY_SHAPE = ("sim.dt=0.005", "sim.collisions=all", "sim.lagged_feet=false")  # as the bare reference steps
 FEET = ("sim.dt=0.01", "sim.collisions=feet")  # as the `cpu` preset does
+COMPILED_ROLLOUTS = 20  # in one timed call, which then takes about as long as a call of the bare reference
 
 
 def go1_config(engine: str, physics: Sequence[str], device: str) -> Config:
@@ -25,20 +26,23 @@ def go1_config(engine: str, physics: Sequence[str], device: str) -> Config:
 
 
 class SteppedEnv:
-    """`task=flat` at full strength, under the bare reference's random actions. A call fills one rollout."""
+    """`task=flat` at full strength, under the bare reference's random actions. A call takes `steps` steps in all."""
 
     def __init__(self, config: Config) -> None:
         torch.manual_seed(0)
         self.env = env = make_env(config)
         self.rollout = Rollout(env.schema, STEPS, env.num_envs, env.device)
+        self._rollouts = COMPILED_ROLLOUTS if env.program else 1
+        self.steps = self._rollouts * STEPS * env.num_envs
         self._actions = ACTION_STD * torch.randn(STEPS, env.num_envs, env.action_size, device=env.device)
         env.reset(self.rollout.start())
 
     def __call__(self) -> None:
-        self.rollout.carry_over()
-        for action in self._actions:
-            self.env.step(action, self.rollout.slot())
-            self.rollout.advance()
+        for _ in range(self._rollouts):
+            self.rollout.carry_over()
+            for action in self._actions:
+                self.env.step(action, self.rollout.slot())
+                self.rollout.advance()
 
     def on_one_thread(self) -> None:
         threads = torch.get_num_threads()
@@ -49,20 +53,21 @@ class SteppedEnv:
 
 def compare_engines(device: str, others: Sequence[str], seconds: float) -> dict[str, float]:
     """Steps a second. `others` are the engines to measure beside ours, which may include `mujoco_warp`."""
-    contenders: dict[str, Callable[[], object]] = {"bare": BareBatch()}
+    contenders: dict[str, tuple[Callable[[], object], int]] = {"bare": (BareBatch(), BareBatch.steps)}
     for name, physics in (("native", EVERY_SHAPE), ("native_feet", FEET)):
-        contenders[name] = stepped = SteppedEnv(go1_config("native", physics, device))
+        stepped = SteppedEnv(go1_config("native", physics, device))
+        contenders[name] = stepped, stepped.steps
         if device == "cpu":
-            contenders[f"{name}_one_thread"] = stepped.on_one_thread
+            contenders[f"{name}_one_thread"] = stepped.on_one_thread, stepped.steps
     for name in others:
         if name == "mujoco_warp":
             from legged_rl.bench.warp import BareWarp
 
-            contenders[name] = BareWarp(device)
+            contenders[name] = BareWarp(device), BareBatch.steps
         else:
-            contenders[name] = SteppedEnv(go1_config(name, EVERY_SHAPE, device))
-    taken = median_seconds(contenders, seconds * len(contenders))
-    return {name: ROBOTS * STEPS / own for name, own in taken.items()}
+            stepped = SteppedEnv(go1_config(name, EVERY_SHAPE, device))
+            contenders[name] = stepped, stepped.steps
+    return steps_per_second(contenders, seconds)
 
 
 def has_warp() -> bool:

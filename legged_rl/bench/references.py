@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from legged_rl.bench.bare import BareBatch
-from legged_rl.bench.timing import median_seconds, now
+from legged_rl.bench.timing import now, steps_per_second
 from legged_rl.config import Config, EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_policy
@@ -46,8 +46,7 @@ def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, f
         plain = replace(config, algo=replace(config.algo, symmetry=False))
         contenders["training_without_symmetry"] = (_learner(plain).iterate, steps)
         contenders["rsl_rl"] = (RslLearner(config, Recipe.like(config)), steps)
-    taken = median_seconds({name: call for name, (call, _) in contenders.items()}, seconds * len(contenders))
-    return {name: count / taken[name] for name, (_, count) in contenders.items()}
+    return steps_per_second(contenders, seconds)
 
 
 def race(config: Config) -> dict[str, dict[str, Any]]:

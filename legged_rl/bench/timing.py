@@ -34,6 +34,12 @@ def median_seconds(contenders: Mapping[str, Callable[[], object]], seconds: floa
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
+def steps_per_second(contenders: Mapping[str, tuple[Callable[[], object], int]], seconds: float) -> dict[str, float]:
+    """Each is a function, and the steps that one call of it takes. `seconds` are for each."""
+    taken = median_seconds({name: call for name, (call, _) in contenders.items()}, seconds * len(contenders))
+    return {name: steps / taken[name] for name, (_, steps) in contenders.items()}
+
+
 @contextmanager
 def time_spent_in(methods: Mapping[str, tuple[object, str]]) -> Iterator[dict[str, float]]:
     """Yields the seconds spent so far in each (object, name of a method)."""

@@ -20,6 +20,7 @@ class BareWarp:
         start = mujoco.MjData(model)
         start.qpos[:] = qpos
         self._model = mujoco_warp.put_model(model)
+        self._model.opt.warn_overflow = 0  # or it prints a line whenever a solve takes all of its four iterations
         self.data = mujoco_warp.put_data(model, start, nworld=ROBOTS, nconmax=CONTACTS, njmax=CONSTRAINTS)
         self._targets = [warp.array(target.astype(np.float32)) for target in targets]
         self._graph = None

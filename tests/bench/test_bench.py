@@ -61,6 +61,18 @@ def test_the_like_for_like_row_steps_what_the_bare_reference_steps():
     assert stepped.rollout["reward"].shape == targets.shape[:2]
 
 
+@pytest.mark.slow
+def test_mujoco_warp_steps_the_bare_references_robots_for_as_long():
+    pytest.importorskip("mujoco_warp")
+    from legged_rl.bench.warp import BareWarp
+
+    warp, bare = BareWarp("cpu"), BareBatch()
+    warp()
+    bare()
+    assert warp.data.time.numpy().sum() == pytest.approx(bare.steps * 0.02, rel=1e-4)
+    assert abs(warp.data.qpos.numpy() - bare.batch.bind("qpos")).mean() < 0.01
+
+
 def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_else():
     figures = measure_training(compose(TINY), 0, 0)
     assert figures["ops_per_env_step"] == 0
