@@ -163,6 +163,8 @@ class Graph:
 
     def constant(self, number: Any, kind: str = FLOAT) -> Value:
         number = float(number) if kind == FLOAT else int(bool(number) if kind == BOOL else number)
+        if kind == INT:  # it wraps round, as in torch
+            number = (number + 2**31) % 2**32 - 2**31
         if (key := (kind, repr(number))) not in self._constants:  # as text, NaN equals NaN, and -0.0 is not 0.0
             self._constants[key] = Value(self, "constant", kind, (), number)
         return self._constants[key]
