@@ -59,10 +59,10 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
 
 rewards: # summed, then floored at 0 so that falling never pays
   track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 1.4, width: 0.2, ramp_from: 0.0}
+  track_velocity_fine: {fn: track_velocity, weight: 1.8, width: 0.2, ramp_from: 0.0}
   velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
-  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.3, width: 0.2, ramp_from: 0.0}
+  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.6, width: 0.2, ramp_from: 0.0}
   foot_swing: {weight: 1.5, height: 0.07, width: 0.04}
   foot_drag: {weight: -0.3}
   alive: {weight: 2.0}
@@ -74,7 +74,7 @@ rewards: # summed, then floored at 0 so that falling never pays
   vertical_speed: {weight: -0.7, ramp_from: 0.15}
   roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
   action_rate: {weight: -0.01, ramp_from: 0.15}
-  power: {weight: -0.0017, ramp_from: 0.15}
+  power: {weight: -0.003, ramp_from: 0.15}
   foot_slip: {weight: -0.15, ramp_from: 0.15}
   stand_pose: {weight: -0.2, ramp_from: 0.15}
 

@@ -30,6 +30,8 @@ observations:
     gait_command: {}
 
 rewards:
+  track_velocity_fine: {weight: 1.4}
+  track_yaw_rate_fine: {weight: 0.3}
   velocity_error: {weight: -1.8}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}

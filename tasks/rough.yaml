@@ -28,6 +28,8 @@ observations:
     foot_scan: {}
 
 rewards:
+  track_velocity_fine: {weight: 1.4}
+  track_yaw_rate_fine: {weight: 0.3}
   foot_swing: null
   foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
   alive: {weight: 1.5}

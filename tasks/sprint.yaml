@@ -20,6 +20,7 @@ commands: # the curriculum opens these ranges as far as the robot follows
 rewards:
   track_velocity: {weight: 1.5}
   track_velocity_fine: {weight: 0.7}
+  track_yaw_rate_fine: {weight: 0.3}
   velocity_error: {weight: -0.6}
   yaw_rate_error: {weight: -0.25}
   foot_swing: {weight: 1.0}
