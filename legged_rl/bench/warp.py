@@ -14,7 +14,7 @@ class BareWarp:
     """As `BareBatch`. On CUDA a control step is replayed as a graph, as its authors advise."""
 
     def __init__(self, device: str) -> None:
-        warp.config.quiet = True
+        warp.config.log_level = warp.LOG_ERROR
         warp.set_device(device)
         model, qpos, targets = bare_scene()
         start = mujoco.MjData(model)

@@ -2,6 +2,7 @@
 
 import math
 import random
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.compiler import Program, Table, inline_or_beside, live, mark, repeat, when
+from legged_rl.compiler import Program, Table, cpu, inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.stages import kernels
 
@@ -61,6 +62,24 @@ def test_tables_live_tensors_loops_and_branches_do_in_a_kernel_what_they_do_eage
     eager = run(False)
     assert eager[0].any() and not eager[0].all()
     torch.testing.assert_close(run(True), eager, rtol=0, atol=0)
+
+
+@given(st.integers(1, 700), st.integers(1, 7), st.booleans())
+def test_every_env_is_stepped_once_even_if_only_one_of_the_threads_comes(count, threads, others_are_busy):
+    steps = Table(torch.zeros(count, dtype=torch.long), TARGET.block)
+
+    def advance():
+        steps.write(steps.read() + 1)
+        return {}
+
+    openmp, usual = cpu._torchs_openmp(), torch.get_num_threads()
+    if openmp and others_are_busy:
+        openmp = openmp._replace(parallel=lambda function, words, *_: function(words))
+    with patch.object(cpu, "_torchs_openmp", lambda: openmp):
+        torch.set_num_threads(threads)
+        Program(advance, count, TARGET)()
+        torch.set_num_threads(usual)
+    assert steps.read().tolist() == [1] * count
 
 
 def test_a_spare_lane_marks_nothing():
