@@ -67,7 +67,7 @@ rewards: # summed, then floored at 0 so that falling never pays
   foot_drag: {weight: -0.3}
   alive: {weight: 2.0}
   tilt: {weight: -3.0}
-  base_height: {weight: -10.0}
+  base_height: {weight: -40.0} # at a quarter of this, some seeds settle into a crouch that tracks badly and falls often
   leg_spread: {weight: -0.15}
   joint_limits: {weight: -5.0, margin: 0.1}
   # At full strength from the start, these would teach the robot to stand still.

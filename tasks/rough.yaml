@@ -34,6 +34,7 @@ rewards:
   foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
   alive: {weight: 1.5}
   tilt: {weight: -1.0}
+  base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.0015}
 

@@ -25,6 +25,7 @@ rewards:
   yaw_rate_error: {weight: -0.25}
   foot_swing: {weight: 1.0}
   alive: {weight: 3.0}
+  base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.0007}
   excess_power: {weight: -4.0, share: 0.7, ramp_from: 0.15}
