@@ -84,7 +84,8 @@ def test_nvidias_assembler_takes_the_ptx(kernel, capability, tmp_path):
 def test_other_cpus_get_their_own_vector_instructions_and_need_no_library(kernel, machine, width, instruction):
     assembly = machine.compile(Cpu(machine, width, width).source(Emitter(kernel, width, width)), assembly=True)
     assert len(re.findall(instruction, assembly)) > 1000
-    assert not re.search(rb"^\s+(bl|callq?)\s", assembly, re.MULTILINE)
+    assert not re.search(rb"^\s+(bl|callq?)\s+\w", assembly, re.MULTILINE)  # a call by name
+    assert len(re.findall(rb"^\s+(blr|callq?)\s", assembly, re.MULTILINE)) == 1  # for the thread's number, by address
 
 
 @dataclass(frozen=True)
