@@ -62,7 +62,7 @@ rewards: # summed, then floored at 0 so that falling never pays
   track_velocity_fine: {fn: track_velocity, weight: 1.8, width: 0.2, ramp_from: 0.0}
   velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
   track_yaw_rate: {weight: 0.5, width: 0.5}
-  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 1.2, width: 0.2, ramp_from: 0.0}
+  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.8, width: 0.2, ramp_from: 0.0}
   foot_swing: {weight: 1.5, height: 0.07, width: 0.04}
   foot_drag: {weight: -0.3}
   alive: {weight: 2.0}

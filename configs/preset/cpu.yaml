@@ -1,6 +1,6 @@
 # @package _global_
 num_envs: 1024
-iterations: 1000
+iterations: 1400
 sim:
   dt: 0.01
   collisions: feet
