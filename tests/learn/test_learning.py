@@ -15,11 +15,12 @@ pytestmark = pytest.mark.slow
 
 
 def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles, few_hardships):
-    assert train_with_nan(["device=cpu", "num_envs=512", "iterations=350", f"out={tmp_path}"]) == 0
+    # The costs grow over all of so short a run, which is about the default run's pace.
+    assert train_with_nan(["device=cpu", "num_envs=512", "iterations=400", "task.ramp=1", f"out={tmp_path}"]) == 0
     scores = json.loads((tmp_path / "eval.json").read_text())
     assert scores["tracking"]["nominal"]["falls"] == 0
     assert scores["tracking"]["nominal"]["planar_error"] < 0.3  # standing still scores 0.69
-    assert np.median(scores["gait"]["swing_heights"]) > 0.04  # after so short a run, one foot may still step low
+    assert scores["gait"]["swing_height"] > 0.04
     rows = rows_of(tmp_path)
     assert rows[-1]["curriculum"] > 2 * rows[0]["curriculum"]
     assert sum(row["divergences"] for row in rows) / rows[-1]["steps"] == pytest.approx(0.01, rel=0.03)
