@@ -124,7 +124,8 @@ def compiled(function, *inputs):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_an_operation_equals_eager_torch(name):
+def test_an_operation_equals_eager_torch(name, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # with AVX-512, oneDNN's gelu turns infinity into NaN
     x, y = operands()
     torch.testing.assert_close(compiled(CASES[name], x, y), CASES[name](x, y), rtol=2e-5, atol=2e-5, equal_nan=True)
 
