@@ -45,10 +45,11 @@ def kernel():
     [
         ONE_LANE,
         replace(host(), width=4, block=4),
+        pytest.param(replace(host(), width=8, block=8), marks=pytest.mark.slow),
         pytest.param(replace(host(), width=16, block=16), marks=pytest.mark.slow),
         pytest.param(Cpu(Machine(host().machine.triple, "x86-64"), 4, 4), marks=[ON_X86, pytest.mark.slow]),
     ],
-    ids=["one lane", "4 lanes", "16 lanes", "without AVX or FMA"],
+    ids=["one lane", "4 lanes", "8 lanes", "16 lanes", "without AVX or FMA"],
 )
 def test_every_width_gives_the_same_bits(target, monkeypatch):
     usual, other = run_on(host(), monkeypatch), run_on(target, monkeypatch)
