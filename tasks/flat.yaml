@@ -93,7 +93,7 @@ randomisation: # uniform, for each env
   encoder_offset: [-0.02, 0.02] # rad, each joint
   imu_tilt: [-0.05, 0.05] # rad, roll and pitch
   gyro_bias: [-0.02, 0.02] # rad/s, each axis
-  latency: [0.0, 0.03] # s, from target to motor. Not uniform: half of the draws fall in the range's first quarter
+  latency: [0.0, 0.04] # s, from target to motor. Not uniform: half of the draws fall in the range's first quarter
 
 pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean s between them; largest step in m/s
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

@@ -54,4 +54,7 @@ rewards:
 terminations:
   collapsed: {fraction: 0.4}
 
+randomisation:
+  latency: [0.0, 0.03]
+
 pushes: {interval: 6.0, speed: 1.5}

@@ -41,5 +41,8 @@ rewards:
 terminations:
   collapsed: {fraction: 0.3}
 
+randomisation:
+  latency: [0.0, 0.03]
+
 pushes: {interval: 5.0, speed: 2.8}
 spawn: {joint_pos: 0.06}

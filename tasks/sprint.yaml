@@ -32,5 +32,6 @@ rewards:
 
 randomisation:
   friction: [0.3, 1.15]
+  latency: [0.0, 0.03]
 
 pushes: {interval: 6.0, speed: 1.8}
