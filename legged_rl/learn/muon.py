@@ -51,7 +51,8 @@ def orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     result = (matrices * (repeatable_sum(matrices.square(), (1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
     for _ in range(ROUNDS):
         gram = result @ result.mT
-        result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)
+        # With baddbmm's own `beta`, MKL would round differently on one thread and two.
+        result = torch.baddbmm(a * result, torch.baddbmm(b * gram, c * gram, gram), result)
     return result.float()
 
 

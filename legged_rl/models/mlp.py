@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+
+from legged_rl.models.linear import repeatable_linear
 
 ACTIVATION = nn.Hardswish
 
@@ -38,7 +39,7 @@ class MLP(nn.Sequential):
         for layer in self:
             if isinstance(layer, nn.Linear):
                 dtype = next(precisions)
-                values = linear(values.to(dtype), layer.weight.to(dtype), layer.bias.to(dtype))
+                values = repeatable_linear(values.to(dtype), layer.weight.to(dtype), layer.bias.to(dtype))
             else:
                 values = layer(values)
         return values.float()
