@@ -51,9 +51,15 @@ def orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     result = (matrices * (repeatable_sum(matrices.square(), (1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
     for _ in range(ROUNDS):
         gram = result @ result.mT
-        # With baddbmm's own `beta`, MKL would round differently on one thread and two.
-        result = torch.baddbmm(a * result, torch.baddbmm(b * gram, c * gram, gram), result)
+        result = _baddbmm(result, _baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a, alpha=1)
     return result.float()
+
+
+def _baddbmm(added: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float) -> Tensor:
+    """Given factors, MKL rounds float32 differently on one thread and two. In bfloat16, scaling first adds error."""
+    if added.dtype == torch.float32 and added.device.type == "cpu":
+        return torch.baddbmm(beta * added, alpha * left, right)
+    return torch.baddbmm(added, left, right, beta=beta, alpha=alpha)
 
 
 def _corner(padded: Tensor, matrix: Tensor) -> Tensor:

@@ -45,3 +45,9 @@ def test_a_skipped_step_changes_nothing():
     assert matrix.any()
     assert torch.equal(matrix, before[0])
     assert torch.equal(muon.momenta[0], before[1])
+
+
+def test_orthogonalising_in_bfloat16_stays_within_2_percent_of_float64():
+    matrices = torch.randn(2, 128, 128) @ torch.randn(2, 128, 128)
+    exact = orthogonalise(matrices.double(), torch.float64)
+    assert (orthogonalise(matrices, torch.bfloat16) - exact).norm() < 0.02 * exact.norm()
