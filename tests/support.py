@@ -1,5 +1,6 @@
 """Helpers that several test modules share."""
 
+from contextlib import contextmanager
 from functools import cache, wraps
 
 import mujoco
@@ -37,6 +38,16 @@ QUIET = [
 ]
 TERRAIN_ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
 ENGINES = ["native", *TERRAIN_ENGINES]
+
+
+@contextmanager
+def on_threads(count):
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
 
 
 def make_learner(*overrides, ranks=ALONE):

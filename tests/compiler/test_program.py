@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from legged_rl.compiler import Program, Table, cpu, inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.stages import kernels
+from tests.support import on_threads
 
 TARGET = host()
 
@@ -72,13 +73,11 @@ def test_every_env_is_stepped_once_even_if_only_one_of_the_threads_comes(count, 
         steps.write(steps.read() + 1)
         return {}
 
-    openmp, usual = cpu._torchs_openmp(), torch.get_num_threads()
+    openmp = cpu._torchs_openmp()
     if openmp and others_are_busy:
         openmp = openmp._replace(parallel=lambda function, words, *_: function(words))
-    with patch.object(cpu, "_torchs_openmp", lambda: openmp):
-        torch.set_num_threads(threads)
+    with patch.object(cpu, "_torchs_openmp", lambda: openmp), on_threads(threads):
         Program(advance, count, TARGET)()
-        torch.set_num_threads(usual)
     assert steps.read().tolist() == [1] * count
 
 

@@ -14,7 +14,7 @@ from legged_rl.task.random import Random, draw_seeds
 from legged_rl.task.rewards import REWARDS
 from scripts.kill_and_resume import same
 from tests.env.test_own import entry
-from tests.support import Driver, close, make_learner, place
+from tests.support import Driver, close, make_learner, on_threads, place
 
 EVENTFUL = ("task.episode_length=0.5", "task.commands.duration=[0.1,0.3]", "task.pushes.interval=0.2")
 PARAMETERS = {"width": 0.3, "height": 0.07, "slack": 0.02, "margin": 0.1, "share": 0.05}
@@ -88,16 +88,14 @@ def test_terms_that_cannot_be_compiled_give_the_same_step_and_one_line_each(capl
 
 def rolled_out(count, threads=1, spoil=None):
     """Every env gets the same seeds and actions, whatever the count."""
-    usual = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    driver = Driver("sim=native", f"num_envs={count}", *EVENTFUL, steps=40)
-    torch.manual_seed(0)
-    driver.env.reset(driver.rollout.start())
-    if spoil:
-        driver.place(spoil, height=0.3, qvel=(math.nan,))
-    for action in torch.randn(40, 200, 12, generator=torch.Generator().manual_seed(0)):
-        driver.step(action[:count])
-    torch.set_num_threads(usual)
+    with on_threads(threads):
+        driver = Driver("sim=native", f"num_envs={count}", *EVENTFUL, steps=40)
+        torch.manual_seed(0)
+        driver.env.reset(driver.rollout.start())
+        if spoil:
+            driver.place(spoil, height=0.3, qvel=(math.nan,))
+        for action in torch.randn(40, 200, 12, generator=torch.Generator().manual_seed(0)):
+            driver.step(action[:count])
     return driver.rollout
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import linear
 
 from legged_rl.models.linear import repeatable_linear
+from tests.support import on_threads
 
 
 def results(function, batch, inputs, outputs, dtype):
@@ -29,9 +30,8 @@ def test_the_output_and_gradients_equal_torchs(batch, inputs, outputs):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1536, 64, 212), (3072, 212, 16), (6143, 128, 128)])
 def test_one_thread_and_two_round_alike(rows, inputs, outputs, dtype):
-    usual, found = torch.get_num_threads(), []
+    found = []
     for threads in (1, 2):
-        torch.set_num_threads(threads)
-        found.append(results(repeatable_linear, (rows,), inputs, outputs, dtype))
-    torch.set_num_threads(usual)
+        with on_threads(threads):
+            found.append(results(repeatable_linear, (rows,), inputs, outputs, dtype))
     torch.testing.assert_close(*found, rtol=0, atol=0)

@@ -13,7 +13,7 @@ from legged_rl.cli import main
 from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
 from scripts.kill_and_resume import kill_and_resume, outcome, same
-from tests.support import TINY, contents, make_learner, rows_of
+from tests.support import TINY, contents, make_learner, on_threads, rows_of
 
 AS_TRAINED = ["train", *TINY, "iterations=4", "checkpoint_every=2"]
 
@@ -193,14 +193,13 @@ def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run
 
 def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_share_out_a_sum():
     large = ["num_envs=2100", "algo.rollout_steps=16", "algo.minibatches=1", "model.actor=[16,300,260]"]
-    usual, runs = torch.get_num_threads(), []
+    runs = []
     for threads in (1, 2):
-        torch.set_num_threads(threads)
-        torch.manual_seed(0)
-        learner = make_learner("sim=native", *large, "algo.normalise_values=true")
-        rows = [learner.iterate() | {"seconds": 0} for _ in range(2)]
-        runs.append(learner.state_dict() | {"seconds": 0, "rows": rows})
-    torch.set_num_threads(usual)
+        with on_threads(threads):
+            torch.manual_seed(0)
+            learner = make_learner("sim=native", *large, "algo.normalise_values=true")
+            rows = [learner.iterate() | {"seconds": 0} for _ in range(2)]
+            runs.append(learner.state_dict() | {"seconds": 0, "rows": rows})
     assert same(*runs)
 
 
