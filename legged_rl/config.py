@@ -30,9 +30,9 @@ def interval(low: float, high: float) -> Any:
     return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True})
 
 
-def filled(low: float, high: float, exclusive: bool = False) -> Any:
+def filled(low: float, high: float, exclusive: bool = False, **kwargs: Any) -> Any:
     """One or more numbers inside the given bounds."""
-    return field(metadata={"bounds": (low, high, exclusive), "length": None, "filled": True})
+    return field(metadata={"bounds": (low, high, exclusive), "length": None, "filled": True}, **kwargs)
 
 
 def one_of(*choices: str, **kwargs: Any) -> Any:
@@ -302,6 +302,7 @@ class AlgoConfig:
     regression_rate: float = positive(1)
     max_grad_norm: float = positive(1e6)
     precision: str = one_of("float32", "bfloat16")
+    regression_decay: list[float] = filled(0, 1, default_factory=lambda: [1.0])
 
 
 @dataclass

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +14,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from legged_rl.errors import UserError
+from legged_rl.replay import outside
 
 Result = TypeVar("Result")
 PATIENCE = timedelta(minutes=10)  # for a rank that has gone silent; Genesis alone may compile for minutes
@@ -39,15 +41,11 @@ class Ranks:
         """The sum over all ranks."""
         if self.size > 1:
             tensor = tensor.clone(memory_format=torch.contiguous_format)
-            _communicate(dist.all_reduce, tensor)
+            outside(partial(_communicate, dist.all_reduce), tensor)
         return tensor
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
-        """In place, and in one message."""
-        if self.size > 1:
-            means = self.total(torch.cat([tensor.flatten() for tensor in tensors])) / self.size
-            for tensor, mean in zip(tensors, means.split([tensor.numel() for tensor in tensors]), strict=True):
-                tensor.copy_(mean.view_as(tensor))
+    def mean(self, tensor: Tensor) -> Tensor:
+        return self.total(tensor) / self.size if self.size > 1 else tensor
 
     def share(self, function: Callable[[], Result]) -> Result:
         """The leader alone calls `function`. All get its result, or the mistake that it found."""

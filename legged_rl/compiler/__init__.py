@@ -5,14 +5,17 @@ them as LLVM IR, and `cpu` or `cuda` runs them. A `Program` does all of this on 
 """
 
 from legged_rl.compiler.control import inline_or_beside, live, mark, repeat, when
+from legged_rl.compiler.fusion import ConstantMatrix, fused
 from legged_rl.compiler.program import Program, target_for
 from legged_rl.compiler.table import Table
 from legged_rl.compiler.tree import PerEnv, map_tensors, named_tensors
 
 __all__ = [
+    "ConstantMatrix",
     "PerEnv",
     "Program",
     "Table",
+    "fused",
     "inline_or_beside",
     "live",
     "map_tensors",

@@ -84,6 +84,18 @@ def _elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) 
     return torch.where(x > 0, x * scale, (x * input_scale).expm1() * (alpha * scale))
 
 
+def _select_backward(gradient: Tensor, sizes: Sequence[int], dim: int, index: int) -> Tensor:
+    whole = gradient.new_zeros(sizes)
+    whole.select(dim, index).copy_(gradient)
+    return whole
+
+
+def _slice_backward(gradient: Tensor, sizes: Sequence[int], dim: int, start: int, end: int, step: int) -> Tensor:
+    whole = gradient.new_zeros(sizes)
+    whole.movedim(dim, 0)[start:end:step] = gradient.movedim(dim, 0)
+    return whole
+
+
 def _searchsorted(ordered: Tensor, values: Tensor, right: bool = False) -> Tensor:
     """Binary search in a sequence that all envs share."""
     if ordered.ndim != 1:
@@ -115,6 +127,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "div.Tensor_mode": lambda a, b, rounding_mode: {"floor": a // b, "trunc": (a / b).trunc(), None: a / b}[
         rounding_mode
     ],
+    "select_backward": _select_backward,
+    "slice_backward": _slice_backward,
     "sgn": torch.sign,
     "frac": lambda x: x - x.trunc(),
     "lerp": _lerp,

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from legged_rl.compiler.emit import Emitter
 from legged_rl.compiler.machine import Launch, Machine
@@ -64,8 +65,8 @@ class _Loaded:
         first = ctypes.addressof(self._values)
         self._parameters = (ctypes.c_void_p * (1 + tensors))(*range(first, first + ctypes.sizeof(self._values), 8))
 
-    def __call__(self, count: int, addresses: Sequence[int]) -> None:
-        self._values[:] = [count, *addresses]
+    def __call__(self, count: int, tensors: Sequence[Tensor]) -> None:
+        self._values[:] = [count, *(tensor.data_ptr() for tensor in tensors)]
         grid, block = (math.ceil(count / WARP), 1, 1), (WARP, 1, 1)
         with torch.cuda.device(self._device):
             stream, parameters = torch.cuda.current_stream().cuda_stream, ctypes.addressof(self._parameters)

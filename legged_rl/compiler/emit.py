@@ -32,6 +32,8 @@ class Emitter:
         self._declarations: dict[str, None] = {}
         self._count = 0  # of the names given out
         self._constants: dict[Value, str] = {}
+        self._offsets: dict[Buffer, list[str]] = {}
+        self._columns: dict[tuple[Buffer, int], list[str]] = {}
         buffers = kernel.buffers()
         self.tensors = [buffer for buffer in buffers if buffer.layout is not Layout.LOCAL]
         self._left = self._emit("sub i64 %count, %env")
@@ -167,12 +169,36 @@ class Emitter:
             return f"load {self._vector(scalar)}, ptr {self._address(buffer, index)}, align {BYTES[buffer.kind]}"
         if buffer.layout is Layout.SHARED:
             return self._splat(scalar, self._emit(f"load {scalar}, ptr {self._address(buffer, index)}"))
-        last = self._emit(f"sub i64 {self._left}, 1")  # spare lanes read the last env's row
-        rows = [
-            self._emit(self._call(LONG, "smin.i64", (LONG, last), (LONG, str(lane)))) for lane in range(self._width)
-        ]
-        offsets = [self._emit(f"mul i64 {row}, {buffer.size}") for row in rows]
-        return self._collect(buffer, self._address(buffer, index), offsets)
+        if buffer.size < QUAD:
+            return self._collect(buffer, self._address(buffer, index), self._row_offsets(buffer))
+        first = min(index - index % QUAD, buffer.size - QUAD)  # the last four may overlap those before
+        if (buffer, first) not in self._columns:
+            self._columns[buffer, first] = self._load_columns(buffer, first)
+        vector = self._vector(scalar)
+        return f"bitcast {vector} {self._columns[buffer, first][index - first]} to {vector}"
+
+    def _row_offsets(self, buffer: Buffer) -> list[str]:
+        """Spare lanes read the last env's row. A program loads rows before any branch, so all loads can share these."""
+        if buffer not in self._offsets:
+            last = self._emit(f"sub i64 {self._left}, 1")
+            rows = (self._call(LONG, "smin.i64", (LONG, last), (LONG, str(lane))) for lane in range(self._width))
+            self._offsets[buffer] = [self._emit(f"mul i64 {self._emit(row)}, {buffer.size}") for row in rows]
+        return self._offsets[buffer]
+
+    def _load_columns(self, buffer: Buffer, first: int) -> list[str]:
+        """Four of them, from four numbers of each lane's row."""
+        scalar, base = STORED[buffer.kind], self._address(buffer, first)
+        places = [self._element(buffer, base, offset) for offset in self._row_offsets(buffer)]
+        rows = []
+        for lane in range(QUAD):
+            loads = (f"load <{QUAD} x {scalar}>, ptr {at}, align {BYTES[buffer.kind]}" for at in places[lane::QUAD])
+            pieces, length = [self._emit(load) for load in loads], QUAD
+            while len(pieces) > 1:
+                pairs = zip(pieces[::2], pieces[1::2], strict=True)
+                pieces = [self._shuffle(f"<{length} x {scalar}>", *pair, range(2 * length)) for pair in pairs]
+                length *= 2
+            rows += pieces
+        return self._transposed(scalar, rows)
 
     def _gather(self, buffer: Buffer, _: int, offset: Value) -> str:
         offsets = [self._emit(f"sext i32 {lane} to i64") for lane in self._lanes(INT, self._operand(offset))]
@@ -220,35 +246,36 @@ class Emitter:
                     self._write(scalar, number, buffer, self._element(buffer, base, lane * size + index))
         else:
             for first in [*range(0, size - QUAD, QUAD), size - QUAD]:  # the last four may overlap those before
-                for lane, piece in self._transposed(scalar, columns[first : first + QUAD]):
-                    self._write(f"<{QUAD} x {scalar}>", piece, buffer, self._element(buffer, base, lane * size + first))
+                for number, rows in enumerate(self._transposed(scalar, columns[first : first + QUAD])):
+                    for start in range(0, width, QUAD):
+                        piece = self._shuffle(self._vector(scalar), rows, "poison", range(start, start + QUAD))
+                        address = self._element(buffer, base, (start + number) * size + first)
+                        self._write(f"<{QUAD} x {scalar}>", piece, buffer, address)
         after = self._rarely(partial)
         length = self._emit(f"mul i64 {self._left}, {size * BYTES[buffer.kind]}")
         arguments = ("ptr", self._bases[buffer]), ("ptr", spare), (LONG, length), (BOOL, "false")
         self._lines.append(self._call("void", "memcpy.inline.p0.p0.i64", *arguments))
         self._jump(after)
 
-    def _transposed(self, scalar: str, columns: Sequence[str]) -> list[tuple[int, str]]:
-        """Each lane, with its four numbers of the four columns."""
-        vector, width = self._vector(scalar), self._width
-
-        def shuffle(a: str, b: str, lanes: Sequence[int]) -> str:
-            mask = ", ".join(f"i32 {lane}" for lane in lanes)
-            return self._emit(f"shufflevector {vector} {a}, {vector} {b}, <{len(lanes)} x i32> <{mask}>")
+    def _transposed(self, scalar: str, vectors: Sequence[str]) -> list[str]:
+        """Of four vectors, within each quad of lanes."""
+        width = self._width
 
         def in_each_quad(a: str, b: str, *lanes: int) -> str:
-            return shuffle(a, b, [first + lane for first in range(0, width, QUAD) for lane in lanes])
+            places = [first + lane for first in range(0, width, QUAD) for lane in lanes]
+            return self._shuffle(self._vector(scalar), a, b, places)
 
-        pieces = []
+        results = []
         for half in (0, 2):
             left, right = (
-                in_each_quad(columns[k], columns[k + 1], half, width + half, half + 1, width + half + 1) for k in (0, 2)
+                in_each_quad(vectors[k], vectors[k + 1], half, width + half, half + 1, width + half + 1) for k in (0, 2)
             )
-            for pair in (0, 2):
-                rows = in_each_quad(left, right, pair, pair + 1, width + pair, width + pair + 1)
-                for first in range(0, width, QUAD):
-                    pieces.append((first + half + pair // 2, shuffle(rows, "poison", range(first, first + QUAD))))
-        return pieces
+            results += [in_each_quad(left, right, pair, pair + 1, width + pair, width + pair + 1) for pair in (0, 2)]
+        return results
+
+    def _shuffle(self, vector: str, a: str, b: str, lanes: Sequence[int]) -> str:
+        mask = ", ".join(f"i32 {lane}" for lane in lanes)
+        return self._emit(f"shufflevector {vector} {a}, {vector} {b}, <{len(lanes)} x i32> <{mask}>")
 
     def _address(self, buffer: Buffer, index: int) -> str:
         stride = {Layout.BLOCKED: self._block, Layout.LOCAL: self._width}.get(buffer.layout, 1)

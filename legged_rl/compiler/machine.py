@@ -6,11 +6,12 @@ from typing import Any, Protocol
 
 import llvmlite.binding as llvm
 import torch
+from torch import Tensor
 
 from legged_rl.compiler.cache import cached
 from legged_rl.compiler.emit import Emitter
 
-Launch = Callable[[int, Sequence[int]], None]  # takes the number of envs, and the address of each of the tensors
+Launch = Callable[[int, Sequence[Tensor]], None]  # takes the number of envs, and the emitter's tensors
 
 
 class Target(Protocol):

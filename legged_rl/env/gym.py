@@ -29,7 +29,7 @@ def make_vector_env(name: str, arguments: Mapping[str, Any], num_envs: int) -> V
 class GymEnv:
     """Follows `legged_rl.learn.Env`, and steps on the host. `readings` are the last observation's entries."""
 
-    num_bins = 0
+    num_bins, replayable = 0, False
 
     def __init__(self, envs: VectorEnv, device: str) -> None:
         self._envs, self.num_envs, self.device = envs, envs.num_envs, torch.device(device)

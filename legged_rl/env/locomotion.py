@@ -45,6 +45,7 @@ class LocomotionEnv:
             self.program.build(memory.episode.action)
             if target.device.type != "cpu":
                 self.compare_with_cpu()
+        self.replayable = self.program is not None and not self.program.calls_python
 
     @cached_property
     def state(self) -> State:
@@ -75,6 +76,7 @@ class LocomotionEnv:
 
     def prepare(self, progress: float, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
         """Moves the ramp, and opens the bins around those in which a command has succeeded on any rank."""
+        vars(self).pop("state", None)  # replayed steps run no Python, and so cannot do this
         schedules, config = self.schedules, self.task.config
         schedules.ramp.fill_(min(progress / config.ramp, 1.0) if config.ramp else 1.0)
         succeeded, gain = total(schedules.bin_successes) > 0, config.commands.weight_gain

@@ -1,23 +1,30 @@
 """A run's networks, and how they read and write a rollout."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from legged_rl.compiler import fused
 from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.learn.curiosity import Curiosity
 from legged_rl.learn.networks import actor_fields, load_weights, make_actor, make_critic, make_encoder, trunk_plan
 from legged_rl.learn.protocol import Shapes
 from legged_rl.learn.teacher import Teacher
-from legged_rl.models import Categorical, Decision, Encoder, Gaussian
+from legged_rl.models import Categorical, Decision, Distribution, Encoder, Gaussian
+from legged_rl.replay import parts, side_by_side
 from legged_rl.rollout import Batch, Field, Rollout
 
 LOG_SPREAD_RANGE = (-6.0, 4.0)
+NORMALISER_SAMPLES = 1024  # of each rollout, at least. Their statistics gather over the whole run
 
 
 class Agent(nn.Module):
     """Its `state_dict` holds all weights and normalisers. Its batches are flat, or sequences laid end to end."""
+
+    handover: Tensor
 
     def __init__(self, env: Shapes, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
         super().__init__()
@@ -32,7 +39,8 @@ class Agent(nn.Module):
         self.encoder = make_encoder(env, algo)
         self.curiosity = Curiosity(env, algo.curiosity, trunk_plan(env, model)) if any(algo.curiosity.weight) else None
         self.teacher = teacher
-        self.handover = 0.0  # the estimator's share in the latent. Change it only before a rollout
+        # The estimator's share in the latent. Change it only before a rollout.
+        self.register_buffer("handover", torch.zeros(()), persistent=False)
 
         row = Field((env.action_size,))
         self._distribution = Categorical if env.discrete else Gaussian
@@ -66,28 +74,32 @@ class Agent(nn.Module):
     @torch.no_grad()
     def act(self, rollout: Rollout) -> Tensor:
         """Draws the next action, and writes the learner's share of the slot."""
-        inputs, slot = self.latest(rollout), rollout.slot()
-        if self.encoder:
-            inputs["latent_estimate"] = slot["latent_estimate"].copy_(self.actor.estimates(inputs["observation"]))
-        policy, estimate, actor_state = self.decide(inputs)
-        action = policy.sample()
-        value, log_spread, critic_state = self.value(inputs)
-        spread = log_spread.clamp(*LOG_SPREAD_RANGE).exp()
-        slot.write(action=action, log_prob=policy.log_prob(action), value=value, spread=spread)
-        for name, parameter in zip(self._parameter_fields, policy, strict=True):
-            slot[name].copy_(parameter)
-        optional = {"estimate": estimate, "actor_state": actor_state, "critic_state": critic_state}
-        slot.write(**{name: value for name, value in optional.items() if name in self.schema})
-        if self.encoder and estimate is not None:
-            slot.write(residual=(inputs["latent_estimate"] - estimate)[:, 0].square().mean(1))
-        if self.curiosity:
-            slot["intrinsic_reward"].zero_()  # until the update
-        if self.teacher:
-            self.teacher.label(rollout)
-        return action
+        slot = rollout.slot()
+        noise = self._distribution.noise(slot[self._parameter_fields[0]])
+        side_by_side([partial(self._act, rollout, noise, envs) for envs in parts(rollout.num_envs, rollout.device)])
+        return slot["action"]
 
-    def latest(self, rollout: Rollout) -> Batch:
-        return {name: rollout.latest(name) for name in self._inputs}
+    def _act(self, rollout: Rollout, noise: Tensor, envs: slice) -> None:
+        inputs, slot = self.latest(rollout, envs), rollout.slot()
+        if self.encoder:
+            inputs["latent_estimate"] = self.actor.estimates(inputs["observation"])
+        policy, estimate, actor_state = self.decide(inputs)
+        value, log_spread, critic_state = self.value(inputs)
+        policy = type(policy)(*(parameter.contiguous() for parameter in policy.for_each_sample()))
+        results: dict[str, Any] = dict(zip(self._parameter_fields, policy, strict=True))
+        results |= _draw(policy, noise[envs], log_spread)
+        results |= {"value": value, "estimate": estimate, "actor_state": actor_state, "critic_state": critic_state}
+        if self.encoder and estimate is not None:
+            results["latent_estimate"] = inputs["latent_estimate"]
+            results["residual"] = (inputs["latent_estimate"] - estimate)[:, 0].square().mean(1)
+        results["intrinsic_reward"] = 0.0  # until the update
+        for name in filter(self.schema.__contains__, results):
+            slot[name][envs] = results[name]
+        if self.teacher:
+            self.teacher.label(rollout, envs)
+
+    def latest(self, rollout: Rollout, envs: slice = slice(None)) -> Batch:
+        return {name: rollout.latest(name, envs) for name in self._inputs}
 
     def decide(self, batch: Batch) -> Decision:
         """An update reuses the rollout's estimates. With an encoder, the decision's `estimates` are its latents."""
@@ -102,11 +114,13 @@ class Agent(nn.Module):
         images = [batch[name] for name in self._images if self.critic.trunk.encoders]
         return self.critic(batch[self._valued], images, batch.get("critic_state"), batch.get("episode_start"))
 
-    def kl(self, batch: Batch, decision: Decision) -> Tensor:
-        """From the policy that acted to the one of `decision`."""
-        return self._distribution(*(batch[name] for name in self._parameter_fields)).kl(decision.policy)  # type: ignore[arg-type]
+    def acting_policy(self, batch: Batch) -> Distribution:
+        """The one that drew the batch's actions."""
+        return self._distribution(*(batch[name] for name in self._parameter_fields))
 
     def update_normalisers(self, rollout: Rollout, total: Callable[[Tensor], Tensor]) -> None:
+        """From as many of the steps as have samples enough."""
+        stride = max(rollout.steps * rollout.num_envs // NORMALISER_SAMPLES, 1)
         valid = rollout["valid"]
         for network, name in (
             (self.actor, "observation"),
@@ -116,7 +130,14 @@ class Agent(nn.Module):
         ):
             if network is None:
                 continue
-            network.normaliser.update(rollout[name], valid, total)
+            steps = slice(min(stride, rollout.steps) - 1, None, stride)
+            network.normaliser.update(rollout[name][steps], valid[steps], total)
             if not isinstance(network, Encoder) and network.trunk.encoders:  # one step's images have pixels enough
                 images = [rollout[image][:, :: rollout.steps] for image in self._images]
                 network.trunk.update_normalisers(images, valid[:, :: rollout.steps], total)
+
+
+@fused
+def _draw(policy: Distribution, noise: Tensor, log_spread: Tensor) -> dict[str, Tensor]:
+    action = policy.sample(noise)
+    return {"action": action, "log_prob": policy.log_prob(action), "spread": log_spread.clamp(*LOG_SPREAD_RANGE).exp()}

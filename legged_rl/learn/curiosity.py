@@ -10,7 +10,6 @@ from legged_rl.config import CuriosityConfig
 from legged_rl.learn.protocol import Shapes
 from legged_rl.models import MLP, Trunk, TrunkPlan
 from legged_rl.rollout import Batch, Normaliser, Rollout, flat_batches
-from legged_rl.rollout.reductions import repeatable_sum
 
 BATCH_SIZE = 4096  # bounds the memory that images take
 
@@ -42,13 +41,13 @@ class Curiosity(nn.Module):
         return {"loss/forward": (change - (after - before).detach()).square().mean(1), "loss/inverse": inverse}
 
     @torch.no_grad()
-    def reward(self, rollout: Rollout, weight: float, total: Callable[[Tensor], Tensor]) -> None:
+    def reward(self, rollout: Rollout, weight: Tensor | float, total: Callable[[Tensor], Tensor]) -> None:
         """Fills `intrinsic_reward` with the forward model's errors, scaled to a mean of `weight`."""
         rewards, valid = rollout["intrinsic_reward"], rollout["valid"]
         for batch in flat_batches(rollout, fields=self.fields, size=BATCH_SIZE):
             rewards.view(-1).index_copy_(0, batch["index"], self.losses(batch)["loss/forward"])
         rewards.masked_fill_(~valid, 0)
-        rewards *= weight * total(valid.sum()) / total(repeatable_sum(rewards)).clamp(min=1e-12)
+        rewards *= weight * total(valid.sum()) / total(rewards.sum()).clamp(min=1e-12)
 
     def _encode(self, batch: Batch, prefix: str) -> Tensor:
         history, *images = (batch[prefix + name] for name in self._seen)

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from legged_rl.config import AlgoConfig, ModelConfig
 from legged_rl.learn.agent import Agent
-from legged_rl.learn.ppo import PPO, scheduled
+from legged_rl.learn.ppo import PPO
 from legged_rl.learn.protocol import Env
 from legged_rl.learn.teacher import Teacher
 from legged_rl.learn.transfer import layout
 from legged_rl.learn.watchdog import CAUSE, Watchdog
 from legged_rl.ranks import ALONE, Ranks
+from legged_rl.replay import Governor, Replay
 from legged_rl.rollout import EpisodeStats, Rollout, masked_mean, mean_by_bin
 
 Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None where there was nothing to measure
@@ -35,8 +36,11 @@ class Learner:
         self.env, self.iterations, self.ranks = env, iterations, ranks
         self.agent = Agent(env, model, algo, teacher)
         self.agent.load_state_dict(ranks.share(self.agent.state_dict))
-        self.ppo = PPO(self.agent.to(env.device), algo, env.num_envs, ranks)
         self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device)
+        self.ppo = PPO(self.agent.to(env.device), algo, self.rollout, ranks)
+        self._fill, self._report = Replay(self._step_all, env.device, not env.replayable), Replay(self._pack, env.device)
+        self._figures: dict[str, Tensor] = {}  # of the last update
+        self._governor = Governor()
         self._episodes = EpisodeStats(env.num_envs, env.device)
         self.iteration, self.steps, self.seconds = 0, 0, 0.0
         self.watchdog = Watchdog()
@@ -46,11 +50,12 @@ class Learner:
         """Raises a `UserError` once divergence has lasted for several iterations."""
         started = time.perf_counter()
         progress = self.iteration / self.iterations
-        self.env.prepare(progress, self.ranks.total)
-        if adaptation := self.ppo.config.adaptation:
-            self.agent.handover = scheduled(adaptation.handover, progress)
-        self.collect()
-        metrics = _to_host(_pooled(self.measure(), self.ranks) | self.ppo.update(self.rollout, progress))
+        with self._governor.round():
+            self.env.prepare(progress, self.ranks.total)
+            self.ppo.schedule(progress)
+            self.collect()
+            self._figures = self.ppo.update()
+            metrics = _unpacked(self._report(self.rollout.phase)["numbers"].tolist(), self._metrics)
         seconds, steps = time.perf_counter() - started, self.rollout.steps * self.env.num_envs * self.ranks.size
         self.iteration, self.steps, self.seconds = self.iteration + 1, self.steps + steps, self.seconds + seconds
         counts = {"iteration": self.iteration, "steps": self.steps, "seconds": round(self.seconds, 3)}
@@ -60,6 +65,10 @@ class Learner:
 
     def collect(self) -> None:
         self.rollout.carry_over()
+        self._fill(self.rollout.phase)
+        self.rollout.skip_to_end()
+
+    def _step_all(self) -> None:
         while not self.rollout.full:
             self.env.step(self.agent.act(self.rollout), self.rollout.slot())
             self.rollout.advance()
@@ -73,6 +82,11 @@ class Learner:
             metrics["adaptation_residual"] = masked_mean(squares, valid).sqrt()
             metrics["bins/adaptation_residual"] = mean_by_bin(squares, valid, rollout["bin"], self.env.num_bins).sqrt()
         return metrics | self.env.report(rollout)
+
+    def _pack(self) -> dict[str, Tensor]:
+        """All metrics in one vector, which crosses to the host in one transfer."""
+        self._metrics = _pooled(self.measure(), self.ranks) | self._figures
+        return {"numbers": torch.cat([value.double().flatten() for value in self._metrics.values()])}
 
     def state_dict(self) -> dict[str, Any]:
         """All ranks call it together. Only the leader's holds the others' envs."""
@@ -107,7 +121,7 @@ class Learner:
         if reason or is_new:
             self.env.load_curricula(own["env"])
             self.env.reset(self.rollout.start())
-            self._episodes = EpisodeStats(self.env.num_envs, self.env.device)
+            self._episodes.load_state_dict(EpisodeStats(self.env.num_envs).state_dict())
         else:
             for name, part in self._own_parts().items():
                 part.load_state_dict(own[name])
@@ -131,9 +145,9 @@ def _pooled(metrics: dict[str, Tensor], ranks: Ranks) -> dict[str, Tensor]:
     }
 
 
-def _to_host(metrics: dict[str, Tensor]) -> Metrics:
-    """In one transfer. Counts stay integers; other numbers keep the six digits that float32 has."""
-    numbers = iter(torch.cat([value.double().flatten() for value in metrics.values()]).tolist())
+def _unpacked(packed: list[float], metrics: dict[str, Tensor]) -> Metrics:
+    """In the shapes and types of `metrics`. Counts stay integers; other numbers keep the six digits that float32 has."""
+    numbers = iter(packed)
 
     def take(like: Tensor) -> float | None:
         number = next(numbers)

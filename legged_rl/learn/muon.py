@@ -5,61 +5,64 @@ batch, and does without bfloat16 on hardware that only emulates it.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor
-
-from legged_rl.rollout.reductions import repeatable_sum
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's quintic, which takes singular values near 1 in five rounds
 ROUNDS = 5
 STEP_RMS = 0.2  # of each weight's step, in learning rates: about Adam's, so that the two can share a rate
-BLOCK = 128  # matrices are padded to multiples of this, and those that then have one shape go together
+BLOCK = 16  # matrices are padded to multiples of this, and those that then have one shape go together
 
 
 class Muon:
-    """`rates` maps each matrix to its learning rate. One that is a tensor may be changed in place."""
+    def __init__(self, matrices: Mapping[str, Tensor], precision: torch.dtype) -> None:
+        self._matrices, self._precision = matrices, precision
+        shapes: dict[tuple[int, ...], list[str]] = {}
+        for name, matrix in matrices.items():
+            shapes.setdefault(tuple(math.ceil(size / BLOCK) * BLOCK for size in sorted(matrix.shape)), []).append(name)
+        largest_first = sorted(shapes.items(), key=lambda item: -len(item[1]) * item[0][0] * math.prod(item[0]))
+        self._batches = [(names, matrices[names[0]].new_zeros(len(names), *shape)) for shape, names in largest_first]
+        self.momenta = {
+            name: _corner(padded, matrices[name])
+            for names, momentum in self._batches
+            for name, padded in zip(names, momentum, strict=True)
+        }
 
-    def __init__(self, rates: Mapping[Tensor, Tensor | float], precision: torch.dtype) -> None:
-        self._precision = precision
-        self._batches: dict[tuple[int, ...], list[tuple[Tensor, Tensor | float]]] = {}
-        for matrix, rate in rates.items():
-            shape = tuple(math.ceil(size / BLOCK) * BLOCK for size in sorted(matrix.shape))
-            self._batches.setdefault(shape, []).append((matrix, rate))
-        self.momenta = [batch[0][0].new_zeros(len(batch), *shape) for shape, batch in self._batches.items()]
+    def jobs(
+        self, gradients: Mapping[str, Tensor], rates: Mapping[str, Tensor], taken: Tensor
+    ) -> list[Callable[[], None]]:
+        """Together they take a step. It changes nothing if `taken` and the rates are 0."""
+        return [partial(self._step, *batch, gradients, rates, taken) for batch in self._batches]
 
-    @torch.no_grad()
-    def step(self, skipped: Tensor) -> None:
-        """Changes nothing if the bool `skipped` is true."""
-        taken = (~skipped).float()
-        for batch, momentum in zip(self._batches.values(), self.momenta, strict=True):
-            gradients = torch.zeros_like(momentum)
-            for padded, (matrix, _) in zip(gradients, batch, strict=True):
-                if matrix.grad is not None:
-                    _corner(padded, matrix).copy_(matrix.grad)
-            momentum.lerp_(gradients.nan_to_num_(0, 0, 0), (1 - MOMENTUM) * taken)
-            steps = orthogonalise(gradients.lerp_(momentum, MOMENTUM), self._precision)
-            for padded, (matrix, rate) in zip(steps, batch, strict=True):
-                matrix.addcmul_(_corner(padded, matrix), rate * taken, value=-STEP_RMS * math.sqrt(max(matrix.shape)))
+    def _step(
+        self,
+        names: list[str],
+        momentum: Tensor,
+        gradients: Mapping[str, Tensor],
+        rates: Mapping[str, Tensor],
+        taken: Tensor,
+    ) -> None:
+        batch = torch.zeros_like(momentum)
+        for padded, name in zip(batch, names, strict=True):
+            _corner(padded, self._matrices[name]).copy_(gradients[name])
+        momentum.lerp_(batch, (1 - MOMENTUM) * taken)
+        for padded, name in zip(orthogonalise(batch.lerp_(momentum, MOMENTUM), self._precision), names, strict=True):
+            matrix = self._matrices[name]
+            matrix.addcmul_(_corner(padded, matrix), rates[name], value=-STEP_RMS * math.sqrt(max(matrix.shape)))
 
 
 def orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """[batch, rows, columns] with the same singular vectors, and singular values near 1. Zeros stay zeros."""
     a, b, c = NEWTON_SCHULZ
-    result = (matrices * (repeatable_sum(matrices.square(), (1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
+    result = (matrices * (matrices.square().sum((1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
     for _ in range(ROUNDS):
-        gram = result @ result.mT
-        result = _baddbmm(result, _baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a, alpha=1)
+        gram = result.bmm(result.mT)
+        result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)
     return result.float()
-
-
-def _baddbmm(added: Tensor, left: Tensor, right: Tensor, beta: float, alpha: float) -> Tensor:
-    """Given factors, MKL rounds float32 differently on one thread and two. In bfloat16, scaling first adds error."""
-    if added.dtype == torch.float32 and added.device.type == "cpu":
-        return torch.baddbmm(beta * added, alpha * left, right)
-    return torch.baddbmm(added, left, right, beta=beta, alpha=alpha)
 
 
 def _corner(padded: Tensor, matrix: Tensor) -> Tensor:

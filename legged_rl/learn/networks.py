@@ -65,12 +65,14 @@ def actor_fields(actor: Actor, observation: str, state: str) -> dict[str, Field]
     return {observation: history} | ({state: Field((actor.state_size,), recurrent=True)} if actor.state_size else {})
 
 
-def run_actor(actor: Actor, rollout: Rollout, observation: str, state: str, images: Sequence[str] = ()) -> Distribution:
+def run_actor(
+    actor: Actor, rollout: Rollout, observation: str, state: str, images: Sequence[str] = (), envs: slice = slice(None)
+) -> Distribution:
     """One step as it would be deployed, on the fields of `actor_fields`."""
-    before = rollout.latest(state) if actor.state_size else None
-    policy, _, after = actor(rollout.latest(observation), [rollout.latest(name) for name in images], before)
+    before = rollout.latest(state, envs) if actor.state_size else None
+    policy, _, after = actor(rollout.latest(observation, envs), [rollout.latest(name, envs) for name in images], before)
     if after is not None:
-        rollout.slot().write(**{state: after})
+        rollout.slot()[state][envs] = after
     return policy
 
 

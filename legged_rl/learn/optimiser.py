@@ -1,70 +1,94 @@
 """Gradient steps whose rate adapts, and of which bad ones are skipped, without waiting for the device."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from legged_rl.config import AlgoConfig
 from legged_rl.learn.muon import Muon
-from legged_rl.ranks import ALONE, Ranks
+from legged_rl.replay import side_by_side
 
 RATE_FACTOR = 1.2  # for each minibatch whose KL is out of the band
 KL_BAND = 1.5  # the band is from the target divided by this, to the target times this
+ADAM_DECAYS, ADAM_FLOOR = (0.9, 0.999), 1e-8
 
 
 class Optimiser:
-    """Muon moves the `hidden` layers' weights, and Adam all else.
+    """Muon moves the `hidden` layers' weights, and Adam all else. A gradient is one vector, in the order of `weights`.
 
     Only the policy's rate follows the KL. The critic and the estimator would learn too slowly at that rate.
     """
 
     def __init__(
-        self,
-        policy: Iterable[nn.Parameter],
-        others: Iterable[nn.Parameter],
-        hidden: Iterable[Tensor],
-        config: AlgoConfig,
-        ranks: Ranks = ALONE,
+        self, policy: Mapping[str, Tensor], others: Mapping[str, Tensor], hidden: Collection[str], config: AlgoConfig
     ) -> None:
-        self._groups, self._config, self._ranks = [list(policy), list(others)], config, ranks
-        self.rate = self._groups[0][0].new_tensor(config.learning_rate)
-        rates: list[Tensor | float] = [self.rate, config.regression_rate]
-        self._rates: dict[Tensor, Tensor | float] = {
-            weight: rate for group, rate in zip(self._groups, rates, strict=True) for weight in group
-        }
-        matrices = {weight: self._rates[weight] for weight in hidden}
-        self._muon = Muon(matrices, getattr(torch, config.precision))
-        rest = [[weight for weight in group if weight not in matrices] for group in self._groups]
-        groups = [{"params": group, "lr": rate} for group, rate in zip(rest, rates, strict=True)]
-        self._adam = torch.optim.Adam(groups, fused=True)
+        # In this order each group lies together, and so do Adam's weights.
+        names = [*sorted(policy, key=lambda name: name not in hidden), *sorted(others, key=hidden.__contains__)]
+        self.weights = {name: {**policy, **others}[name] for name in names}
+        self._values = {name: weight.detach() for name, weight in self.weights.items()}
+        self._config, self._policy = config, set(policy)
+        self._group_sizes = [sum(weight.numel() for weight in group.values()) for group in (policy, others)]
+        self._muon = Muon({name: self._values[name] for name in hidden}, getattr(torch, config.precision))
+        self._rest = {name: value for name, value in self._values.items() if name not in hidden}
+        first = sum(policy[name].numel() for name in hidden if name in policy)
+        self._adams = slice(first, first + sum(value.numel() for value in self._rest.values()))
+        like = self._values[names[0]]
+        self.rate, self._steps = like.new_tensor(config.learning_rate), like.new_zeros(())
+        self._moments = like.new_zeros(2, self._adams.stop - first)
 
-    def step(self, loss: Tensor, kl: Tensor, target_kl: float) -> Tensor:
-        """Returns 1 if the loss or a gradient was not finite on any rank, in which case nothing has changed; else 0."""
-        for weight in self._rates:
-            weight.grad = None
-        loss.backward()
-        loss, kl = loss.detach().clone(), kl.clone()
-        self._ranks.average([loss, kl, *(weight.grad for weight in self._rates if weight.grad is not None)])
-        norms = [nn.utils.clip_grad_norm_(group, self._config.max_grad_norm, foreach=True) for group in self._groups]
-        skipped = ~torch.stack([loss, *norms]).isfinite().all()
+    def step(self, gradient: Tensor, losses: Tensor, kl: Tensor, target_kl: Tensor, regression_rate: Tensor) -> Tensor:
+        """Returns 1 if a loss or the gradient was not finite, in which case nothing has changed; else 0."""
+        groups = gradient.split(self._group_sizes)
+        norms = torch.stack([torch.linalg.vector_norm(group) for group in groups])
+        good = torch.cat([losses, norms]).isfinite().all()
+        shrinking = (self._config.max_grad_norm / (norms + 1e-6)).clamp(max=1)
+        gradient = torch.cat([group * own for group, own in zip(groups, shrinking, strict=True)]).nan_to_num_(0, 0, 0)
         # An update's first minibatch has no KL yet, which says nothing about the rate.
         direction = ((kl < target_kl / KL_BAND) & (kl > 1e-6)).float() - (kl > target_kl * KL_BAND).float()
         adapted = (self.rate * (direction * math.log(RATE_FACTOR)).exp()).clamp(*self._config.learning_rate_range)
-        self.rate.copy_(torch.where(skipped, self.rate, adapted))
-        self._adam.found_inf = skipped.float()  # type: ignore[attr-defined]  # fused Adam then leaves its state alone
-        self._adam.step()
-        self._muon.step(skipped)
-        return skipped.float()
+        self.rate.copy_(torch.where(good, adapted, self.rate))
+        taken = good.float()
+        of_policy, of_others = self.rate * taken, regression_rate * taken
+        rates = {name: of_policy if name in self._policy else of_others for name in self.weights}
+        jobs = self._muon.jobs(_in_pieces(gradient, self._values), rates, taken)
+        side_by_side([*jobs, partial(self._adam, gradient[self._adams], of_policy, of_others, taken)])
+        return 1 - taken
+
+    def _adam(self, gradient: Tensor, of_policy: Tensor, of_others: Tensor, taken: Tensor) -> None:
+        """torch's own imports its compiler, which takes seconds, and cannot skip a step on every device."""
+        (mean, square), (first, second) = self._moments, ADAM_DECAYS
+        steps = self._steps.add_(taken).clamp(min=1)
+        mean.lerp_(gradient, (1 - first) * taken)
+        square.lerp_(gradient.square(), (1 - second) * taken)
+        step = mean / (first**steps - 1) / (square / (1 - second**steps)).sqrt().add_(ADAM_FLOOR)
+        split = self._group_sizes[0] - self._adams.start
+        step[:split] *= of_policy
+        step[split:] *= of_others
+        torch._foreach_add_(list(self._rest.values()), list(_in_pieces(step, self._rest).values()))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"rate": self.rate, "moments": self._adam.state_dict()["state"], "momenta": self._muon.momenta}
+        return {
+            key: {name: value.clone() for name, value in own.items()} if isinstance(own, dict) else own.clone()
+            for key, own in self._state().items()
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._adam.load_state_dict(self._adam.state_dict() | {"state": state["moments"]})
-        self.rate.copy_(state["rate"])
-        self._adam.param_groups[0]["lr"] = self.rate  # loading replaced it with a copy
-        for momentum, saved in zip(self._muon.momenta, state["momenta"], strict=True):
-            momentum.copy_(saved)
+        for key, own in self._state().items():
+            for name, value in own.items() if isinstance(own, dict) else ():
+                value.copy_(state[key][name].view_as(value))
+            if isinstance(own, Tensor):
+                own.copy_(state[key])
+
+    def _state(self) -> dict[str, Any]:
+        """As views."""
+        means, squares = (_in_pieces(moment, self._rest) for moment in self._moments)
+        return {"rate": self.rate, "steps": self._steps, "means": means, "squares": squares, "momenta": self._muon.momenta}
+
+
+def _in_pieces(vector: Tensor, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    pieces = vector.split([weight.numel() for weight in weights.values()])
+    return {name: piece.view_as(weight) for (name, weight), piece in zip(weights.items(), pieces, strict=True)}

@@ -1,37 +1,26 @@
-"""PPO. The estimator, latent adaptation, imitation and curiosity each add a loss to the same steps."""
+"""PPO's update: advantages, minibatches and their gradients."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import huber_loss
 
 from legged_rl.config import AlgoConfig
 from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
+from legged_rl.learn.losses import Losses
 from legged_rl.learn.optimiser import Optimiser
 from legged_rl.models import MLP
 from legged_rl.ranks import ALONE, Ranks
-from legged_rl.rollout import (
-    Batch,
-    Rollout,
-    chunk_batches,
-    flat_batches,
-    gae,
-    masked_mean,
-    normalise,
-    sequence_batches,
-    trajectory_batches,
-)
+from legged_rl.replay import Replay, parts, side_by_side
+from legged_rl.rollout import Batch, Rollout, gae, masked_mean, normalise
+from legged_rl.rollout.batches import Samples, Sequences
 
-MIN_MISS = 0.005  # added to the critic's misses, so that no spread can learn to be 0
-SPREAD_WEIGHT = 0.01  # of its loss beside the value's, whose layers it shares
-ESTIMATOR_KNEE = 0.5  # a miss counts as its square below this, and in proportion above
-OVERSHOOT_FROM, OVERSHOOT_WEIGHT = 1.5, 0.1  # for the mean of an action that is clipped at 1
-ADDED_LOSSES = ("loss/estimator", "loss/overshoot", "loss/forward", "loss/inverse")
+SCHEDULED = ("target_kl", "calm_emphasis", "regression_rate", "curiosity", "adapting")
+POLICY = ("actor.policy.", "actor.trunk.", "actor.log_std", "encoder.")  # how the names of its weights begin
 
 
 def scheduled(values: list[float], progress: float) -> float:
@@ -41,7 +30,7 @@ def scheduled(values: list[float], progress: float) -> float:
 
 def choose_batching(agent: Agent, config: AlgoConfig, num_envs: int) -> str:
     recurrent = agent.actor.state_size or agent.critic.state_size
-    batching = config.batching or ("trajectories" if recurrent else "flat")
+    batching = config.batching or ("sequences" if recurrent else "flat")
     if recurrent and batching == "flat":
         raise UserError("a recurrent model needs algo.batching=trajectories, sequences or chunks")
     length = {"flat": 1, "chunks": config.chunk_length}.get(batching, config.rollout_steps)
@@ -56,119 +45,120 @@ def choose_batching(agent: Agent, config: AlgoConfig, num_envs: int) -> str:
 
 
 class PPO:
-    def __init__(self, agent: Agent, config: AlgoConfig, num_envs: int, ranks: Ranks = ALONE) -> None:
-        self.agent, self.config, self._ranks = agent, config, ranks
-        self._batching = choose_batching(agent, config, num_envs)
-        actor = agent.actor
-        deciders = [network for network in (actor.policy, actor.trunk, agent.encoder) if network is not None]
-        regressors = [network for network in (agent.critic, actor.estimator, agent.curiosity) if network is not None]
-        policy, others = ([w for network in group for w in network.parameters()] for group in (deciders, regressors))
-        mlps = [part for network in deciders + regressors for part in network.modules() if isinstance(part, MLP)]
-        hidden = [weight for mlp in mlps for weight in mlp.hidden_weights()]
-        policy += [] if actor.log_std is None else [actor.log_std]
-        self.optimiser = Optimiser(policy, others, hidden, config, ranks)
+    """Each stage of an update is replayed, so whatever a schedule moves is a tensor."""
 
-    def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
-        agent, config, figures = self.agent, self.config, {}
-        schedules = (config.entropy_weight, config.target_kl, config.calm_emphasis)
-        entropy_weight, target_kl, calm_emphasis = (scheduled(values, progress) for values in schedules)
+    def __init__(self, agent: Agent, config: AlgoConfig, rollout: Rollout, ranks: Ranks = ALONE) -> None:
+        self.agent, self.config, self._rollout, self._ranks = agent, config, rollout, ranks
+        self._batching, device = choose_batching(agent, config, rollout.num_envs), rollout.device
+        self.losses = Losses(agent, config)
+        weights = {name: weight for name, weight in agent.named_parameters() if weight.requires_grad}
+        policy = {name: weight for name, weight in weights.items() if name.startswith(POLICY)}
+        others = {name: weight for name, weight in weights.items() if name not in policy}
+        matrices = {weight for mlp in agent.modules() if isinstance(mlp, MLP) for weight in mlp.hidden_weights()}
+        self.optimiser = Optimiser(policy, others, [name for name in weights if weights[name] in matrices], config)
+
+        self._settings = torch.zeros(len(SCHEDULED) + len(self.losses.names), device=device)
+        self._scheduled = dict(zip(SCHEDULED, self._settings, strict=False))
+        self._totals = torch.zeros(len(self.losses.names) + 1, device=device)  # of the losses, and of skipped steps
+        self._chosen: dict[int, Tensor] = {}  # the numbers of a minibatch's pieces, for each size
+        self._begin, self._end = Replay(self._targets, device), Replay(self._conclude, device)
+        self._step = Replay(self._descend, device, eager=self._batching == "trajectories")  # their number varies
+
+    def schedule(self, progress: float) -> None:
+        """Before each rollout, given the share of the run that is done."""
+        agent, config = self.agent, self.config
+        if config.adaptation:
+            agent.handover.fill_(scheduled(config.adaptation.handover, progress))
         imitate = agent.teacher is not None and progress < agent.teacher.imitation
-        if agent.curiosity:
-            agent.curiosity.reward(rollout, scheduled(config.curiosity.weight, progress), self._ranks.total)
-            figures["intrinsic_reward"] = masked_mean(rollout["intrinsic_reward"], rollout["valid"])
-        targets = self.targets(rollout, calm_emphasis)
-        reports, skipped = [], []
-        for _ in range(config.epochs):
-            for batch in self.batches(rollout, targets):
-                loss, report = self.loss(batch, entropy_weight, imitate)
-                # Imitation needs no trust region, and a KL of 0 leaves the rate as it is.
-                skipped.append(self.optimiser.step(loss, report["kl"] * (not imitate), target_kl))
-                reports.append(report)
-        # Only now, or the stored log-probabilities would belong to other inputs than the update's.
-        agent.update_normalisers(rollout, self._ranks.total)
-        figures |= {name: torch.stack([report[name] for report in reports]).mean() for name in reports[0]}
-        self._ranks.average(list(figures.values()))
-        if "action_std" in rollout.schema:
-            figures["action_std"] = rollout["action_std"][0, 0].mean()
-        return figures | {
-            "skipped_updates": torch.stack(skipped).sum().long(),
-            "learning_rate": self.optimiser.rate.clone(),
-        }
+        regression_rate = config.regression_rate * scheduled(config.regression_decay, progress)
+        numbers = [scheduled(config.target_kl, progress), scheduled(config.calm_emphasis, progress), regression_rate]
+        numbers += [scheduled(config.curiosity.weight, progress), float(not imitate)]
+        numbers += self.losses.weights(scheduled(config.entropy_weight, progress), imitate)
+        for setting, number in zip(self._settings, numbers, strict=True):
+            setting.fill_(number)  # unlike a copy from the host, this does not wait for the device
+
+    def update(self) -> dict[str, Tensor]:
+        """From the full rollout. Returns its figures."""
+        phase = self._rollout.phase
+        pieces = self.pieces(self._begin(phase))
+        for _ in range(self.config.epochs):
+            for chosen in pieces.shuffled(self.config.minibatches):
+                if self._batching == "trajectories":
+                    self._chosen.clear()
+                if len(chosen) not in self._chosen:
+                    self._chosen[len(chosen)] = torch.empty_like(chosen)
+                self._minibatch = self._chosen[len(chosen)].copy_(chosen)
+                self._step((phase, len(chosen)))
+        return self._end(phase)
 
     @torch.no_grad()
-    def targets(self, rollout: Rollout, calm_emphasis: float = 0.0) -> dict[str, Tensor]:
-        config, normaliser = self.config, self.agent.critic.value_normaliser
-        last_value, _, _ = self.agent.value(self.agent.latest(rollout))
+    def targets(self, calm_emphasis: Tensor | float = 0.0) -> dict[str, Tensor]:
+        agent, rollout, config, total = self.agent, self._rollout, self.config, self._ranks.total
+        normaliser, valid = agent.critic.value_normaliser, rollout["valid"]
+        last_value, _, _ = agent.value(agent.latest(rollout))
         # The jump in value at a push or a new command would drown the effect of the actions just before it.
         skip = rollout["disturbed"] if "disturbed" in rollout.schema else None
         advantage, value_target = gae(
             rollout, last_value, config.gamma, config.lam, config.reward_scale, skip, config.time_limits, normaliser
         )
         if normaliser:
-            normaliser.update(value_target[..., None], rollout["valid"], self._ranks.total)
+            normaliser.update(value_target[..., None], valid, total)
             value_target = normaliser(value_target)
         # Where a fall is near, advantages are many times larger. Unweighted, their noise drowns the finer points.
-        weight = rollout["spread"] ** -calm_emphasis
-        advantage = normalise(advantage * weight, rollout["valid"], self._ranks.total)
+        weight = (rollout["spread"].log() * -calm_emphasis).exp()
+        advantage = normalise(advantage * weight, valid, total)
+        weight /= masked_mean(weight, valid).clamp(min=1e-12)
         return {"advantage": advantage, "value_target": value_target, "weight": weight}
 
-    def batches(self, rollout: Rollout, targets: dict[str, Tensor]) -> Iterator[Batch]:
-        """One epoch. Sequences are laid end to end, so that only the memories need know of them."""
-        draws: dict[str, Callable[..., Iterator[Batch]]] = {
-            "flat": flat_batches,
-            "trajectories": trajectory_batches,
-            "sequences": sequence_batches,
-            "chunks": partial(chunk_batches, length=self.config.chunk_length),
-        }
-        kept = {"episode_start", *(name for name, field in rollout.schema.items() if field.recurrent)}
-        draw = draws[self._batching]
-        for batch in draw(rollout, count=self.config.minibatches, fields=self.agent.batch_fields, **targets):
-            yield {
-                name: part if name in kept or draw is flat_batches else part.flatten(0, 1)
-                for name, part in batch.items()
-            }
+    def pieces(self, targets: Mapping[str, Tensor]) -> Samples:
+        source = self._rollout, self.agent.batch_fields, targets
+        if self._batching == "flat":
+            return Samples(*source)
+        if self._batching == "trajectories":
+            return Sequences.trajectories(*source)
+        return Sequences.chunks(*source, self.config.chunk_length if self._batching == "chunks" else self._rollout.steps)
 
-    def loss(self, batch: Batch, entropy_weight: float, imitate: bool = False) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss over the batch's valid samples, and its parts."""
-        agent, clip, valid = self.agent, self.config.clip, batch["valid"]
-        policy, estimates, _ = decision = agent.decide(batch)
-        ratio = (policy.log_prob(batch["action"]) - batch["log_prob"]).exp()
-        surrogate = -torch.minimum(ratio * batch["advantage"], ratio.clamp(1 - clip, 1 + clip) * batch["advantage"])
+    def batch(self, pieces: Samples, chosen: Tensor) -> Batch:
+        """Sequences are laid end to end, so that only the memories need know of them."""
+        batch = pieces.take(chosen)
+        if self._batching == "flat":
+            return batch
+        kept = {"episode_start", *(name for name, field in self._rollout.schema.items() if field.recurrent)}
+        return {name: part if name in kept else part.flatten(0, 1) for name, part in batch.items()}
 
-        (value, log_spread, _), target = agent.value(batch), batch["value_target"]
-        clipped = batch["value"] + (value - batch["value"]).clamp(-clip, clip)
-        weight = batch["weight"] / masked_mean(batch["weight"], valid).clamp(min=1e-12)
-        value_loss = weight * torch.maximum((value - target).square(), (clipped - target).square())
-        # A Laplace likelihood, which is best where the spread is the mean miss.
-        spread_loss = ((target - batch["value"]).abs() + MIN_MISS) * (-log_spread).exp() + log_spread
+    def _targets(self) -> dict[str, Tensor]:
+        self._totals.zero_()
+        if self.agent.curiosity:
+            self.agent.curiosity.reward(self._rollout, self._scheduled["curiosity"], self._ranks.total)
+        return self.targets(self._scheduled["calm_emphasis"])
 
-        with torch.no_grad():
-            kl = agent.kl(batch, decision)
-        parts = {"loss/surrogate": surrogate, "loss/value": value_loss, "loss/spread": spread_loss, "kl": kl}
-        if agent.clipped is not None:  # far beyond a bound, every draw is clipped alike, and exploration ends
-            overshoot = (policy.mode.abs() - OVERSHOOT_FROM).clamp(min=0) * agent.clipped
-            parts["loss/overshoot"] = OVERSHOOT_WEIGHT * overshoot.square().sum(1)
-        if agent.teacher:
-            parts["loss/imitation"] = agent.teacher.loss(batch, policy)
-        if agent.curiosity:
-            parts |= agent.curiosity.losses(batch)
-        means = {name: masked_mean(part, valid) for name, part in parts.items()}
-        if estimates is not None:
-            truth = estimates[:, 0].detach() if agent.encoder else batch["estimator_target"]
-            means["loss/estimator"] = self._estimator_loss(batch, truth)
-        entropy = policy.entropy()
-        means["entropy"] = masked_mean(entropy, valid) if entropy.ndim else entropy
+    def _descend(self) -> None:
+        """One step. Each job takes a part of the minibatch, as each rank does."""
+        pieces, chosen, now = self.pieces(self._begin.results), self._minibatch, self._scheduled
+        shares = parts(len(chosen), chosen.device, pieces.width)
+        total, *others = side_by_side([partial(self._gradient, pieces, chosen[share]) for share in shares])
+        for other in others:
+            total += other
+        count = len(self.losses.names)
+        losses, gradient = self._ranks.mean(total.div_(len(shares))).tensor_split([count])
+        kl = losses[self.losses.names.index("kl")] * now["adapting"]  # imitation needs no trust region
+        skipped = self.optimiser.step(gradient, losses, kl, now["target_kl"], now["regression_rate"])
+        self._totals += torch.cat([losses, skipped[None]])
 
-        # The networks share no weights, and the optimiser normalises each step, so their losses need no weighting.
-        loss = means["loss/imitation"] if imitate else means["loss/surrogate"] - entropy_weight * means["entropy"]
-        loss = loss + means["loss/value"] + SPREAD_WEIGHT * means["loss/spread"]
-        loss = sum((means[name] for name in ADDED_LOSSES if name in means), loss)
-        return loss, {name: mean.detach() for name, mean in means.items()}
+    @torch.enable_grad()
+    def _gradient(self, pieces: Samples, chosen: Tensor) -> Tensor:
+        """The losses, and then the gradient of their weighted sum."""
+        losses, weights = self.losses(self.batch(pieces, chosen)), list(self.optimiser.weights.values())
+        gradients = torch.autograd.grad(losses @ self._settings[len(SCHEDULED) :], weights)
+        return torch.cat([losses.detach(), *(gradient.flatten() for gradient in gradients)])
 
-    def _estimator_loss(self, batch: Batch, truth: Tensor) -> Tensor:
-        # Regression gains little from seeing a sample again, so the estimator takes one epoch's worth in all.
-        part = slice(math.ceil(len(truth) / self.config.epochs))
-        estimate = self.agent.actor.estimate(batch["observation"][part])
-        # Squares alone would attend only to the moments after a push, which no estimator can get right.
-        misses = 2 * huber_loss(estimate, truth[part], reduction="none", delta=ESTIMATOR_KNEE)
-        return masked_mean(misses.mean(-1), batch["valid"][part])
+    def _conclude(self) -> dict[str, Tensor]:
+        rollout, config = self._rollout, self.config
+        # Only now, or the stored log-probabilities would belong to other inputs than the update's.
+        self.agent.update_normalisers(rollout, self._ranks.total)
+        figures = dict(zip(self.losses.names, self._totals / (config.epochs * config.minibatches), strict=False))
+        if self.agent.curiosity:
+            figures["intrinsic_reward"] = self._ranks.mean(masked_mean(rollout["intrinsic_reward"], rollout["valid"]))
+        if "action_std" in rollout.schema:
+            figures["action_std"] = rollout["action_std"][0, 0].mean()
+        return figures | {"skipped_updates": self._totals[-1].long(), "learning_rate": self.optimiser.rate}

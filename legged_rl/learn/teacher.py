@@ -20,10 +20,10 @@ class Teacher(nn.Module):
     def schema(self, action: Field) -> dict[str, Field]:
         return actor_fields(self.actor, *self.INPUTS) | dict.fromkeys(self.LABELS, action)
 
-    def label(self, rollout: Rollout) -> None:
-        """Writes its share of the slot."""
-        for name, parameter in zip(self.LABELS, run_actor(self.actor, rollout, *self.INPUTS), strict=True):
-            rollout.slot()[name].copy_(parameter)
+    def label(self, rollout: Rollout, envs: slice) -> None:
+        """Writes its share of the slot, for these envs."""
+        for name, parameter in zip(self.LABELS, run_actor(self.actor, rollout, *self.INPUTS, envs=envs), strict=True):
+            rollout.slot()[name][envs] = parameter
 
     def loss(self, batch: Batch, student: Distribution) -> Tensor:
         """KL(teacher || student). The student's std thereby grows to cover what it cannot know."""

@@ -1,4 +1,4 @@
-"""Networks and distributions. Needs torch alone."""
+"""Networks and distributions."""
 
 from legged_rl.models.actor import Actor, Decision, Mirror
 from legged_rl.models.critic import Critic

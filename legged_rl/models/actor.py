@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from legged_rl.compiler import ConstantMatrix, fused
 from legged_rl.models.distributions import Categorical, Distribution, Gaussian
 from legged_rl.models.mlp import MLP
 from legged_rl.models.trunk import Trunk, TrunkPlan
 from legged_rl.rollout import Normaliser
+from legged_rl.rollout.normaliser import standardised
 
 LOG_STD_RANGE = (-5.0, 2.0)
 
@@ -83,39 +85,59 @@ class Actor(nn.Module):
         """
         if self.estimator is not None and estimates is None:
             estimates = self.estimates(history)
-        values = self._sides(history[:, -self.policy_history :].contiguous()).flatten(2)
-        if estimates is not None:
-            values = torch.cat([values, estimates.transpose(0, 1)], 2)
-        if self.observation_mirror is not None:
-            images = [torch.cat([image, image.flip(2)]) for image in images]
-        if state is not None:
-            state = torch.cat(state.split(self.trunk.state_size, 1))
-            starts = None if starts is None else starts.repeat(self.sides, 1)
-        features, state = self.trunk(values.flatten(0, 1), images, state, starts)
-        if state is not None:
-            state = state.reshape(self.sides, -1, self.trunk.state_size).transpose(0, 1).flatten(1)
-        return Decision(self._distribution(self.policy(features)), estimates, state)
+        values = self._inputs(history, self.policy_history, self.observation_mirror, estimates)
+        if images or state is not None:
+            values, state = self._through_trunk(values, images, state, starts)
+        outputs = self.policy(values.flatten(0, 1))
+        if self.action_mirror is not None:
+            outputs = _mean_of_sides(outputs.reshape(-1, 2, outputs.shape[1]), ConstantMatrix(self.action_mirror))
+        if self.log_std is None:
+            return Decision(Categorical(outputs.log_softmax(1)), estimates, state)
+        return Decision(Gaussian(outputs, self.log_std.clamp(*LOG_STD_RANGE).exp()), estimates, state)
 
     @torch.no_grad()
     def estimates(self, history: Tensor) -> Tensor:
         assert self.estimator is not None
-        return self.estimator(self._sides(history).flatten(2)).transpose(0, 1)
+        return self.estimator(self._inputs(history, self.history, self.observation_mirror))
 
     def estimate(self, history: Tensor) -> Tensor:
         """For the robot alone, and with a gradient."""
         assert self.estimator is not None
-        return self.estimator(self.normaliser(history).flatten(1))
+        return self.estimator(self._inputs(history, self.history, None).flatten(1))
 
-    def _sides(self, history: Tensor) -> Tensor:
-        """Normalised, [side, sample, frame, size]."""
-        if self.observation_mirror is None:
-            return self.normaliser(history[None])
-        return self.normaliser(torch.stack([history, history @ self.observation_mirror]))
+    def _inputs(self, history: Tensor, frames: int, mirror: Tensor | None, estimates: Tensor | None = None) -> Tensor:
+        matrix = None if mirror is None else ConstantMatrix(mirror)
+        if estimates is not None and estimates.requires_grad:  # a kernel's gradient would go through all the frames
+            return torch.cat([self._inputs(history, frames, mirror), estimates], 2)
+        return _sides(history, estimates, frames, matrix, **self.normaliser.settings())
 
-    def _distribution(self, outputs: Tensor) -> Distribution:
-        if self.action_mirror is not None:
-            straight, mirrored = outputs.reshape(2, -1, outputs.shape[1])
-            outputs = (straight + mirrored @ self.action_mirror) / 2
-        if self.log_std is None:
-            return Categorical(outputs.log_softmax(1))
-        return Gaussian(outputs, self.log_std.clamp(*LOG_STD_RANGE).exp())
+    def _through_trunk(
+        self, values: Tensor, images: Sequence[Tensor], state: Tensor | None, starts: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """To the trunk, the mirrored robots are further robots."""
+        if self.sides > 1:
+            images = [torch.cat([image, image.flip(2)]) for image in images]
+        if state is not None:
+            state = torch.cat(state.split(self.trunk.state_size, 1))
+            starts = None if starts is None else starts.repeat(self.sides, 1)
+        features, state = self.trunk(values.transpose(0, 1).flatten(0, 1), images, state, starts)
+        if state is not None:
+            state = state.reshape(self.sides, -1, self.trunk.state_size).transpose(0, 1).flatten(1)
+        return features.reshape(self.sides, -1, self.trunk.size).transpose(0, 1), state
+
+
+@fused
+def _sides(
+    history: Tensor, estimates: Tensor | None, frames: int, mirror: ConstantMatrix | None, **normaliser: Any
+) -> Tensor:
+    """[sample, side, input]: the newest frames, normalised, and then the estimate."""
+    history = history[:, -frames:]
+    sides = history[:, None] if mirror is None else torch.stack([history, mirror.applied_to(history)], 1)
+    values = standardised(sides, **normaliser).flatten(2)
+    return values if estimates is None else torch.cat([values, estimates], 2)
+
+
+@fused
+def _mean_of_sides(outputs: Tensor, mirror: ConstantMatrix) -> Tensor:
+    straight, mirrored = outputs.unbind(1)
+    return (straight + mirror.applied_to(mirrored)) / 2

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from legged_rl.compiler import fused
 from legged_rl.models.mlp import MLP
 from legged_rl.models.trunk import Trunk, TrunkPlan
 from legged_rl.rollout import Normaliser
+from legged_rl.rollout.normaliser import standardised
+
+_standardised = fused(standardised)
 
 
 class Critic(nn.Module):
@@ -34,6 +38,6 @@ class Critic(nn.Module):
         self, values: Tensor, images: Sequence[Tensor] = (), state: Tensor | None = None, starts: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """The value; the logarithm of its spread, which is how far the return should lie from it; and the state."""
-        features, state = self.trunk(self.normaliser(values).flatten(1), images, state, starts)
+        features, state = self.trunk(_standardised(values, **self.normaliser.settings()).flatten(1), images, state, starts)
         value, log_spread = self.value(features).unbind(-1)
         return value, log_spread, state

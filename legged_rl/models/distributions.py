@@ -19,8 +19,15 @@ class Gaussian(NamedTuple):
     def mode(self) -> Tensor:
         return self.mean
 
-    def sample(self) -> Tensor:
-        return torch.addcmul(self.mean, self.std, torch.randn_like(self.mean))
+    @staticmethod
+    def noise(like: Tensor) -> Tensor:
+        return torch.randn_like(like)
+
+    def sample(self, noise: Tensor) -> Tensor:
+        return torch.addcmul(self.mean, self.std, noise)
+
+    def for_each_sample(self) -> "Gaussian":
+        return Gaussian(self.mean, self.std.expand_as(self.mean))
 
     def log_prob(self, value: Tensor) -> Tensor:
         return (-0.5 * ((value - self.mean) / self.std).square() - (self.std.log() + LOG_SQRT_TAU)).sum(-1)
@@ -43,11 +50,19 @@ class Categorical(NamedTuple):
     def mode(self) -> Tensor:
         return self.log_probs.argmax(-1)
 
-    def sample(self) -> Tensor:
-        return (self.log_probs - torch.empty_like(self.log_probs).exponential_().log()).argmax(-1)  # Gumbel's trick
+    @staticmethod
+    def noise(like: Tensor) -> Tensor:
+        return -torch.empty_like(like).exponential_().log()  # Gumbel's
+
+    def sample(self, noise: Tensor) -> Tensor:
+        return (self.log_probs + noise).argmax(-1)
+
+    def for_each_sample(self) -> "Categorical":
+        return self
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return self.log_probs.gather(-1, value[..., None])[..., 0]
+        choices = torch.arange(self.log_probs.shape[-1], device=value.device)
+        return self.log_probs.where(choices == value[..., None], 0).sum(-1)
 
     def entropy(self) -> Tensor:
         return -(self.log_probs.exp() * self.log_probs).sum(-1)

@@ -5,8 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-
-from legged_rl.models.linear import repeatable_linear
+from torch.nn.functional import linear
 
 ACTIVATION = nn.Hardswish
 
@@ -39,7 +38,7 @@ class MLP(nn.Sequential):
         for layer in self:
             if isinstance(layer, nn.Linear):
                 dtype = next(precisions)
-                values = repeatable_linear(values.to(dtype), layer.weight.to(dtype), layer.bias.to(dtype))
+                values = linear(values.to(dtype), layer.weight.to(dtype), layer.bias.to(dtype))
             else:
                 values = layer(values)
         return values.float()

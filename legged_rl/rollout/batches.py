@@ -19,22 +19,29 @@ def flat_batches(
     rollout: Rollout, count: int | None = None, fields: Names = None, *, size: int | None = None, **extras: Tensor
 ) -> Iterator[Batch]:
     """[sample, ...]: in `count` batches of nearly equal size, or of `size` and a last one of the rest, or whole."""
-    total, names = rollout.cursor * rollout.num_envs, _names(rollout, fields, extras)
+    pieces = Samples(rollout, fields, extras)
     if size is None:
-        parts = _shuffled(rollout, total, 1 if count is None else count, "samples")
+        parts = pieces.shuffled(1 if count is None else count)
     elif count is None and size >= 1:
-        parts = _shuffled(rollout, total, 1, "samples")[0].split(size)
+        parts = pieces.shuffled(1)[0].split(size)
     else:
         raise ValueError("give a count or a size of 1 or more, and not both")
-    for samples in parts:
-        yield _take(rollout, names, extras, samples)
+    yield from map(pieces.take, parts)
 
 
-def trajectory_batches(rollout: Rollout, count: int = 1, fields: Names = None, **extras: Tensor) -> Iterator[Batch]:
-    """[trajectory, step, ...]: split at episode ends, and padded. It waits for the device once a rollout."""
-    starts, lengths = rollout.trajectories()
-    names = _names(rollout, fields, extras)
-    return _padded(rollout, starts, lengths, rollout.cursor, count, names, extras, "trajectories")
+def trajectory_batches(
+    rollout: Rollout, count: int = 1, fields: Names = None, *, epochs: int = 1, **extras: Tensor
+) -> Iterator[Batch]:
+    """[trajectory, step, ...]: split at episode ends, and padded. It waits for the device once a rollout.
+
+    Further `epochs` give the same batches again, in a new order, so that they are padded once.
+    """
+    pieces, kept = Sequences.trajectories(rollout, fields, extras), []
+    for batch in map(pieces.take, pieces.shuffled(count)):
+        kept += [batch] * (epochs > 1)
+        yield dict(batch)
+    for _ in range(epochs - 1):
+        yield from (dict(kept[number]) for number in torch.randperm(count).tolist())
 
 
 def sequence_batches(rollout: Rollout, count: int = 1, fields: Names = None, **extras: Tensor) -> Iterator[Batch]:
@@ -46,55 +53,67 @@ def chunk_batches(
     rollout: Rollout, length: int, count: int = 1, fields: Names = None, **extras: Tensor
 ) -> Iterator[Batch]:
     """[chunk, step, ...]: as `sequence_batches`, cut every `length` steps. A shorter last chunk is padded."""
-    if length < 1:
-        raise ValueError("a chunk's length must be 1 or more")
-    steps = torch.arange(0, rollout.cursor, length, device=rollout.device)
-    starts = (steps[:, None] * rollout.num_envs + torch.arange(rollout.num_envs, device=rollout.device)).flatten()
-    lengths = (rollout.cursor - steps).clamp(max=length).repeat_interleave(rollout.num_envs)
-    shares = extras | {"episode_start": rollout.episode_starts()}
-    return _padded(rollout, starts, lengths, length, count, _names(rollout, fields, extras), shares, "sequences")
+    pieces = Sequences.chunks(rollout, fields, extras, length)
+    yield from map(pieces.take, pieces.shuffled(count))
 
 
-def _padded(
-    rollout: Rollout,
-    starts: Tensor,
-    lengths: Tensor,
-    width: int,
-    count: int,
-    names: list[str],
-    extras: Mapping[str, Tensor],
-    kind: str,
-) -> Iterator[Batch]:
-    """A recurrent field is given for each sequence's first step alone."""
-    states = [name for name in names if name in rollout.schema and rollout.schema[name].recurrent]
-    others = [name for name in names if name not in states]
-    steps = torch.arange(width, device=rollout.device)
-    for chosen in _shuffled(rollout, len(starts), count, kind):
-        first, length = starts.index_select(0, chosen), lengths.index_select(0, chosen)[:, None]
+class Samples:
+    """A rollout in numbered pieces, from which batches are taken. Here each piece is one sample."""
+
+    def __init__(self, rollout: Rollout, fields: Names, extras: Mapping[str, Tensor]) -> None:
+        always = [name for name in ("valid", "bin") if name in rollout.schema]
+        self._names = list(dict.fromkeys([*(rollout.schema if fields is None else fields), *always]))
+        if taken := {"index", "mask", "episode_start"} & {*self._names, *extras}:
+            raise ValueError(f"a batch has its own '{taken.pop()}': give yours another name")
+        for name, extra in extras.items():
+            if extra.shape[:2] != (rollout.cursor, rollout.num_envs):
+                shape = f"[{rollout.cursor}, {rollout.num_envs}, ...]"
+                raise ValueError(f"'{name}' must be {shape}, not {list(extra.shape)}")
+        self._rollout, self._extras = rollout, dict(extras)
+        self._kind, self._total = "samples", rollout.cursor * rollout.num_envs
+        self.width = 1  # samples in a piece
+
+    def shuffled(self, count: int) -> tuple[Tensor, ...]:
+        """The pieces' numbers, for `count` batches."""
+        if not 1 <= count <= self._total:
+            raise ValueError(f"{self._total} {self._kind} cannot make {count} batches")
+        return torch.randperm(self._total, device=self._rollout.device).tensor_split(count)
+
+    def take(self, chosen: Tensor) -> Batch:
+        shares = {name: extra.flatten(0, 1).index_select(0, chosen) for name, extra in self._extras.items()}
+        return self._rollout.gather(self._names, chosen) | shares | {"index": chosen}
+
+
+class Sequences(Samples):
+    """Each piece is a run of one env's steps, padded to one width. A recurrent field is given for its first alone."""
+
+    @classmethod
+    def trajectories(cls, rollout: Rollout, fields: Names, extras: Mapping[str, Tensor]) -> "Sequences":
+        return cls(rollout, fields, extras)._cut("trajectories", *rollout.trajectories(), rollout.cursor)
+
+    @classmethod
+    def chunks(cls, rollout: Rollout, fields: Names, extras: Mapping[str, Tensor], length: int) -> "Sequences":
+        if length < 1:
+            raise ValueError("a chunk's length must be 1 or more")
+        steps = torch.arange(0, rollout.cursor, length, device=rollout.device)
+        starts = (steps[:, None] * rollout.num_envs + torch.arange(rollout.num_envs, device=rollout.device)).flatten()
+        lengths = (rollout.cursor - steps).clamp(max=length).repeat_interleave(rollout.num_envs)
+        pieces = cls(rollout, fields, extras)._cut("sequences", starts, lengths, length)
+        pieces._extras["episode_start"] = rollout.episode_starts()
+        return pieces
+
+    def take(self, chosen: Tensor) -> Batch:
+        first, length = self._starts.index_select(0, chosen), self._lengths.index_select(0, chosen)[:, None]
+        steps = torch.arange(self.width, device=chosen.device)
         # Padding repeats the last sample. Zeros could make a loss NaN, whose gradient no mask would stop.
-        samples = first[:, None] + torch.minimum(steps, length - 1) * rollout.num_envs
-        flat, mask = _take(rollout, others, extras, samples.flatten()), steps < length
+        samples = first[:, None] + torch.minimum(steps, length - 1) * self._rollout.num_envs
+        flat, mask = super().take(samples.flatten()), steps < length
         batch = {name: value.unflatten(0, samples.shape) for name, value in flat.items()}
-        yield batch | rollout.gather(states, first) | {"mask": mask, "valid": batch["valid"] & mask}
+        return batch | self._rollout.gather(self._states, first) | {"mask": mask, "valid": batch["valid"] & mask}
 
-
-def _names(rollout: Rollout, fields: Names, extras: Mapping[str, Tensor]) -> list[str]:
-    always = [name for name in ("valid", "bin") if name in rollout.schema]
-    names = list(dict.fromkeys([*(rollout.schema if fields is None else fields), *always]))
-    if taken := {"index", "mask", "episode_start"} & {*names, *extras}:
-        raise ValueError(f"a batch has its own '{taken.pop()}': give yours another name")
-    return names
-
-
-def _shuffled(rollout: Rollout, total: int, count: int, kind: str) -> tuple[Tensor, ...]:
-    if not 1 <= count <= total:
-        raise ValueError(f"{total} {kind} cannot make {count} batches")
-    return torch.randperm(total, device=rollout.device).tensor_split(count)
-
-
-def _take(rollout: Rollout, names: list[str], extras: Mapping[str, Tensor], samples: Tensor) -> Batch:
-    for name, extra in extras.items():
-        if extra.shape[:2] != (rollout.cursor, rollout.num_envs):
-            raise ValueError(f"'{name}' must be [{rollout.cursor}, {rollout.num_envs}, ...], not {list(extra.shape)}")
-    shares = {name: extra.flatten(0, 1).index_select(0, samples) for name, extra in extras.items()}
-    return rollout.gather(names, samples) | shares | {"index": samples}
+    def _cut(self, kind: str, starts: Tensor, lengths: Tensor, width: int) -> "Sequences":
+        self._kind, self._total, self._starts, self._lengths, self.width = kind, len(starts), starts, lengths, width
+        schema = self._rollout.schema
+        self._states = [name for name in self._names if name in schema and schema[name].recurrent]
+        self._names = [name for name in self._names if name not in self._states]
+        return self

@@ -1,13 +1,16 @@
 """Running statistics of observations or of values."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from legged_rl.rollout.reductions import repeatable_sum
-
 MIN_STD = 0.01  # so that an input that has hardly varied is not blown up when it does
+
+
+def standardised(values: Tensor, *, mean: Tensor, gain: Tensor, limit: float) -> Tensor:
+    return (values - mean).mul_(gain).clamp_(-limit, limit)
 
 
 class Normaliser(nn.Module):
@@ -28,7 +31,11 @@ class Normaliser(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean).mul_(self.var.clamp(min=MIN_STD**2).rsqrt()).clamp_(-self._limit, self._limit)
+        return standardised(values, **self.settings())
+
+    def settings(self) -> dict[str, Any]:
+        """For `standardised`."""
+        return {"mean": self.mean, "gain": self.var.clamp(min=MIN_STD**2).rsqrt(), "limit": self._limit}
 
     def restore(self, normalised: Tensor) -> Tensor:
         return normalised * self.var.clamp(min=MIN_STD**2).sqrt() + self.mean
@@ -44,8 +51,8 @@ class Normaliser(nn.Module):
         added, weights = total(taken.sum()), taken.float()[:, None]
         self.count += added
         offsets = (rows - self.mean).nan_to_num_(0, 0, 0)
-        shift = total(repeatable_sum(offsets.mul_(weights), 0)) / added.clamp(min=1)
-        var = total(repeatable_sum(offsets.sub_(shift).mul_(weights).square_(), 0)) / added.clamp(min=1)
+        shift = total(offsets.mul_(weights).sum(0)) / added.clamp(min=1)
+        var = total(offsets.sub_(shift).mul_(weights).square_().sum(0)) / added.clamp(min=1)
         share = added / self.count.clamp(min=1)
         self.var.copy_((1 - share) * self.var + share * var + share * (1 - share) * shift.square())
         self.mean += share * shift

@@ -1,25 +1,12 @@
-"""Sums, and means over valid samples, with fixed shapes so that nothing waits for the device."""
+"""Means over valid samples, with fixed shapes so that nothing waits for the device."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
-
-SERIAL_SIZE = 32_768  # torch shares a longer sum between its threads, if it has only one result
-PART_SIZE = 1024
-
-
-def repeatable_sum(values: Tensor, dim: int | tuple[int, ...] | None = None, keepdim: bool = False) -> Tensor:
-    """As `torch.sum`, and rounded alike on any number of threads."""
-    total = values.sum(dim, keepdim)
-    if total.numel() > 1 or values.numel() <= SERIAL_SIZE:
-        return total
-    parts = pad(values.flatten(), (0, -values.numel() % PART_SIZE)).view(-1, PART_SIZE)
-    return repeatable_sum(parts.sum(1)).view_as(total)
 
 
 def masked_mean(values: Tensor, valid: Tensor) -> Tensor:
     """The mean over the leading axes, which `valid` spans. It is 0 if nothing is valid."""
-    return repeatable_sum(_masked_rows(values, valid), 0) / valid.sum().clamp(min=1)
+    return _masked_rows(values, valid).sum(0) / valid.sum().clamp(min=1)
 
 
 def mean_by_bin(values: Tensor, valid: Tensor, bins: Tensor, num_bins: int) -> Tensor:

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from legged_rl.rollout.normaliser import Normaliser
-from legged_rl.rollout.reductions import repeatable_sum
 from legged_rl.rollout.storage import Rollout
 
 
@@ -55,5 +54,5 @@ def normalise(values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] =
     `total` sums a tensor over all the processes that train together, so that the statistics are those of them all.
     """
     count = total(valid.sum()).clamp(min=1)
-    centred = (values - total(repeatable_sum(values.masked_fill(~valid, 0))) / count).masked_fill(~valid, 0)
-    return centred / ((total(repeatable_sum(centred.square())) / count).sqrt() + 1e-8)
+    centred = (values - total(values.masked_fill(~valid, 0).sum()) / count).masked_fill(~valid, 0)
+    return centred / ((total(centred.square().sum()) / count).sqrt() + 1e-8)

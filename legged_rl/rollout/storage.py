@@ -117,6 +117,11 @@ class Rollout:
         return self.cursor == self.steps
 
     @property
+    def phase(self) -> int:
+        """Two rollouts of equal phase write the fields with a period at the same steps."""
+        return self._clock % math.lcm(*(field.period for field in self.schema.values()))
+
+    @property
     def nbytes(self) -> int:
         return self._age.nbytes + sum(tensor.nbytes for tensor in self._data.values())
 
@@ -160,9 +165,13 @@ class Rollout:
             slot[name].view(self.num_envs, -1).masked_fill_(~slot["valid"][:, None], 0)
         self._move_to(self.cursor + 1)
 
-    def latest(self, name: str) -> Tensor:
+    def skip_to_end(self) -> None:
+        """For when a recording of all the steps has written them."""
+        self._move_to(self.steps)
+
+    def latest(self, name: str, envs: slice = slice(None)) -> Tensor:
         """An observed or recurrent field as the next step sees it: [env, ...], or [env, frame, ...] for a history."""
-        return self._gather(self._observed(name), self._envs + self.cursor * self.num_envs)
+        return self._gather(self._observed(name), self._envs[envs] + self.cursor * self.num_envs)
 
     def gather(self, names: Iterable[str], samples: Tensor) -> dict[str, Tensor]:
         """Copies of the given samples, numbered step * num_envs + env. `next_NAME` is NAME after the step."""

@@ -1,0 +1,119 @@
+"""A recording on the CPU: torch's operations as they ran, those of the backward pass too."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, UntypedStorage
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils.weak import WeakIdKeyDictionary
+
+from legged_rl.replay import cores
+from legged_rl.replay.script import Made, Operation, Script, Values
+
+Result = TypeVar("Result")
+aten = torch.ops.aten
+SIZED_BY_VALUES = (aten.nonzero, aten.masked_select)
+
+
+class Tape(TorchDispatchMode):
+    """A tensor that the function made is made anew by each replay. Any other is taken to last, as are its views."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._steps: list[Callable[[Values], object]] = []
+        self._scripts: list[Script] = []
+        self._made = WeakIdKeyDictionary()  # weakly, so that recording takes no more memory than running
+        self._storages: weakref.WeakSet[UntypedStorage] = weakref.WeakSet()
+        self._in_job = False
+        self._script = self._begin()
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # torch would otherwise import its own compiler, which takes seconds
+
+    def record(self, function: Callable[[], None]) -> None:
+        with self:
+            function()
+        self._steps.append(self._script)
+        self._steps = [step for step in self._steps if not isinstance(step, Script) or step.operations]
+        for script in self._scripts:
+            script.build()
+        self._made.clear()
+
+    def replay(self) -> None:
+        values: Values = {}
+        cores.TEAM.value = cores.available()
+        for step in self._steps:
+            step(values)
+
+    def fork(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """They are recorded in turn, and replayed side by side."""
+        if self._in_job or len(jobs) == 1:
+            return [job() for job in jobs]
+        self._steps.append(self._script)
+        self._in_job, scripts, results = True, [], []
+        for job in jobs:
+            scripts.append(self._begin())
+            results.append(job())
+        self._steps.append(lambda values: cores.run([partial(script, values) for script in scripts]))
+        self._in_job = False
+        self._begin()
+        return results
+
+    def call(self, function: Callable[[Tensor], object], tensor: Tensor) -> None:
+        assert not self._in_job
+        with _disable_current_modes():
+            function(tensor)
+        if made := self._made.get(tensor):
+            made.leaves = True
+        self._steps += [self._script, (lambda values: function(values[made])) if made else lambda _: function(tensor)]
+        self._begin()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is aten.lift_fresh.default:  # a constant, which later operations may change
+            func = aten.clone.default
+        if func is aten._local_scalar_dense.default or func.overloadpacket in SIZED_BY_VALUES:
+            raise RuntimeError(f"{func} reads a tensor's values, and so cannot be replayed")
+        if self._in_job and torch.Tag.nondeterministic_seeded in func.tags:
+            raise RuntimeError(f"{func} draws random numbers in a job, whose turn may differ from call to call")
+        if (func.is_view or torch.Tag.inplace_view in func.tags) and not isinstance(self._source(args[0]), Made):
+            return func(*args, **kwargs)
+        schema = func._schema
+        given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
+        operands = [self._source(given.get(argument.name, argument.default_value)) for argument in schema.arguments]
+        result = func(*args, **kwargs)
+        returned = result if len(schema.returns) > 1 else [result][: len(schema.returns)]
+        written = [own.alias_info is not None and own.alias_info.is_write for own in schema.returns]
+        results = [None if operand else self._note(value) for value, operand in zip(returned, written, strict=True)]
+        self._script.operations.append(Operation(schema, operands, results))
+        return result
+
+    def _begin(self) -> Script:
+        self._script = Script()
+        self._scripts.append(self._script)
+        return self._script
+
+    def _source(self, value: Any) -> Any:
+        """Where a replay finds an operand."""
+        if isinstance(value, list | tuple):
+            return [self._source(item) for item in value]
+        if not isinstance(value, Tensor):
+            return value
+        if made := self._made.get(value):
+            made.leaves |= made.script is not self._script
+            return made
+        assert value.untyped_storage() not in self._storages, "a tensor was made behind the tape's back"
+        return value.detach()
+
+    def _note(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._note(item) for item in value]
+        if value is None:
+            return None
+        self._storages.add(value.untyped_storage())
+        self._made[value] = made = Made(self._script, value.dtype)
+        return made
