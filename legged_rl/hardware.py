@@ -54,6 +54,10 @@ def cpu_has_bfloat16() -> bool:
     return "avx512_bf16" in _cpu_info("flags").split()
 
 
+def gpu_has_bfloat16() -> bool:
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 def free_memory(device: str) -> float:
     """In bytes, within a container's or a job's limit. It is infinite where the system does not say."""
     if device == "cuda":

@@ -10,7 +10,7 @@ from legged_rl.bench.timing import median_seconds
 from legged_rl.rollout import Batch, Field, Rollout, trajectory_batches
 
 ENVS, STEPS, MINIBATCHES = 4096, 24, 4
-EPOCHS = (1, 2, 5)  # rsl_rl pads once for all epochs, and we shuffle and pad for each
+EPOCHS = (1, 2, 5)
 END_CHANCE = 0.002  # of each step: an episode of 10 s
 SCHEMA = {
     "observation": Field((50,), observed=True),
@@ -49,8 +49,7 @@ def random_rollout(num_envs: int, end_chance: float, device: str) -> Rollout:
 
 def our_batches(rollout: Rollout, epochs: int) -> Iterator[Batch]:
     rollout.to(rollout.device)  # which forgets the trajectories, so that finding them is timed too
-    for _ in range(epochs):
-        yield from trajectory_batches(rollout, MINIBATCHES, SCHEMA)
+    return trajectory_batches(rollout, MINIBATCHES, SCHEMA, epochs=epochs)
 
 
 def _drain(draw: Callable[[int], Iterator[Any]], epochs: int) -> None:

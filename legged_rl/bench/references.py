@@ -24,7 +24,8 @@ from legged_rl.learn import Learner
 from legged_rl.task.description import Task
 
 GOAL = {"planar_error": 0.10, "yaw_error": 0.12}
-CHECK_SECONDS = 10.0  # of training between two scorings, at least
+RACE_SEEDS = 3
+CHECK_SECONDS = 5.0  # of training between two scorings, at least
 PATIENCE = 5  # rsl_rl is stopped at this many times our time
 
 
@@ -33,7 +34,7 @@ def has_rsl_rl() -> bool:
 
 
 def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, float]:
-    """Steps a second. rsl_rl has no mirrored pass, so it is set against ours without one."""
+    """Steps a second. rsl_rl has no mirrored pass, so ours is also timed without one."""
     bare, steps = BareBatch(), config.num_envs * config.algo.rollout_steps
     contenders: dict[str, tuple[Callable[[], object], int]] = {
         "bare": (bare, bare.steps),
@@ -50,7 +51,18 @@ def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, f
 
 
 def race(config: Config) -> dict[str, dict[str, Any]]:
-    """How long each trainer, at its usual settings, trains until the suite's nominal errors meet `GOAL`."""
+    """For each trainer, the figures of its middle seed, and under `seeds` those of each."""
+    heats = [_heat(replace(config, seed=(config.seed + number) % 2**32)) for number in range(RACE_SEEDS)]
+    results = {}
+    for name in heats[0]:
+        runs = [heat[name] for heat in heats]
+        middle = sorted(runs, key=lambda run: (not run["reached"], run["seconds"]))[len(runs) // 2]
+        results[name] = middle | {"seeds": runs}
+    return results
+
+
+def _heat(config: Config) -> dict[str, dict[str, Any]]:
+    """How long each trainer trains until the suite's nominal errors meet `GOAL`. Both have the same networks."""
     from legged_rl.bench.rsl_rl import Recipe, RslLearner
 
     learner = _learner(config)
@@ -59,11 +71,11 @@ def race(config: Config) -> dict[str, dict[str, Any]]:
         return load_controller(config, learner.state_dict()).actor
 
     ours = _train_to_goal(config, learner.iterate, our_actor, config.iterations, math.inf, CHECK_SECONDS)
-    rival, limit = RslLearner(config, Recipe()), PATIENCE * ours["seconds"]
+    rival, limit = RslLearner(config, Recipe.with_our_networks(config)), PATIENCE * ours["seconds"]
     theirs = _train_to_goal(config, rival, lambda: rival.actor, math.inf, limit, max(CHECK_SECONDS, limit / 10))
     return {
-        "legged_rl": ours | {"steps": learner.steps},
-        "rsl_rl": theirs | {"steps": theirs["iterations"] * rival.steps},
+        "legged_rl": ours | {"seed": config.seed, "steps": learner.steps},
+        "rsl_rl": theirs | {"seed": config.seed, "steps": theirs["iterations"] * rival.steps},
     }
 
 

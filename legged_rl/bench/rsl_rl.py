@@ -2,7 +2,7 @@
 
 import io
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -20,24 +20,28 @@ from legged_rl.rollout import Field, Rollout
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the usual ones: those of rsl_rl's PPO, with the networks and rollouts of legged_gym."""
+    """The defaults are the usual ones of rsl_rl's PPO, with the rollouts of legged_gym."""
 
-    actor: tuple[int, ...] = (512, 256, 128)
-    critic: tuple[int, ...] = (512, 256, 128)
-    activation: type[nn.Module] = nn.ELU
-    history: int = 1
-    initial_std: float = 1.0
+    actor: tuple[int, ...]
+    critic: tuple[int, ...]
+    history: int
+    initial_std: float
     rollout_steps: int = 24
     epochs: int = 5
     minibatches: int = 4
     bfloat16: bool = False
 
     @staticmethod
+    def with_our_networks(config: Config) -> "Recipe":
+        """Our inputs, layers and precision. Its actor reads the history itself, without an estimator."""
+        model, bfloat16 = config.model, config.algo.precision == "bfloat16"
+        return Recipe(tuple(model.actor), tuple(model.critic), model.history, model.initial_std, bfloat16=bfloat16)
+
+    @staticmethod
     def like(config: Config) -> "Recipe":
-        """Our inputs, layers, precision and batches. Its actor reads the history itself, without an estimator."""
-        model, algo = config.model, config.algo
-        networks = (tuple(model.actor), tuple(model.critic), ACTIVATION, model.history, model.initial_std)
-        return Recipe(*networks, algo.rollout_steps, algo.epochs, algo.minibatches, algo.precision == "bfloat16")
+        """Our batches too."""
+        algo, usual = config.algo, Recipe.with_our_networks(config)
+        return replace(usual, rollout_steps=algo.rollout_steps, epochs=algo.epochs, minibatches=algo.minibatches)
 
 
 class VecEnv:
@@ -93,7 +97,7 @@ class RslLearner:
             self._runner = OnPolicyRunner(self.adapter, settings, device=config.device)
         for mlp in (self._runner.alg.actor.mlp, self._runner.alg.critic.mlp):  # its config has no name for ours
             for index in range(1, len(mlp), 2):
-                mlp[index] = recipe.activation()
+                mlp[index] = ACTIVATION()
         self.actor = _Actor(self._runner.alg.get_policy(), recipe.history)
 
     def __call__(self) -> None:

@@ -63,6 +63,13 @@ def _beside_bare(title: str, rates: dict[str, float], labels: dict[str, str]) ->
     return table
 
 
+def sharing_table(rates: dict[str, float]) -> Table:
+    table = Table("", "Steps/s", "Times one thread", title="Sharing the machine", box=box.SIMPLE_HEAD)
+    for name, rate in rates.items():
+        table.add_row(name.replace("_", " "), f"{rate:,.0f}", f"{rate / rates['one_thread']:.2f}")
+    return table
+
+
 def builds_table(builds: dict[str, dict[str, float]]) -> Table:
     table = Table("", "Cold", "Cached", title="Building the Go1's kernels", box=box.SIMPLE_HEAD)
     for name, seconds in builds.items():
@@ -87,8 +94,8 @@ def runtime_table(policies: dict[str, dict[str, float]]) -> Table:
 
 def race_table(race: dict[str, dict[str, Any]]) -> Table:
     title = "Training to errors of {planar_error:.2f} m/s and {yaw_error:.2f} rad/s".format(**GOAL)
-    table = Table("", "Outcome", "Time", "Steps", "Errors", title=title, box=box.SIMPLE_HEAD)
-    for name, run in race.items():
+    table = Table("", "Seed", "Outcome", "Time", "Steps", "Errors", title=title, box=box.SIMPLE_HEAD)
+    for name, run in ((name, run) for name, runs in race.items() for run in runs["seeds"]):
         cells = (cell.format(**run) for cell in ("{seconds:.0f} s", "{steps:,}", "{planar_error:.3f}, {yaw_error:.3f}"))
-        table.add_row(name, "reached" if run["reached"] else "stopped", *cells)
+        table.add_row(name, str(run["seed"]), "reached" if run["reached"] else "stopped", *cells)
     return table

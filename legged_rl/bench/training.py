@@ -14,6 +14,7 @@ from legged_rl.bench.timing import median_seconds, time_spent_in
 from legged_rl.config import Config
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
+from legged_rl.replay import cores
 
 
 def measure_training(config: Config, seconds: float, launched: float) -> dict[str, Any]:
@@ -22,21 +23,23 @@ def measure_training(config: Config, seconds: float, launched: float) -> dict[st
     env = make_env(config)
     learner = Learner(env, config.model, config.algo, config.iterations)
     start_up = time.time() - launched
-    methods: dict[str, tuple[object, str]] = {
+    of_envs: dict[str, tuple[object, str]] = {
         "physics": (env, "program") if env.program else (env.sim, "step"),  # a kernel holds the task too
         "env": (env, "step"),
-        "update": (learner.ppo, "update"),
-        "training": (learner, "iterate"),
     }
+    of_learner: dict[str, tuple[object, str]] = {"update": (learner.ppo, "update"), "training": (learner, "iterate")}
     iterations = []
 
     def iterate_in_parts() -> None:  # its clocks wait for a GPU, so the whole is also timed without them
-        with time_spent_in(methods) as spent:
+        with time_spent_in(of_learner) as spent:
             learner.iterate()
-        iterations.append(spent)
+        learner.rollout.carry_over()
+        with time_spent_in(of_envs) as stepping, cores.taken_from_torch():  # a replay calls neither method
+            learner.step_all()
+        iterations.append(spent | stepping)
 
     whole = median_seconds({"whole": learner.iterate, "parts": iterate_in_parts}, seconds)["whole"]
-    parts = {name: statistics.median(spent[name] for spent in iterations[1:]) for name in methods}
+    parts = {name: statistics.median(spent[name] for spent in iterations[1:]) for name in of_envs | of_learner}
     shares = {"physics": parts["physics"], "env": parts["env"] - parts["physics"], "update": parts["update"]}
     shares["other"] = parts["training"] - sum(shares.values())
 

@@ -1,7 +1,6 @@
 """Running an export through a batch of trials, and recording what happens."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,6 +17,7 @@ from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
 from legged_rl.settings import build
 from legged_rl.sim import make_simulator
+from legged_rl.sim.protocol import Physics
 from legged_rl.task.actuators import DelayLine, Motors, speed_limit
 from legged_rl.task.camera import Camera
 from legged_rl.task.observations import OBSERVATIONS
@@ -31,7 +31,7 @@ SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
 
-Sample = dict[str, Tensor]  # one instant of a `Trace`
+Sample = dict[str, Tensor]  # the part of a `Trace` that one control step makes
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,8 @@ class Rig:
         self.restart()
         for step in range(round(seconds / self.control_dt)):
             command = trials["command"].where(step * self.control_dt < trials["change_time"], trials["next_command"])
-            samples += self.step(command, trials["push"] * (push_step == step), brief)
-        return Trace(**stacked(samples))
+            samples.append(self.step(command, trials["push"] * (push_step == step), brief))
+        return Trace(**joined(samples))
 
     def restart(self) -> None:
         self._sim.reset(self._everyone, *self._start)
@@ -132,8 +132,8 @@ class Rig:
         if self._camera:
             self._poses = self._camera.holding(self.physics)
 
-    def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Iterator[Sample]:
-        """One control step. It yields after each physics step or, if `brief`, only after the last, which is quicker."""
+    def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Sample:
+        """One control step. It looks after each physics step or, if `brief`, only after the last, which is quicker."""
         sim, trials = self._sim, self._trials
         if camera := self._camera:
             self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
@@ -147,13 +147,19 @@ class Rig:
         sim.push(pad(push, (0, 1)))
         self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
         received = partial(self._delay.received, self._sent, trials["latency"])
-        for part in [steps] if brief else [range(step, step + 1) for step in steps]:
+        targets = received(torch.arange(len(steps), device=sim.device)[:, None, None]).split(1)
+        looks = []
+        for sent in targets[:1] if brief else targets:
             bounds = self._motors.bounds(self.physics.joint_vel)
-            diverged = self._motors.drive(sim, received, part).diverged
+            diverged = self._motors.drive(sim, received, steps).diverged if brief else sim.step(sent, *bounds)
             if diverged.any():
                 sim.reset(diverged, *self._start)
             self.physics = sim.read()
-            yield self._sample(command, target, diverged, bounds)
+            looks.append((diverged, *bounds, *vars(self.physics).values()))
+        diverged, low, high, *physics = map(torch.cat, zip(*looks, strict=True))
+        self.seen = Physics(*physics)  # with the looks end to end
+        sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), diverged, (low, high))
+        return {name: values.unflatten(0, (len(looks), -1)) for name, values in sample.items()}
 
     def pose(self) -> Tensor:
         """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
@@ -184,26 +190,26 @@ class Rig:
         return command, target[:, self._from_policy].clamp(*self._robot.target_range)
 
     def _sample(self, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]) -> Sample:
-        physics = self.physics
+        physics = self.seen
         (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
         return {
-            "position": physics.base_pos.clone(),  # a view would keep its whole source alive
-            "forward": frame[:, :, 0].clone(),
+            "position": physics.base_pos,
+            "forward": frame[:, :, 0].clone(),  # a view would keep its whole source alive
             "error": velocity - command[:, :3],
             "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)),
             "power": (torque * physics.joint_vel).abs().sum(1),
             "saturation": ((torque <= 0.999 * low) | (torque >= 0.999 * high)).float().mean(1),
             "target": target,
             "foot_pos": physics.foot_pos - pad(self._robot.foot_radius[:, None], (2, 0)),
-            "foot_vel": physics.foot_vel.clone(),
+            "foot_vel": physics.foot_vel,
             "foot_contact": physics.foot_force.norm(dim=-1) > self._robot.contact_force,
         }
 
 
-def stacked(samples: list[Sample]) -> dict[str, np.ndarray]:
-    return {name: torch.stack([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]}
+def joined(samples: list[Sample]) -> dict[str, np.ndarray]:
+    return {name: torch.cat([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]}
 
 
 def _filled(command: tuple[float, ...], defaults: tuple[float, ...]) -> tuple[float, ...]:

@@ -56,7 +56,7 @@ class Viewer:
         command = torch.tensor(
             self._policy.command(None, **{name: own.value for name, own in self.sliders.items()})[None]
         )
-        (sample,) = self.rig.step(command, self._push, brief=True)
+        sample = {name: looks[0] for name, looks in self.rig.step(command, self._push, brief=True).items()}
         with self._server.atomic():
             self._scene.show_pose(self.rig.pose()[0].numpy())
         self._steps += 1

@@ -11,7 +11,7 @@ from legged_rl.errors import UserError, check_format_version
 from legged_rl.files import replacing
 from legged_rl.learn.migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "env")  # without the rest, it cannot be resumed
 
 Checkpoint = dict[str, Any]

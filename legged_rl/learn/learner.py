@@ -38,7 +38,7 @@ class Learner:
         self.agent.load_state_dict(ranks.share(self.agent.state_dict))
         self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device)
         self.ppo = PPO(self.agent.to(env.device), algo, self.rollout, ranks)
-        self._fill, self._report = Replay(self._step_all, env.device, not env.replayable), Replay(self._pack, env.device)
+        self._fill, self._report = Replay(self.step_all, env.device, not env.replayable), Replay(self._pack, env.device)
         self._figures: dict[str, Tensor] = {}  # of the last update
         self._governor = Governor()
         self._episodes = EpisodeStats(env.num_envs, env.device)
@@ -68,7 +68,8 @@ class Learner:
         self._fill(self.rollout.phase)
         self.rollout.skip_to_end()
 
-    def _step_all(self) -> None:
+    def step_all(self) -> None:
+        """What `collect` replays."""
         while not self.rollout.full:
             self.env.step(self.agent.act(self.rollout), self.rollout.slot())
             self.rollout.advance()

@@ -1,5 +1,7 @@
 """Checkpoints of earlier format versions, in today's form."""
 
+import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,5 +50,34 @@ def _env_from_version_1(env: dict[str, Any], random_state: Tensor | None) -> dic
     return {"sim": env["sim"], "memory": memory, "schedules": schedules}
 
 
+def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 keeps the optimiser's state by the weights' names, where version 2 went by their order."""
+    if "optimiser" not in checkpoint:  # weights alone
+        return checkpoint
+    model, old = checkpoint["model"], checkpoint["optimiser"]
+    order = ("actor.policy", "actor.trunk", "encoder", "actor.log_std", "critic", "actor.estimator", "curiosity")
+    names = [name for start in order for name in model if name.startswith(start) and "normaliser." not in name]
+    layers = {name: re.fullmatch(r"(\w+\.\w+)\.(\d+)\.weight", name) for name in names}
+    hidden = [name for name, layer in layers.items() if layer and f"{layer[1]}.{int(layer[2]) + 2}.weight" in model]
+
+    batches: dict[tuple[int, ...], list[str]] = {}  # Muon's, of matrices padded to multiples of 128
+    for name in hidden:
+        batches.setdefault(tuple(math.ceil(size / 128) for size in sorted(model[name].shape)), []).append(name)
+    momenta = {}
+    for batch, momentum in zip(batches.values(), old["momenta"], strict=True):
+        for name, padded in zip(batch, momentum, strict=True):
+            rows, columns = model[name].shape
+            momenta[name] = padded[:rows, :columns] if rows <= columns else padded[:columns, :rows].T
+
+    adams = {name: old["moments"].get(n, {}) for n, name in enumerate(name for name in names if name not in hidden)}
+    means, squares = (
+        {name: own.get(key, torch.zeros_like(model[name])) for name, own in adams.items()}
+        for key in ("exp_avg", "exp_avg_sq")
+    )
+    steps = max(own.get("step", torch.zeros(())) for own in adams.values())
+    new = {"rate": old["rate"], "steps": steps, "means": means, "squares": squares, "momenta": momenta}
+    return checkpoint | {"optimiser": new}
+
+
 # Each takes a checkpoint of its version to the next.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_version_1, 2: _from_version_2}

@@ -34,12 +34,14 @@ def run_learner(
             last = learner.iteration >= learner.iterations
             while not last:
                 metrics, state = learner.iterate(), None
+                finished = time.perf_counter()
                 votes = learner.ranks.total(torch.tensor(int(time.monotonic() > deadline or bool(stop.asked))))
                 last = learner.iteration == learner.iterations or bool(votes)  # on all ranks, or none
                 if (last or learner.iteration % config.checkpoint_every == 0) and not learner.watchdog.trouble:
                     state = learner.state_dict() | {"provenance": provenance}
                     refuse_bad_weights(state["model"], learner.iteration)
                 record(metrics, state, last)
+                learner.seconds += time.perf_counter() - finished  # logs and checkpoints count as training time
                 saved = learner.iteration if state else saved
             learner.watchdog.refuse_trouble()
     except (UserError, OSError, torch.OutOfMemoryError) as error:

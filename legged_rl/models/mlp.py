@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-ACTIVATION = nn.Hardswish
+from legged_rl.compiler import perceptron
+
+ACTIVATION = nn.Hardswish  # as in the compiled layers
 
 
 class MLP(nn.Sequential):
@@ -34,6 +36,8 @@ class MLP(nn.Sequential):
         return [layer.weight for layer in self if isinstance(layer, nn.Linear)][:-1]
 
     def forward(self, values: Tensor) -> Tensor:
+        if values.is_cpu and values.numel() and set(self._precisions) == {torch.float32} and not torch.jit.is_tracing():
+            return perceptron(values.flatten(0, -2), list(self.parameters())).unflatten(0, values.shape[:-1])
         precisions = iter(self._precisions)
         for layer in self:
             if isinstance(layer, nn.Linear):

@@ -82,6 +82,9 @@ class Tape(TorchDispatchMode):
             raise RuntimeError(f"{func} draws random numbers in a job, whose turn may differ from call to call")
         if (func.is_view or torch.Tag.inplace_view in func.tags) and not isinstance(self._source(args[0]), Made):
             return func(*args, **kwargs)
+        if func is aten.detach.default:  # a replay computes no gradients, so it need not run this
+            self._made[result := func(*args)] = self._made[args[0]]
+            return result
         schema = func._schema
         given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
         operands = [self._source(given.get(argument.name, argument.default_value)) for argument in schema.arguments]

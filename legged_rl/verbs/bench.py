@@ -16,6 +16,7 @@ from legged_rl.bench.batches import compare_batches
 from legged_rl.bench.engines import EVERY_SHAPE, FEET, build_seconds, compare_engines, has_warp
 from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
 from legged_rl.bench.runtime import measure_runtime
+from legged_rl.bench.sharing import compare_sharing
 from legged_rl.bench.tables import (
     batches_table,
     builds_table,
@@ -24,6 +25,7 @@ from legged_rl.bench.tables import (
     race_table,
     references_table,
     runtime_table,
+    sharing_table,
 )
 from legged_rl.bench.training import measure_training
 from legged_rl.config import BenchConfig, Config
@@ -82,6 +84,9 @@ def bench(arguments: Sequence[str]) -> int:
         console.print(builds_table(results["builds"]))
         results["references"] = _in_new_process(compare_speeds, configs[0], _rough(settings), plan.seconds)
         console.print(references_table(results["references"]))
+        if device == "cpu":
+            results["sharing"] = _in_new_process(compare_sharing, configs[0], 2 * plan.seconds)
+            console.print(sharing_table(results["sharing"]))
         results["padded_batches"] = _in_new_process(compare_batches, configs[0].device, plan.seconds, has_rsl_rl())
         console.print(batches_table(results["padded_batches"]))
         results["runtime"] = measure_runtime()

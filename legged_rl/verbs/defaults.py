@@ -31,4 +31,4 @@ def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
 
 
 def default_precision(device: str) -> str:
-    return f"algo.precision={'bfloat16' if device == 'cpu' and hardware.cpu_has_bfloat16() else 'float32'}"
+    return f"algo.precision={'bfloat16' if device == 'cuda' and hardware.gpu_has_bfloat16() else 'float32'}"

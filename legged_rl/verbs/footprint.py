@@ -10,13 +10,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from legged_rl import hardware
+from legged_rl import hardware, replay
 from legged_rl.config import Config, GymConfig
 from legged_rl.engines import ENGINES
 from legged_rl.errors import UserError
 from legged_rl.learn import Env, Learner
 from legged_rl.learn.agent import Agent
 from legged_rl.ranks import local_size
+from legged_rl.replay import cores
 from legged_rl.rollout import Rollout
 
 WEIGHT_COPIES = 7  # the weights, their gradients, the optimiser's state and working space, and a checkpoint
@@ -57,15 +58,18 @@ def estimate(config: Config | GymConfig, miniature: Env) -> dict[str, float]:
     algo, count = config.algo, config.num_envs
     with torch.device("meta"):
         agent = Agent(miniature, config.model, algo)
+    weights = sum(weight.nbytes for weight in agent.parameters())
     parts: dict[str, float] = {
-        "the networks": WEIGHT_COPIES * sum(weight.nbytes for weight in agent.parameters()),
-        "the rollout": 2 * Rollout(agent.schema, algo.rollout_steps, count, "meta").nbytes,  # normalisers copy from it
+        "the networks": WEIGHT_COPIES * weights,
+        "the rollout": 1.5 * Rollout(agent.schema, algo.rollout_steps, count, "meta").nbytes,  # the metrics copy from it
         "the physics": ENGINES[config.sim.name].bytes_per_env * count if isinstance(config, Config) else 0,
     }
     if count * algo.rollout_steps > FEW_SAMPLES and parts["the networks"] < hardware.free_memory("cpu"):
         for_sample, for_env = _trial(config, miniature)
         samples = max(count, math.ceil(count * algo.rollout_steps / algo.minibatches))
-        parts |= {"a minibatch": for_sample * samples, "an env step": for_env * count}
+        jobs = len(replay.parts(samples, torch.device(config.device)))  # each keeps its gradient until all are done
+        at_once = samples * min(cores.available() / jobs, 1)
+        parts |= {"a minibatch": for_sample * at_once + (jobs - 1) * weights, "an env step": for_env * count}
     return parts
 
 
@@ -77,12 +81,12 @@ def _trial(config: Config | GymConfig, env: Env) -> tuple[float, float]:
     action = learner.agent.act(rollout)
     step = _peak_bytes(lambda: env.step(action, rollout.slot()))
     rollout.advance()
-    batch = next(ppo.batches(rollout, ppo.targets(rollout)))
+    batch = ppo.batch(ppo.pieces(ppo.targets()), torch.arange(env.num_envs))
 
     def loss(copies: int) -> int:
-        return _peak_bytes(lambda: ppo.loss({name: torch.cat([part] * copies) for name, part in batch.items()}, 0.0))
+        return _peak_bytes(lambda: ppo.losses({name: torch.cat([part] * copies) for name, part in batch.items()}))
 
-    return (loss(16) - loss(8)) / (8 * env.num_envs), step / env.num_envs
+    return (loss(32) - loss(16)) / (16 * env.num_envs), step / env.num_envs
 
 
 def _peak_bytes(function: Callable[[], object]) -> int:

@@ -9,7 +9,7 @@ import torch
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate.obstacles import obstacle_course
-from legged_rl.evaluate.rig import Rig, Trial, stacked
+from legged_rl.evaluate.rig import Rig, Trial, joined
 from legged_rl.evaluate.suite import GAIT_SPEED, OBSTACLE_SPEED, suite_robot
 from legged_rl.robot.model import Robot
 from legged_rl.terrain import Terrain
@@ -75,7 +75,8 @@ def _run(policy: Policy, config: EvalConfig, trial: Trial, terrain: Terrain, leg
     for step in range(round(SECONDS / rig.control_dt)):
         leg = next(leg for leg in legs if step * rig.control_dt < leg.end)
         command = torch.tensor(leg.command[None], device=config.device)
-        for sample in rig.step(command, torch.zeros_like(command[:, :2])):
-            motion = {"asked": command[:, :3], "velocity": command[:, :3] + sample["error"], "pose": rig.pose()}
-            samples.append(motion | {"contact": sample["foot_contact"], "torque": rig.physics.joint_torque})
-    return Tour(robot, terrain, legs, **{name: array[:, 0] for name, array in stacked(samples).items()})
+        sample = rig.step(command, torch.zeros_like(command[:, :2]))
+        error, contact = sample["error"][:, 0], sample["foot_contact"][:, 0]
+        motion = {"asked": command[:, :3].expand_as(error), "velocity": command[:, :3] + error, "pose": rig.seen.pose()}
+        samples.append(motion | {"contact": contact, "torque": rig.seen.joint_torque})
+    return Tour(robot, terrain, legs, **joined(samples))

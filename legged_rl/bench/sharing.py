@@ -1,0 +1,47 @@
+"""Training while another process keeps a core busy."""
+
+import subprocess
+import sys
+import time
+
+import torch
+
+from legged_rl.config import Config
+from legged_rl.env import make_env
+from legged_rl.learn import Learner
+
+TURNS = 2
+SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(100_000))"  # it ends with its parent
+
+
+def compare_sharing(config: Config, seconds: float) -> dict[str, float]:
+    """Steps a second, as means, so that the trials of other numbers of threads count. The cases take turns."""
+    threads = torch.get_num_threads()
+    free = _learner(config)
+    torch.set_num_threads(1)
+    alone = _learner(config)
+    torch.set_num_threads(threads)
+    cases = {"every_core": (free, False), "one_thread": (alone, False), "one_core_busy": (free, True)}
+    steps, taken = dict.fromkeys(cases, 0), dict.fromkeys(cases, 0.0)
+    for _ in range(TURNS):
+        for name, (learner, busy) in cases.items():
+            rival = subprocess.Popen([sys.executable, "-c", SPIN]) if busy else None
+            before, started = learner.steps, time.perf_counter()
+            try:
+                while learner.steps == before or time.perf_counter() < started + seconds / TURNS:
+                    learner.iterate()
+            finally:
+                if rival:
+                    rival.kill()
+                    rival.wait()
+            steps[name] += learner.steps - before
+            taken[name] += time.perf_counter() - started
+    return {name: steps[name] / taken[name] for name in cases}
+
+
+def _learner(config: Config) -> Learner:
+    """Once it has recorded its iteration."""
+    learner = Learner(make_env(config), config.model, config.algo, config.iterations)
+    for _ in range(2):
+        learner.iterate()
+    return learner

@@ -1,0 +1,217 @@
+"""A whole float32 MLP with hardswish as one CPU kernel, and its backward pass as another.
+
+A tile of rows goes through all the layers while it is in the core's cache. torch would write each layer's result to
+memory three times, which for small layers takes longer than the arithmetic.
+"""
+
+import math
+import struct
+import threading
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.compiler.cpu import host
+from legged_rl.compiler.launcher import HEADER, Launcher, load_words
+from legged_rl.compiler.matrices import Cell, Matrix, Writer
+
+TILE = 64  # rows
+_COMPILING = threading.Lock()
+
+
+def perceptron(values: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+    """`values` are [sample, input], and `parameters` each layer's weight and then its bias, as `nn.Linear` has them."""
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (values, *parameters)):
+        return _Differentiable.apply(values, *parameters)
+    return _forward(values, parameters, False)[0]
+
+
+def _forward(values: Tensor, parameters: Sequence[Tensor], remember: bool) -> list[Tensor]:
+    """The outputs and, to `remember`, the hidden layers' sums."""
+    sizes = _sizes(values, parameters)
+    kernel = _kernel(_Forward, sizes, remember)
+    rows = math.ceil(len(values) / TILE) * TILE
+    results = [values.new_empty(len(values), sizes[-1]), values.new_empty(rows * remember, kernel.hidden)]
+    kernel(len(values), [values, *results, *parameters])
+    return results
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, *parameters: Tensor) -> Tensor:
+        values = values.contiguous()
+        outputs, sums = _forward(values, parameters, True)
+        context.save_for_backward(values, sums, *parameters)
+        return outputs
+
+    @staticmethod
+    def backward(context: Any, of_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        (values, sums, *parameters), to_inputs = context.saved_tensors, context.needs_input_grad[0]
+        of_values = values.new_empty(len(values) * to_inputs, values.shape[1])
+        gradients = [torch.empty_like(parameter) for parameter in parameters]
+        kernel = _kernel(_Backward, _sizes(values, parameters), to_inputs)
+        kernel(len(values), [values, of_outputs, sums, *parameters, of_values, *gradients])
+        return of_values if to_inputs else None, *gradients
+
+
+def _sizes(values: Tensor, parameters: Sequence[Tensor]) -> tuple[int, ...]:
+    """A kernel checks no address, so all that it assumes is checked here."""
+    sizes = values.shape[1], *(len(bias) for bias in parameters[1::2])
+    shapes = [shape for inputs, outputs in pairwise(sizes) for shape in ((outputs, inputs), (outputs,))]
+    if [parameter.shape for parameter in parameters] != shapes or values.ndim != 2 or not values.numel():
+        raise ValueError(f"{list(values.shape)} does not fit layers of {[list(own.shape) for own in parameters[::2]]}")
+    if any(tensor.dtype is not torch.float32 or not tensor.is_cpu for tensor in (values, *parameters)):
+        raise ValueError("the compiled layers take float32 on the CPU")
+    return sizes
+
+
+def _kernel(kind: "type[_Pass]", sizes: tuple[int, ...], option: bool) -> "_Pass":
+    with _COMPILING:  # a tape holds a kernel's address, so none may be replaced
+        return _compiled(kind, sizes, option, host())
+
+
+@cache
+def _compiled(kind: "type[_Pass]", sizes: tuple[int, ...], option: bool, cpu: Any) -> "_Pass":
+    return kind(sizes, option, cpu)
+
+
+def _splat(number: float) -> str:
+    (rounded,) = struct.unpack("f", struct.pack("f", number))
+    return f"splat (float 0x{struct.pack('>d', rounded).hex()})"
+
+
+class _Pass:
+    """Its tensors are working memory, the inputs, the outputs or their gradient, the sums, and the parameters."""
+
+    def __init__(self, sizes: tuple[int, ...], option: bool, cpu: Any) -> None:
+        self._ir = ir = Writer(cpu.width)
+        self._sizes, self._wide, self._floats, self._tensors = sizes, [ir.padded(size) for size in sizes], 0, 1
+        self.hidden = sum(self._wide[1:-1])
+        self._inputs, self._outputs, self._sums = map(self._tensor, (sizes[0], sizes[-1], self.hidden))
+        self._parameters = self._layers()
+        self._write(option)
+        tensors = load_words("words", [f"tensor{n}" for n in range(self._tensors)], "ptr", len(HEADER))
+        source = f"""declare {ir.vector} @llvm.fma.v{cpu.width}f32({", ".join([ir.vector] * 3)})
+define void @kernel(ptr %words) nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" {{
+{load_words("words", HEADER[:1], "i64")}
+{tensors}
+{chr(10).join(ir.lines)}
+ret void
+}}"""
+        self._launch = Launcher(cpu.machine, source, self._tensors, threaded=False)
+
+    def __call__(self, count: int, tensors: Sequence[Tensor]) -> None:
+        working = tensors[0].new_empty(self._floats)
+        self._launch(count, [working, *(tensor.detach().contiguous() for tensor in tensors)])
+
+    def _write(self, option: bool) -> None:
+        raise NotImplementedError
+
+    def _tensor(self, columns: int) -> Matrix:
+        self._tensors += 1
+        return Matrix(f"%tensor{self._tensors - 1}", columns)
+
+    def _layers(self) -> list[tuple[Matrix, Matrix]]:
+        return [(self._tensor(inputs), self._tensor(outputs)) for inputs, outputs in pairwise(self._sizes)]
+
+    def _working(self, rows: int, columns: int, zeros: bool = False) -> Matrix:
+        matrix = self._ir.at(Matrix("%tensor0", columns), 0, self._floats)
+        self._floats += rows * columns
+        if zeros:
+            self._ir.each(rows, columns, lambda cell: self._ir.store("zeroinitializer", cell(matrix)))
+        return matrix
+
+    def _rows_from(self, first: str) -> str:
+        """Of the tile that begins there."""
+        left = self._ir.emit(f"sub i64 %count, {first}")
+        return self._ir.emit(f"select i1 {self._ir.emit(f'icmp slt i64 {left}, {TILE}')}, i64 {left}, i64 {TILE}")
+
+    def _sums_of(self, layer: int, first: str) -> Matrix:
+        """Those that make the input of `layer`."""
+        return self._ir.at(self._sums, first, sum(self._wide[1:layer]))
+
+    def _hardswish(self, sums: str) -> str:
+        ir, zero, one = self._ir, _splat(0), _splat(1)
+        gate = ir.fma(sums, _splat(1 / 6), _splat(0.5))
+        gate = ir.where("olt", gate, zero, zero, gate)
+        return ir.emit(f"fmul {ir.vector} {sums}, {ir.where('ogt', gate, one, one, gate)}")
+
+
+class _Forward(_Pass):
+    def _write(self, remember: bool) -> None:
+        ir, sizes, wide, packed = self._ir, self._sizes, self._wide, []
+        for layer, (weight, bias) in enumerate(self._parameters):
+            weights, biases = self._working(sizes[layer], wide[layer + 1]), self._working(1, wide[layer + 1])
+            ir.copy(weights, weight.T, sizes[layer], sizes[layer + 1], padded=True)
+            ir.copy(biases, bias, 1, sizes[layer + 1], padded=True)
+            packed.append((weights, Matrix(biases.base, 0)))
+        # A last tile is filled up with earlier rows, or with these zeros.
+        tiles = [self._working(TILE, columns, zeros=not layer) for layer, columns in enumerate(wide)]
+
+        def finish(layer: int, sums: Matrix, total: str, cell: Cell) -> None:
+            if layer < len(packed) and remember:
+                ir.store(total, cell(sums))
+            ir.store(self._hardswish(total) if layer < len(packed) else total, cell(tiles[layer]))
+
+        def tile(first: str) -> None:
+            rows = self._rows_from(first)
+            ir.copy(tiles[0], ir.at(self._inputs, first), rows, sizes[0])
+            for layer, (weights, biases) in enumerate(packed):
+                then = partial(finish, layer + 1, self._sums_of(layer + 1, first))
+                ir.product(tiles[layer], weights, (TILE, sizes[layer], wide[layer + 1]), biases, then)
+            ir.copy(ir.at(self._outputs, first), tiles[-1], rows, sizes[-1])
+
+        ir.loop("%count", TILE, tile)
+
+
+class _Backward(_Pass):
+    """After the parameters come the gradients: of the inputs, and of each parameter."""
+
+    def _write(self, to_inputs: bool) -> None:
+        ir, sizes, wide, layers = self._ir, self._sizes, self._wide, range(len(self._parameters))
+        of_inputs, results = self._tensor(sizes[0]), self._layers()
+        packed = {layer: self._working(sizes[layer + 1], wide[layer]) for layer in layers if layer or to_inputs}
+        for layer, weights in packed.items():
+            ir.copy(weights, self._parameters[layer][0], sizes[layer + 1], sizes[layer], padded=True)
+        of_weights = [self._working(sizes[layer], wide[layer + 1], zeros=True) for layer in layers]  # transposed
+        of_biases = [self._working(1, wide[layer + 1], zeros=True) for layer in layers]
+        of_sums = [self._working(TILE, columns, zeros=layer == len(layers)) for layer, columns in enumerate(wide)]
+        activations, ones = self._working(TILE, max(wide[1:])), self._working(1, ir.width)
+        ir.store(_splat(1), ones.base)
+
+        def keep(target: Matrix, total: str, cell: Cell) -> None:
+            ir.store(total, cell(target))
+
+        def activate(sums: Matrix, cell: Cell) -> None:
+            ir.store(self._hardswish(ir.load(cell(sums))), cell(activations))
+
+        def through_hardswish(layer: int, sums: Matrix, total: str, cell: Cell) -> None:
+            x = ir.load(cell(sums))
+            scaled = ir.emit(f"fmul {ir.vector} {total}, {ir.fma(x, _splat(1 / 3), _splat(0.5))}")
+            scaled = ir.where("olt", x, _splat(3), scaled, total)
+            ir.store(ir.where("ole", x, _splat(-3), _splat(0), scaled), cell(of_sums[layer]))
+
+        def tile(first: str) -> None:
+            rows = self._rows_from(first)
+            ir.copy(of_sums[-1], ir.at(self._outputs, first), rows, sizes[-1], padded=True)
+            for layer in reversed(layers):
+                above, sums = of_sums[layer + 1], self._sums_of(layer, first)
+                if layer:
+                    ir.each(TILE, wide[layer], partial(activate, sums))
+                below = activations if layer else ir.at(self._inputs, first)
+                for left, count, totals in ((below.T, sizes[layer], of_weights), (Matrix(ones.base, 0, 0), 1, of_biases)):
+                    ir.product(left, above, (count, rows, wide[layer + 1]), totals[layer], partial(keep, totals[layer]))
+                if layer in packed:
+                    then = partial(through_hardswish, layer, sums) if layer else partial(keep, of_sums[0])
+                    ir.product(above, packed[layer], (TILE, sizes[layer + 1], wide[layer]), None, then)
+            if to_inputs:
+                ir.copy(ir.at(of_inputs, first), of_sums[0], rows, sizes[0])
+
+        ir.loop("%count", TILE, tile)
+        for layer, (weight, bias) in enumerate(results):
+            ir.copy(weight, of_weights[layer].T, sizes[layer + 1], sizes[layer])
+            ir.copy(bias, of_biases[layer], 1, sizes[layer + 1])
