@@ -104,3 +104,9 @@ def trained_run(tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "run"
     assert main(["train", *TINY, "iterations=4", "checkpoint_every=2", f"out={path}"]) == 0
     return path
+
+
+@pytest.fixture
+def no_replay(monkeypatch):
+    """For a test that watches or changes the learner's Python, which a replay does not run."""
+    monkeypatch.setattr("legged_rl.replay.replay.RECORDINGS", {})

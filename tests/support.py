@@ -163,3 +163,18 @@ def spoil(monkeypatch, registry, term, addition):
     monkeypatch.setitem(registry.functions, term, spoilt)
     if function in DECLARATIONS:
         monkeypatch.setitem(DECLARATIONS, spoilt, DECLARATIONS[function])
+
+
+def minibatches(learner, count=None):
+    """One epoch of its full rollout."""
+    ppo = learner.ppo
+    pieces = ppo.pieces(ppo.targets())
+    return [ppo.batch(pieces, chosen) for chosen in pieces.shuffled(count or ppo.config.minibatches)]
+
+
+def losses(learner, batch, entropy_weight=0.0):
+    """Their weighted sum, and each by its name."""
+    own = learner.ppo.losses
+    means = own(batch)
+    total = means @ torch.tensor(own.weights(entropy_weight, imitate=False))
+    return total, dict(zip(own.names, means.detach(), strict=True))

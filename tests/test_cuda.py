@@ -11,6 +11,7 @@ import torch
 from legged_rl.cli import main
 from tests.env.test_compiled_step import assert_kernel_equals_eager
 from tests.env.test_own import entry
+from tests.learn.test_replayed import LEARNERS, run_of
 from tests.support import TINY, close, make_learner
 from tests.test_no_host_sync import stand_in_learner
 
@@ -38,11 +39,19 @@ def run(command):
 )
 def test_env_storage_and_update_never_sync(choice):
     learner = stand_in_learner(*choice.split(), device="cuda")
-    learner.iterate()
+    for _ in range(2):  # capturing a graph waits
+        learner.iterate()
     with syncs_raise():
         learner.collect()
-        report = learner.ppo.update(learner.rollout, 0.5)
+        report = learner.ppo.update()
     assert report["skipped_updates"] == 0
+
+
+@pytest.mark.parametrize("kind", LEARNERS)
+def test_cuda_graphs_equal_the_eager_run(kind, monkeypatch):
+    graphed, eager = (run_of(kind, monkeypatch, replayed, "device=cuda", iterations=3) for replayed in (True, False))
+    assert graphed[0]._fill.recordings and graphed[0].ppo._step.recordings
+    torch.testing.assert_close(graphed[0].agent.state_dict(), eager[0].agent.state_dict(), atol=1e-3, rtol=1e-3)
 
 
 STEPS_IN_GENESIS = """

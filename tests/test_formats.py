@@ -58,6 +58,24 @@ def test_a_migration_loses_none_of_the_envs_numbers(run):
         assert any(torch.equal(order.double().flatten(), own) for order in orders for own in kept), name
 
 
+@pytest.mark.parametrize("run", sorted(FORMATS.glob("[12]/*")), indirect=True)
+def test_a_migration_gives_each_weight_its_own_moments(run):
+    (file,) = run.checkpoints.saved().values()
+    written, migrated = torch.load(file)["optimiser"], run.load_checkpoint()["optimiser"]
+    agent = learner_for(run.config()).agent
+    actor, names = agent.actor, {weight: name for name, weight in agent.named_parameters()}
+    order = [*actor.policy.parameters(), *actor.trunk.parameters(), actor.log_std]
+    order = [names[weight] for weight in (*order, *agent.critic.parameters(), *actor.estimator.parameters())]
+    adams = [name for name in order if name not in migrated["momenta"]]
+    for name, moments in zip(adams, written["moments"].values(), strict=True):
+        assert torch.equal(migrated["means"][name], moments["exp_avg"])
+        assert torch.equal(migrated["squares"][name], moments["exp_avg_sq"])
+        assert migrated["steps"] == moments["step"] > 0
+    kept = torch.cat([momentum.flatten() for momentum in migrated["momenta"].values()])
+    padded = torch.cat([momentum.flatten() for momentum in written["momenta"]])
+    assert torch.equal(kept[kept != 0].sort().values, padded[padded != 0].sort().values)
+
+
 def test_the_restored_env_is_where_its_saved_observations_say(run):
     learner = learner_for(run.config())
     learner.load_state_dict(run.load_checkpoint())

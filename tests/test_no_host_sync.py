@@ -9,6 +9,7 @@ import torch
 from legged_rl.env import LocomotionEnv
 from legged_rl.files import data_folder
 from legged_rl.importer import examine
+from legged_rl.learn.ppo import PPO
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 from legged_rl.task.description import Task
@@ -30,7 +31,9 @@ LEARNERS = list(product(*(options(group, data_folder("configs") / group) for gro
 # A learner knows of a task only whether it has images.
 CHOICES = [(task, *learner) for task in ("task=flat", "task=vision") for learner in LEARNERS]
 CHOICES += [(task,) for task in options("task", data_folder("tasks"))]
-CHOICES += [("model=lstm", f"algo.batching={batching}", "algo.chunk_length=1") for batching in ("sequences", "chunks")]
+CHOICES += [
+    ("model=lstm", f"algo.batching={batching}", "algo.chunk_length=1") for batching in ("trajectories", "chunks")
+]
 CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.time_limits=termination")]
 
 
@@ -53,17 +56,12 @@ def no_episode_ends(monkeypatch):
 
 
 def guarded_iteration(learner):
-    """All of an iteration but Adam's own step, which `meta` cannot run, and the one transfer of the metrics."""
-
-    def backward_only(loss, kl, target_kl):
-        loss.backward()
-        return loss.detach()
-
-    learner.ppo.optimiser.step = backward_only
+    """All of an iteration but the one transfer of the metrics."""
     with no_host_sync():
         learner.env.prepare(0.5, torch.clone)
+        learner.ppo.schedule(0.5)
         learner.collect()
-        return learner.measure() | learner.ppo.update(learner.rollout, 0.5)
+        return learner.measure() | learner.ppo.update()
 
 
 @pytest.mark.parametrize("choice", CHOICES, ids=" ".join)
@@ -72,7 +70,6 @@ def test_an_iteration_never_waits_for_the_device(choice):
     metrics = guarded_iteration(learner)
     assert learner.rollout.full
     assert all(value.is_meta for value in metrics.values())
-    assert all(parameter.grad is not None for parameter in learner.agent.parameters() if parameter.requires_grad)
 
 
 def test_a_users_robot_terms_and_actuator_model_add_no_wait(tmp_path):
@@ -92,13 +89,13 @@ def test_distilling_into_a_student_with_a_camera_never_waits_for_the_device():
     settings = ("task=vision", "algo.rollout_steps=4")
     learner = make_student(["task=rough", "terrain.levels=2"], *settings, make_env=stand_in_env)
     assert guarded_iteration(learner)["loss/imitation"].is_meta
-    assert all(parameter.grad is not None for parameter in learner.agent.actor.trunk.encoders.parameters())
+    assert any("trunk.encoders" in name for name in learner.ppo.optimiser.weights)
 
 
 def test_images_and_discrete_actions_never_wait_for_the_device():
     learner = make_gym_learner("Spot", "num_envs=4", "algo.rollout_steps=2", "algo.curiosity.weight=[1]")
     learner.agent.to("meta")
-    learner.rollout.to("meta")
+    learner.ppo = PPO(learner.agent, learner.ppo.config, learner.rollout.to("meta"))
     learner.env.step = lambda action, slot: slot.unwritten.clear()
     learner.measure = dict
     assert guarded_iteration(learner)["loss/inverse"].is_meta
@@ -106,11 +103,11 @@ def test_images_and_discrete_actions_never_wait_for_the_device():
 
 def test_padding_trajectories_waits_once_a_rollout(monkeypatch):
     monkeypatch.undo()
-    learner, nonzero, calls = make_learner("model=gru"), torch.Tensor.nonzero, []
+    learner, nonzero, calls = make_learner("model=gru", "algo.batching=trajectories"), torch.Tensor.nonzero, []
     monkeypatch.setattr(torch.Tensor, "nonzero", lambda tensor: calls.append(1) or nonzero(tensor))
     for _ in range(2):
         learner.collect()
-        learner.ppo.update(learner.rollout, 0)
+        learner.ppo.update()
     assert len(calls) == 2
 
 

@@ -35,13 +35,15 @@ def work(rank, folder):
     torch.manual_seed(ranks.seed(0))
     # Only rank 1 ever succeeds at a command, so rank 0's curriculum can only widen through it.
     thresholds = [f"task.commands.{name}_threshold={1 - rank}" for name in ("planar", "yaw")]
-    learner = make_learner(*thresholds, ranks=ranks)
+    learner = make_learner(*thresholds, "sim=native", ranks=ranks)
     seen["rows"] = [learner.iterate() | {"seconds": 0} for _ in range(3)]
+    assert learner.ppo._begin.recordings and learner.ppo._step.recordings
     seen["own_episodes"] = (
         (learner.rollout["truncated"] | learner.rollout["terminated"]) & learner.rollout["valid"]
     ).sum()
     if rank == 1:
-        learner.agent.actor.log_std.register_hook(lambda gradient: gradient + math.nan)
+        learner.ppo._settings[-1:].fill_(math.nan)  # the weight of a loss
+        learner.ppo.schedule = lambda progress: None
     seen["skipped"] = learner.iterate()["skipped_updates"]
     torch.save(seen | learner.state_dict(), folder / f"{rank}.pt")
     dist.destroy_process_group()

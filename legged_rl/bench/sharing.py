@@ -11,7 +11,8 @@ from legged_rl.env import make_env
 from legged_rl.learn import Learner
 
 TURNS = 2
-SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(100_000))"  # it ends with its parent
+# It ends by itself if its parent does.
+SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(100_000))"
 
 
 def compare_sharing(config: Config, seconds: float) -> dict[str, float]:

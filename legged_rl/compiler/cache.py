@@ -8,7 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
-KEPT = 1024  # entries. A quadruped's step takes under 1 MB, and most far less. Those that were used longest ago go first
+KEPT = (
+    1024  # entries. A quadruped's step takes under 1 MB, and most far less. Those that were used longest ago go first
+)
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

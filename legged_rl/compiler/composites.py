@@ -129,6 +129,8 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     ],
     "select_backward": _select_backward,
     "slice_backward": _slice_backward,
+    "tanh_backward": lambda gradient, result: gradient * (1 - result.square()),
+    "sigmoid_backward": lambda gradient, result: gradient * (1 - result) * result,
     "sgn": torch.sign,
     "frac": lambda x: x - x.trunc(),
     "lerp": _lerp,

@@ -1,35 +1,33 @@
 """`legged_rl::launch`, an operation of torch's that runs a CPU kernel. A tape records it as it does any other.
 
-It is written against the C interface that torch keeps stable, so calling it takes no Python.
+It is machine code itself, so a replay calls it without Python.
 """
 
 import ctypes
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from functools import partial
 
 import llvmlite.binding as llvm
-import torch
 from torch import Tensor
 
 from legged_rl.compiler.machine import Machine
-from legged_rl.replay import cores
+from legged_rl.replay import cores, taping
 
 CHUNK = 32  # envs that a thread takes at a time
 HEADER = "count", "threads", "share", "counters", "thread_number"  # a kernel's words, before the tensors' addresses
 COUNTER_WORDS = 16  # so that each counter has a cache line to itself
-MAX_TENSORS, MAX_THREADS = 1024, 256
+MAX_TENSORS = 1024
 CALLED = {
     "get_item": "torch_list_get_item",
     "delete_list": "torch_delete_list",
     "get_address": "aoti_torch_get_data_ptr",
     "delete_tensor": "aoti_torch_delete_tensor_object",
     "parallel": "GOMP_parallel",
+    "thread_count": "omp_get_num_threads",
     "thread_number": "omp_get_thread_num",
 }
-TABLE = "kernel", "tensors", "team", *CALLED  # the words that describe a kernel to the operation
-ABI_VERSION = 2 << 56 | 10 << 48  # torch 2.10, the first with lists
-ALONE = ctypes.c_int64(1)
+TABLE = "kernel", "tensors", *CALLED  # the words that describe a kernel to the operation
+OWN_SHARE = 0  # in place of a number of threads: each thread of the caller's team launches it, and steps its own share
 
 
 def load_words(base: str, names: Sequence[str], kind: str, first: int = 0) -> str:
@@ -45,22 +43,28 @@ SOURCE = f"""
 define void @kernel(ptr %stack, i64 %arguments, i64 %results) nounwind {{
 entry:
 %words = alloca [{len(HEADER) + MAX_TENSORS} x i64]
-%counter_words = alloca [{COUNTER_WORDS * MAX_THREADS} x i64], align 64
+%counter_words = alloca [{COUNTER_WORDS * cores.MAX_THREADS} x i64], align 64
 %item = alloca ptr
 {load_words("stack", ["table"], "ptr")}
-{load_words("stack", ["count"], "i64", 1)}
-{load_words("stack", ["list"], "ptr", 2)}
+{load_words("stack", ["count", "asked"], "i64", 1)}
+{load_words("stack", ["list"], "ptr", 3)}
 {load_words("table", TABLE, "ptr")}
 %length = ptrtoint ptr %tensors to i64
 %addresses = getelementptr i64, ptr %words, i64 {len(HEADER)}
-%offered = load i64, ptr %team
-%many = icmp sgt i64 %count, {CHUNK}
-%wanted = select i1 %many, i64 %offered, i64 1
-%fits = icmp slt i64 %wanted, {MAX_THREADS}
-%threads = select i1 %fits, i64 %wanted, i64 {MAX_THREADS}
+%joins = icmp eq i64 %asked, {OWN_SHARE}
+br i1 %joins, label %join, label %begin
+join:
+%team.32 = call i32 %thread_count()
+%team = zext i32 %team.32 to i64
+%member.32 = call i32 %thread_number()
+%member = zext i32 %member.32 to i64
+br label %begin
+begin:
+%threads = phi i64 [%asked, %entry], [%team, %join]
+%own = phi i64 [0, %entry], [%member, %join]
 br label %fetch
 fetch:
-%index = phi i64 [0, %entry], [%next_index, %fetch]
+%index = phi i64 [0, %begin], [%next_index, %fetch]
 call i32 %get_item(ptr %list, i64 %index, ptr %item)
 %tensor = load ptr, ptr %item
 %address = getelementptr i64, ptr %addresses, i64 %index
@@ -71,7 +75,10 @@ br i1 %unfetched, label %fetch, label %clear
 clear:
 %thread = phi i64 [0, %fetch], [%next_thread, %clear]
 %counter = getelementptr [{COUNTER_WORDS} x i64], ptr %counter_words, i64 %thread
-store i64 0, ptr %counter
+%foreign = icmp ne i64 %thread, %own
+%closed = and i1 %joins, %foreign
+%taken = select i1 %closed, i64 %count, i64 0
+store i64 %taken, ptr %counter
 %next_thread = add i64 %thread, 1
 %uncleared = icmp slt i64 %next_thread, %threads
 br i1 %uncleared, label %clear, label %start
@@ -87,7 +94,7 @@ start:
 %header.3 = insertvalue {{i64, i64, i64, ptr, ptr}} %header.2, ptr %counter_words, 3
 %header.4 = insertvalue {{i64, i64, i64, ptr, ptr}} %header.3, ptr %thread_number, 4
 store {{i64, i64, i64, ptr, ptr}} %header.4, ptr %words
-%alone = icmp eq i64 %threads, 1
+%alone = icmp sle i64 %asked, 1
 br i1 %alone, label %here, label %everywhere
 here:
 call void %kernel(ptr %words)
@@ -128,20 +135,21 @@ class Launcher:
 
     def __init__(self, machine: Machine, source: str, tensors: int, threaded: bool) -> None:
         assert 0 < tensors <= MAX_TENSORS
-        self._code, self._operation = Code(machine, source), _operation()[0]
-        team = ctypes.addressof(cores.TEAM if threaded else ALONE)
-        called = (ctypes.cast(getattr(cores.TORCH, name, 0), ctypes.c_void_p).value or 0 for name in CALLED.values())
-        self._table = (ctypes.c_int64 * len(TABLE))(self._code.address, tensors, team, *called)
+        self._code, self._threaded = Code(machine, source), threaded and cores.HAS_OPENMP
+        called = map(cores.address_of, CALLED.values())
+        self._table = (ctypes.c_int64 * len(TABLE))(self._code.address, tensors, *called)
 
     def __call__(self, count: int, tensors: Sequence[Tensor]) -> None:
-        cores.TEAM.value = cores.available()
-        self._operation(ctypes.addressof(self._table), count, tensors)
+        launch = partial(LAUNCH, ctypes.addressof(self._table), count)
+        if not self._threaded or count <= CHUNK:
+            launch(1, tensors)
+        elif tape := taping():
+            tape.share(partial(launch, OWN_SHARE, tensors))
+        else:
+            launch(cores.available(), tensors)
 
 
-@cache
-def _operation() -> tuple[Any, Code]:
-    torch.library.define("legged_rl::launch", "(int table, int count, Tensor(a!)[] tensors) -> ()")
-    code, library = Code(Machine(llvm.get_process_triple(), ""), SOURCE), ctypes.c_void_p()
-    cores.TORCH.aoti_torch_library_init_impl(b"legged_rl", b"CPU", b"launcher.py", 0, ctypes.byref(library))
-    cores.TORCH.torch_library_impl(library, b"launch", ctypes.c_void_p(code.address), ctypes.c_uint64(ABI_VERSION))
-    return torch.ops.legged_rl.launch.default, code
+_CODE = Code(Machine(llvm.get_process_triple(), ""), SOURCE)
+LAUNCH = cores.native_operation(
+    "launch", "(int table, int count, int threads, Tensor(a!)[] tensors) -> ()", _CODE.address
+)

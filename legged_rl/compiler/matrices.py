@@ -107,7 +107,9 @@ class Writer:
                     value = self.emit(f"insertelement {kind} {value}, float {number}, i32 {lane}")
             if padded and count < self.width:
                 lanes = ", ".join(f"i32 {min(lane, count)}" for lane in range(self.width))
-                value = self.emit(f"shufflevector {kind} {value}, {kind} zeroinitializer, <{self.width} x i32> <{lanes}>")
+                value = self.emit(
+                    f"shufflevector {kind} {value}, {kind} zeroinitializer, <{self.width} x i32> <{lanes}>"
+                )
                 kind = self.vector
             self.lines.append(f"store {kind} {value}, ptr {self.at(target, row, column).base}, align 4")
 

@@ -203,7 +203,10 @@ class _Backward(_Pass):
                 if layer:
                     ir.each(TILE, wide[layer], partial(activate, sums))
                 below = activations if layer else ir.at(self._inputs, first)
-                for left, count, totals in ((below.T, sizes[layer], of_weights), (Matrix(ones.base, 0, 0), 1, of_biases)):
+                for left, count, totals in (
+                    (below.T, sizes[layer], of_weights),
+                    (Matrix(ones.base, 0, 0), 1, of_biases),
+                ):
                     ir.product(left, above, (count, rows, wide[layer + 1]), totals[layer], partial(keep, totals[layer]))
                 if layer in packed:
                     then = partial(through_hardswish, layer, sums) if layer else partial(keep, of_sums[0])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from legged_rl.rollout import Rollout, masked_mean, mean_by_bin
+from legged_rl.rollout import Rollout, masked_mean
 from legged_rl.task.observer import Observer
 
 
@@ -16,16 +16,21 @@ def reward_shares(rollout: Rollout, names: Sequence[str]) -> dict[str, Tensor]:
 
 def error_metrics(rollout: Rollout, num_bins: int, estimated: Observer | None) -> dict[str, Tensor]:
     """Each is an RMS: over all, and for each bin."""
-    metrics = {}
-
-    def add(name: str, square: Tensor, counted: Tensor) -> None:
-        metrics[name] = masked_mean(square, counted).sqrt().masked_fill(~counted.any(), torch.nan)
-        metrics[f"bins/{name}"] = mean_by_bin(square, counted, rollout["bin"], num_bins).sqrt()
-
-    for name, error in zip(("planar_error", "yaw_error"), rollout["tracking_error"].unbind(-1), strict=True):
-        add(name, error.square(), rollout["settled"])
+    squares = dict(zip(("planar_error", "yaw_error"), rollout["tracking_error"].square().unbind(-1), strict=True))
+    metrics = _root_means(squares, rollout["settled"], rollout["bin"], num_bins)
     if estimated and "estimate" in rollout.schema:
-        misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]) / estimated.scale
-        for name, columns in estimated.slices.items():
-            add(f"estimator_error/{name}", misses[..., columns].square().mean(-1), rollout["valid"])
+        misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]).flatten(0, 1).T.contiguous()
+        misses = misses.div_(estimated.scale[:, None]).square_()  # [column, sample]
+        squares = {f"estimator_error/{name}": misses[columns].mean(0) for name, columns in estimated.slices.items()}
+        metrics |= _root_means(squares, rollout["valid"], rollout["bin"], num_bins)
     return metrics
+
+
+def _root_means(squares: dict[str, Tensor], counted: Tensor, bins: Tensor, num_bins: int) -> dict[str, Tensor]:
+    """NaN where nothing is counted."""
+    places = bins.where(counted, num_bins).flatten()  # the others go to a spare bin
+    rows = torch.stack([counted.flatten().float(), *(square.flatten() for square in squares.values())])
+    sums = rows.new_zeros(len(rows), num_bins + 1).scatter_add_(1, places.expand_as(rows), rows)[:, :-1]
+    whole, each = ((part[1:] / part[0]).sqrt() for part in (sums.sum(1), sums))
+    pairs = (((name, whole[n]), (f"bins/{name}", each[n])) for n, name in enumerate(squares))
+    return dict(entry for pair in pairs for entry in pair)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from legged_rl.learn.teacher import Teacher
 from legged_rl.learn.transfer import layout
 from legged_rl.learn.watchdog import CAUSE, Watchdog
 from legged_rl.ranks import ALONE, Ranks
-from legged_rl.replay import Governor, Replay
+from legged_rl.replay import Governor, Replay, side_by_side
 from legged_rl.rollout import EpisodeStats, Rollout, masked_mean, mean_by_bin
 
 Metrics = dict[str, Any]  # a number, or a list with a number for each bin; None where there was nothing to measure
@@ -77,12 +78,13 @@ class Learner:
     def measure(self) -> dict[str, Tensor]:
         """Once for each rollout."""
         rollout, valid = self.rollout, self.rollout["valid"]
-        metrics = {"reward": masked_mean(rollout["reward"], valid)} | self._episodes.update(rollout)
+        episodes, own = side_by_side([partial(part, rollout) for part in (self._episodes.update, self.env.report)])
+        metrics = {"reward": masked_mean(rollout["reward"], valid)} | episodes
         if "residual" in rollout.schema:
             squares = rollout["residual"]
             metrics["adaptation_residual"] = masked_mean(squares, valid).sqrt()
             metrics["bins/adaptation_residual"] = mean_by_bin(squares, valid, rollout["bin"], self.env.num_bins).sqrt()
-        return metrics | self.env.report(rollout)
+        return metrics | own
 
     def _pack(self) -> dict[str, Tensor]:
         """All metrics in one vector, which crosses to the host in one transfer."""
@@ -147,7 +149,7 @@ def _pooled(metrics: dict[str, Tensor], ranks: Ranks) -> dict[str, Tensor]:
 
 
 def _unpacked(packed: list[float], metrics: dict[str, Tensor]) -> Metrics:
-    """In the shapes and types of `metrics`. Counts stay integers; other numbers keep the six digits that float32 has."""
+    """Shaped as `metrics` are. Counts stay integers; other numbers keep the six digits that float32 has."""
     numbers = iter(packed)
 
     def take(like: Tensor) -> float | None:

@@ -86,7 +86,13 @@ class Optimiser:
     def _state(self) -> dict[str, Any]:
         """As views."""
         means, squares = (_in_pieces(moment, self._rest) for moment in self._moments)
-        return {"rate": self.rate, "steps": self._steps, "means": means, "squares": squares, "momenta": self._muon.momenta}
+        return {
+            "rate": self.rate,
+            "steps": self._steps,
+            "means": means,
+            "squares": squares,
+            "momenta": self._muon.momenta,
+        }
 
 
 def _in_pieces(vector: Tensor, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -63,6 +63,7 @@ class PPO:
         self._chosen: dict[int, Tensor] = {}  # the numbers of a minibatch's pieces, for each size
         self._begin, self._end = Replay(self._targets, device), Replay(self._conclude, device)
         self._step = Replay(self._descend, device, eager=self._batching == "trajectories")  # their number varies
+        self.schedule(0.0)
 
     def schedule(self, progress: float) -> None:
         """Before each rollout, given the share of the run that is done."""
@@ -116,7 +117,9 @@ class PPO:
             return Samples(*source)
         if self._batching == "trajectories":
             return Sequences.trajectories(*source)
-        return Sequences.chunks(*source, self.config.chunk_length if self._batching == "chunks" else self._rollout.steps)
+        return Sequences.chunks(
+            *source, self.config.chunk_length if self._batching == "chunks" else self._rollout.steps
+        )
 
     def batch(self, pieces: Samples, chosen: Tensor) -> Batch:
         """Sequences are laid end to end, so that only the memories need know of them."""

@@ -32,7 +32,9 @@ class Env(Shapes, Protocol):
 
     num_envs: int
     device: torch.device
-    replayable: bool  # whether `step` is nothing but torch's operations and kernels, on tensors that keep their addresses
+    replayable: (
+        bool  # whether `step` is nothing but torch's operations and kernels, on tensors that keep their addresses
+    )
 
     def reset(self, slot: Slot) -> None:
         """Starts every env's first episode, and writes the observed fields."""

@@ -38,6 +38,8 @@ class Critic(nn.Module):
         self, values: Tensor, images: Sequence[Tensor] = (), state: Tensor | None = None, starts: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """The value; the logarithm of its spread, which is how far the return should lie from it; and the state."""
-        features, state = self.trunk(_standardised(values, **self.normaliser.settings()).flatten(1), images, state, starts)
+        features, state = self.trunk(
+            _standardised(values, **self.normaliser.settings()).flatten(1), images, state, starts
+        )
         value, log_spread = self.value(features).unbind(-1)
         return value, log_spread, state

@@ -73,6 +73,11 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     return recording.fork(jobs) if recording else cores.run(jobs)
 
 
+def taping() -> Tape | None:
+    recording = _RECORDING.get()
+    return recording if isinstance(recording, Tape) else None
+
+
 def outside(function: Callable[[Tensor], object], tensor: Tensor) -> None:
     """Calls Python that changes `tensor` in place, as does each replay."""
     if recording := _RECORDING.get():

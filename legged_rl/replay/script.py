@@ -1,5 +1,6 @@
-"""A run of recorded operations, which TorchScript's interpreter steps through without holding Python's lock."""
+"""Recorded operations as a function that TorchScript's interpreter steps through, without Python's lock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,9 +16,9 @@ MEMORY_FORMATS = {torch.contiguous_format: 0, torch.preserve_format: 1, torch.ch
 class Made:
     """Stands for a tensor that an operation makes."""
 
-    script: "Script"
+    maker: object  # the job or the stretch of the recording that makes it
     dtype: torch.dtype
-    leaves: bool = False  # it is used after its script has ended
+    box: int | None = None  # its place in the mail, if another one uses it
 
 
 class Operation(NamedTuple):
@@ -26,40 +27,27 @@ class Operation(NamedTuple):
     results: list[Any]  # for each of its returns: a `Made`, a list of them, or None
 
 
-Values = dict[Made, Tensor]  # those that pass between scripts
-
-
 class Script:
-    def __init__(self) -> None:
-        self.operations: list[Operation] = []
+    """It takes the mail: a list of tensors, which all the scripts of a recording share."""
 
-    def build(self) -> None:
-        """Its function takes the tensors that earlier scripts made, and gives those that later ones use."""
+    def __init__(self, operations: Iterable[Operation]) -> None:
         self._graph: Any = torch._C.Graph()
+        self._mail = self._graph.addInput().setType(TENSORS)
         self._nodes: dict[Any, Any] = {}
-        self._inputs: list[Made] = []
-        for schema, operands, results in self.operations:
+        for schema, operands, results in operations:
             first = next((operand for operand in operands if isinstance(operand, Made | Tensor)), None)
             inputs = [self._value(own, kind.type, first) for own, kind in zip(operands, schema.arguments, strict=True)]
             node = self._add(schema.name, inputs, [own.type for own in schema.returns])
             for result, output in zip(results, node.outputs(), strict=True):
-                if isinstance(result, list):
-                    items = self._add("prim::ListUnpack", [output], [TENSOR] * len(result)).outputs()
-                    self._nodes.update(zip(result, items, strict=True))
-                else:
-                    self._nodes[result] = output
-        self._outputs = [made for made in self._nodes if isinstance(made, Made) and made.leaves and made.script is self]
-        outputs = self._add("prim::ListConstruct", [self._nodes[made] for made in self._outputs], [TENSORS])
-        self._graph.registerOutput(outputs.output())
+                self._keep(result, output)
+        self._graph.registerOutput(self._constant(None))
         self._function = torch._C._create_function_from_graph("replay", self._graph)
         del self._graph, self._nodes
-        self.operations = []
 
-    def __call__(self, values: Values) -> None:
+    def __call__(self, mail: Any) -> None:
         # Unoptimised, it runs the very operations that were recorded, and so gives the same bits.
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            results = self._function(*(values[made] for made in self._inputs))
-        values.update(zip(self._outputs, results, strict=True))
+        with torch._C._AutoDispatchBelowADInplaceOrView(), torch.jit.optimized_execution(False):
+            self._function(mail)
 
     def _add(self, name: str, inputs: list[Any], types: list[Any]) -> Any:
         node = self._graph.insertNode(self._graph.create(name, inputs, len(types)))
@@ -67,8 +55,23 @@ class Script:
             output.setType(kind)
         return node
 
+    def _keep(self, result: Any, output: Any) -> None:
+        if isinstance(result, list):
+            items = self._add("prim::ListUnpack", [output], [TENSOR] * len(result)).outputs()
+            for pair in zip(result, items, strict=True):
+                self._keep(*pair)
+        elif result:
+            self._nodes[result] = output
+            if result.box is not None:
+                self._add("aten::_set_item", [self._mail, self._constant(result.box), output], [TENSORS])
+
     def _value(self, operand: Any, kind: Any, first: Made | Tensor | None) -> Any:
         """`kind` is the type that the operation takes here, and `first` its first tensor."""
+        if isinstance(operand, Made):
+            if operand not in self._nodes:
+                place = [self._mail, self._constant(operand.box)]
+                self._nodes[operand] = self._add("aten::__getitem__", place, [TENSOR]).output()
+            return self._nodes[operand]
         if isinstance(kind, torch._C.OptionalType) and operand is not None:
             kind = kind.getElementType()
         if isinstance(kind, torch._C.ListType):
@@ -78,14 +81,11 @@ class Script:
             assert first is not None  # torch takes the number in that tensor's type, and in no less than float32
             dtype = torch.result_type(torch.empty(1, dtype=first.dtype), operand)
             operand = torch.tensor(operand, dtype=torch.float32 if dtype is torch.bfloat16 else dtype)
-        if isinstance(operand, Made):
-            if operand not in self._nodes:
-                self._inputs.append(operand)
-                self._nodes[operand] = self._graph.addInput().setType(TENSOR)
-            return self._nodes[operand]
         if isinstance(operand, Tensor):
             return self._graph.insertConstant(operand).setType(TENSOR)  # the tensor itself, and not a copy
-        operand = float(operand) if isinstance(kind, torch._C.FloatType) else operand
-        if (key := repr(operand)) not in self._nodes:
-            self._nodes[key] = self._graph.insertConstant(MEMORY_FORMATS.get(operand, operand))
+        return self._constant(float(operand) if isinstance(kind, torch._C.FloatType) else operand)
+
+    def _constant(self, value: Any) -> Any:
+        if (key := repr(value)) not in self._nodes:
+            self._nodes[key] = self._graph.insertConstant(MEMORY_FORMATS.get(value, value))
         return self._nodes[key]

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -10,8 +9,8 @@ from torch import Tensor, UntypedStorage
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.weak import WeakIdKeyDictionary
 
-from legged_rl.replay import cores
-from legged_rl.replay.script import Made, Operation, Script, Values
+from legged_rl.replay.script import Made, Operation
+from legged_rl.replay.team import Stage, Team
 
 Result = TypeVar("Result")
 aten = torch.ops.aten
@@ -23,12 +22,12 @@ class Tape(TorchDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self._steps: list[Callable[[Values], object]] = []
-        self._scripts: list[Script] = []
+        self._steps: list[Callable[[Any], object]] = []  # each takes the mail
+        self._stages: list[Stage] = []
         self._made = WeakIdKeyDictionary()  # weakly, so that recording takes no more memory than running
         self._storages: weakref.WeakSet[UntypedStorage] = weakref.WeakSet()
-        self._in_job = False
-        self._script = self._begin()
+        self._boxes, self._in_job = 0, False
+        self._begin()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -37,40 +36,44 @@ class Tape(TorchDispatchMode):
     def record(self, function: Callable[[], None]) -> None:
         with self:
             function()
-        self._steps.append(self._script)
-        self._steps = [step for step in self._steps if not isinstance(step, Script) or step.operations]
-        for script in self._scripts:
-            script.build()
+        self._steps.append(Team(self._stages))
+        self._mail = torch._C.ScriptList([torch.empty(0)] * (self._boxes + 1))  # type: ignore[attr-defined]
         self._made.clear()
 
     def replay(self) -> None:
-        values: Values = {}
-        cores.TEAM.value = cores.available()
         for step in self._steps:
-            step(values)
+            step(self._mail)
 
     def fork(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         """They are recorded in turn, and replayed side by side."""
         if self._in_job or len(jobs) == 1:
             return [job() for job in jobs]
-        self._steps.append(self._script)
-        self._in_job, scripts, results = True, [], []
+        self._stages.append(stage := Stage([]))
+        self._in_job, results = True, []
         for job in jobs:
-            scripts.append(self._begin())
+            self._job = []
+            stage.jobs.append(self._job)
             results.append(job())
-        self._steps.append(lambda values: cores.run([partial(script, values) for script in scripts]))
         self._in_job = False
         self._begin()
         return results
 
+    def share(self, launch: Callable[[], object]) -> None:
+        """Records a kernel that all threads will launch, and that gives each a share of its envs."""
+        assert not self._in_job
+        self._begin(for_all=True)
+        launch()
+        self._begin()
+
     def call(self, function: Callable[[Tensor], object], tensor: Tensor) -> None:
         assert not self._in_job
+        self._steps.append(Team(self._stages))
+        self._stages = []
+        self._begin()
         with _disable_current_modes():
             function(tensor)
-        if made := self._made.get(tensor):
-            made.leaves = True
-        self._steps += [self._script, (lambda values: function(values[made])) if made else lambda _: function(tensor)]
-        self._begin()
+            source = self._source(tensor)
+        self._steps.append(lambda mail: function(mail[source.box] if isinstance(source, Made) else source))
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -92,13 +95,12 @@ class Tape(TorchDispatchMode):
         returned = result if len(schema.returns) > 1 else [result][: len(schema.returns)]
         written = [own.alias_info is not None and own.alias_info.is_write for own in schema.returns]
         results = [None if operand else self._note(value) for value, operand in zip(returned, written, strict=True)]
-        self._script.operations.append(Operation(schema, operands, results))
+        self._job.append(Operation(schema, operands, results))
         return result
 
-    def _begin(self) -> Script:
-        self._script = Script()
-        self._scripts.append(self._script)
-        return self._script
+    def _begin(self, for_all: bool = False) -> None:
+        self._job: list[Operation] = []
+        self._stages.append(Stage([self._job], for_all))
 
     def _source(self, value: Any) -> Any:
         """Where a replay finds an operand."""
@@ -107,7 +109,8 @@ class Tape(TorchDispatchMode):
         if not isinstance(value, Tensor):
             return value
         if made := self._made.get(value):
-            made.leaves |= made.script is not self._script
+            if made.maker is not self._job and made.box is None:
+                made.box, self._boxes = self._boxes, self._boxes + 1
             return made
         assert value.untyped_storage() not in self._storages, "a tensor was made behind the tape's back"
         return value.detach()
@@ -118,5 +121,5 @@ class Tape(TorchDispatchMode):
         if value is None:
             return None
         self._storages.add(value.untyped_storage())
-        self._made[value] = made = Made(self._script, value.dtype)
+        self._made[value] = made = Made(self._job, value.dtype)
         return made

@@ -248,10 +248,11 @@ class Rollout:
             values = rows.index_select(0, tick // period * self.num_envs + samples % self.num_envs)
             earlier_episode = self._age.flatten().index_select(0, samples) < tick % period
             return values.masked_fill_(earlier_episode.view(-1, *[1] * (values.ndim - 1)), 0)
+        if (frames := self.schema[name].history or 0) <= 1:  # its first row is then the first sample's
+            values = rows.index_select(0, samples)
+            return values[:, None] if frames else values
         index = samples + self._first_row(name) * self.num_envs
-        if (frames := self.schema[name].history) is None:
-            return rows.index_select(0, index)
         # A window never reaches back past the episode's first frame: it repeats that frame instead.
         age = self._age.flatten().index_select(0, samples)
-        back = torch.minimum(torch.arange(frames - 1, -1, -1, device=self.device), age[:, None])
-        return rows.index_select(0, (index[:, None] - back * self.num_envs).flatten()).unflatten(0, (-1, frames))
+        back = torch.minimum(torch.arange(frames - 1, -1, -1, device=self.device)[:, None], age)  # [frame, sample]
+        return rows.index_select(0, index.sub(back, alpha=self.num_envs).T.flatten()).unflatten(0, (-1, frames))

@@ -174,6 +174,18 @@ def excess_power(state: State, share: float) -> Tensor:
 
 
 @REWARDS
+def power_surge(state: State, share: float) -> Tensor:
+    """As `excess_power`, with each torque raised by the step that the last change of action gave it.
+
+    Power peaks as a new target arrives, and has mostly fallen again by the end of the control step.
+    """
+    robot = state.robot
+    step = robot.kp * robot.action_scale * (state.action - state.previous_action).abs()
+    torque = torch.minimum(state.joint_torque.abs() + step, robot.torque_limit)
+    return ((torque * state.joint_vel.abs()).sum(-1) / (robot.power_limit or math.inf) - share).clamp(min=0)
+
+
+@REWARDS
 def foot_slip(state: State) -> Tensor:
     """Squared horizontal speed of the feet that touch the ground."""
     scale = state.robot.scale

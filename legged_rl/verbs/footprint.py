@@ -61,7 +61,8 @@ def estimate(config: Config | GymConfig, miniature: Env) -> dict[str, float]:
     weights = sum(weight.nbytes for weight in agent.parameters())
     parts: dict[str, float] = {
         "the networks": WEIGHT_COPIES * weights,
-        "the rollout": 1.5 * Rollout(agent.schema, algo.rollout_steps, count, "meta").nbytes,  # the metrics copy from it
+        "the rollout": 1.5
+        * Rollout(agent.schema, algo.rollout_steps, count, "meta").nbytes,  # the metrics copy from it
         "the physics": ENGINES[config.sim.name].bytes_per_env * count if isinstance(config, Config) else 0,
     }
     if count * algo.rollout_steps > FEW_SAMPLES and parts["the networks"] < hardware.free_memory("cpu"):

@@ -73,9 +73,19 @@ def test_mujoco_warp_steps_the_bare_references_robots_for_as_long():
     assert abs(warp.data.qpos.numpy() - bare.batch.bind("qpos")).mean() < 0.01
 
 
+def test_the_race_reports_each_trainers_middle_seed_and_counts_a_stopped_run_as_the_slowest(monkeypatch):
+    outcomes = {7: (False, 1.0), 8: (True, 9.0), 9: (True, 5.0)}
+
+    def heat(config):
+        return {"ours": dict(zip(("seed", "reached", "seconds"), (config.seed, *outcomes[config.seed]), strict=True))}
+
+    monkeypatch.setattr(references, "_heat", heat)
+    assert references.race(compose(["seed=7"]))["ours"]["seed"] == 8
+
+
 def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_else():
     figures = measure_training(compose(TINY), 0, 0)
-    assert figures["ops_per_env_step"] == 0
+    assert figures["ops_per_env_step"] == 1
     assert figures["steps_per_second"].keys() == {"physics", "env", "update", "training"}
 
 
@@ -94,7 +104,8 @@ def test_the_race_stops_at_the_goal_or_the_limit_and_does_not_time_the_scoring(c
 def test_the_adapter_tells_rsl_rl_of_falls_time_limits_and_reset_steps():
     from legged_rl.bench.rsl_rl import Recipe, VecEnv
 
-    adapter = VecEnv(compose([*TINY, "task.episode_length=0.02"]), Recipe(history=3))
+    config = compose([*TINY, "task.episode_length=0.02", "model.history=3"])
+    adapter = VecEnv(config, Recipe.with_our_networks(config))
     place(adapter.env.sim, adapter.env.robot, torch.arange(8) == 0, quat=(0, 1, 0, 0))
     observations, reward, done, extras = adapter.step(torch.zeros(8, 12))
     assert observations["actor"].shape == (8, 3 * adapter.env.task.observer.size)
@@ -155,4 +166,6 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert list(results["runtime"]) == ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go1_vision", "go2_flat"]
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
     assert [run["reached"] for run in results["race"].values()] == [False, False]
+    assert [[run["seed"] for run in own["seeds"]] for own in results["race"].values()] == [[0, 1, 2]] * 2
+    assert list(results["sharing"]) == ["every_core", "one_thread", "one_core_busy"]
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

@@ -2,7 +2,6 @@
 
 import math
 import random
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,9 +9,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.compiler import Program, Table, cpu, inline_or_beside, live, mark, repeat, when
+from legged_rl.compiler import Program, Table, inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.stages import kernels
+from legged_rl.replay import Replay, cores
 from tests.support import on_threads
 
 TARGET = host()
@@ -73,12 +73,30 @@ def test_every_env_is_stepped_once_even_if_only_one_of_the_threads_comes(count, 
         steps.write(steps.read() + 1)
         return {}
 
-    openmp = cpu._torchs_openmp()
-    if openmp and others_are_busy:
-        openmp = openmp._replace(parallel=lambda function, words, *_: function(words))
-    with patch.object(cpu, "_torchs_openmp", lambda: openmp), on_threads(threads):
-        Program(advance, count, TARGET)()
+    program = Program(advance, count, TARGET)
+    program.build()
+    if others_are_busy:  # within a team, OpenMP gives a further one a single thread
+        with cores.taken_from_torch(threads):
+            cores.run([program, dict])
+    else:
+        with on_threads(threads):
+            program()
     assert steps.read().tolist() == [1] * count
+
+
+@given(st.integers(1, 700), st.integers(1, 5))
+def test_in_a_replay_the_threads_step_every_env_once_between_them(count, threads):
+    steps = Table(torch.zeros(count, dtype=torch.long), TARGET.block)
+
+    def advance():
+        steps.write(steps.read() + 1)
+        return {}
+
+    replay = Replay(Program(advance, count, TARGET), TARGET.device)
+    with cores.taken_from_torch(threads):
+        for _ in range(4):
+            replay()
+    assert steps.read().tolist() == [4] * count
 
 
 def test_a_spare_lane_marks_nothing():

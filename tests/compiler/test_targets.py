@@ -131,7 +131,9 @@ class Driverless:
         pointers = (ctypes.POINTER(ctypes.c_int64) * self._count).from_address(parameters)
         count, *addresses = (pointer[0] for pointer in pointers)
         assert (function, stream, blocks, threads) == (("module", b"kernel"), 77, 2, 32)
-        self._launch(count, addresses)
+        self._launch(
+            count, [torch.frombuffer((ctypes.c_char * 1).from_address(at), dtype=torch.uint8) for at in addresses]
+        )
         return (0,)
 
 

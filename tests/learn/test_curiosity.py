@@ -11,7 +11,7 @@ def test_l8_the_intrinsic_reward_reaches_the_returns_and_is_logged_apart():
     assert [row["intrinsic_reward"] for row in rows] == pytest.approx([4, 3, 2])
     assert {(row["reward"], row["episode_return"]) for row in rows} == {(1, 3)}
     rollout, valid = learner.rollout, learner.rollout["valid"]
-    close(learner.ppo.targets(rollout)["value_target"][valid], 1 + rollout["intrinsic_reward"][valid])
+    close(learner.ppo.targets()["value_target"][valid], 1 + rollout["intrinsic_reward"][valid])
     assert not rollout["intrinsic_reward"][~valid].any()
 
 

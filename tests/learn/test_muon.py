@@ -1,12 +1,13 @@
-import math
-
 import pytest
 import torch
 
 from legged_rl.learn.muon import Muon, orthogonalise
 from tests.support import close
 
-NO, YES = torch.tensor(False), torch.tensor(True)
+
+def step(muon, gradients, rate, taken=1.0):
+    for job in muon.jobs(gradients, dict.fromkeys(gradients, torch.tensor(rate * taken)), torch.tensor(taken)):
+        job()
 
 
 def test_singular_vectors_stay_and_singular_values_come_near_one():
@@ -23,12 +24,12 @@ def test_singular_vectors_stay_and_singular_values_come_near_one():
 def test_steps_match_torchs_own_for_wide_tall_and_batched_matrices(precision):
     shapes = [(20, 70), (70, 20), (16, 200), (130, 3)]
     ours, theirs = ([torch.zeros(shape, requires_grad=True) for shape in shapes] for _ in range(2))
-    muon = Muon(dict.fromkeys(ours, 0.01), precision)
+    muon = Muon({name: matrix.detach() for name, matrix in enumerate(ours)}, precision)
     reference = torch.optim.Muon(theirs, lr=0.01, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         for a, b in zip(ours, theirs, strict=True):
             a.grad = b.grad = torch.randn_like(a)
-        muon.step(NO)
+        step(muon, {name: matrix.grad for name, matrix in enumerate(ours)}, 0.01)
         reference.step()
     for a, b in zip(ours, theirs, strict=True):
         assert (a - b).norm() < 0.06 * b.norm()  # torch's rounds to bfloat16
@@ -36,15 +37,13 @@ def test_steps_match_torchs_own_for_wide_tall_and_batched_matrices(precision):
 
 def test_a_skipped_step_changes_nothing():
     matrix = torch.zeros(4, 5)
-    muon = Muon({matrix: torch.tensor(0.1)}, torch.float32)
-    matrix.grad = torch.randn(4, 5)
-    muon.step(NO)
-    before = matrix.clone(), muon.momenta[0].clone()
-    matrix.grad[0, :2] = torch.tensor([math.nan, math.inf])
-    muon.step(YES)
+    muon = Muon({"w": matrix}, torch.float32)
+    step(muon, {"w": torch.randn(4, 5)}, 0.1)
+    before = matrix.clone(), muon.momenta["w"].clone()
+    step(muon, {"w": torch.randn(4, 5)}, 0.1, taken=0.0)
     assert matrix.any()
     assert torch.equal(matrix, before[0])
-    assert torch.equal(muon.momenta[0], before[1])
+    assert torch.equal(muon.momenta["w"], before[1])
 
 
 def test_orthogonalising_in_bfloat16_stays_within_2_percent_of_float64():

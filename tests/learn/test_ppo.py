@@ -4,15 +4,14 @@ import math
 import pytest
 import torch
 
-from legged_rl.learn.ppo import scheduled
-from legged_rl.rollout import flat_batches
+from legged_rl.learn.ppo import POLICY, scheduled
 from scripts.kill_and_resume import same
 from tests.guard import NoSyncingCalls
-from tests.support import close, make_learner, place
+from tests.support import close, losses, make_learner, minibatches, place
 
 
 def whole_batch(learner):
-    return next(flat_batches(learner.rollout, 1, learner.agent.batch_fields, **learner.ppo.targets(learner.rollout)))
+    return minibatches(learner, 1)[0]
 
 
 def snapshot(ppo):
@@ -32,22 +31,22 @@ def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     learner = make_learner(*choice.split())
     ppo, agent, rollout = learner.ppo, learner.agent, learner.rollout
     for drift in range(4):
-        agent.handover = drift / 4
+        agent.handover.fill_(drift / 4)
         learner.env.memory["variation.gyro_bias"] += drift
         learner.collect()
         with torch.no_grad():
-            for batch in ppo.batches(rollout, ppo.targets(rollout)):
+            for batch in minibatches(learner):
                 fresh = {name: value for name, value in batch.items() if name != "estimate"}
                 for policy, _, _ in map(agent.decide, (batch, fresh)):
                     close((policy.log_prob(batch["action"]) - batch["log_prob"]).exp()[batch["valid"]], 1)
                 close((agent.value(batch)[0] - batch["value"])[batch["valid"]], 0)
-                close(ppo.loss(batch, 0)[1]["kl"], 0)
+                close(losses(learner, batch)[1]["kl"], 0)
         assert not rollout["valid"].all()
-        assert ppo.update(rollout, 0)["skipped_updates"] == 0
+        assert ppo.update()["skipped_updates"] == 0
     assert agent.actor.normaliser.mean[0] > 0.1
 
 
-def test_l1_normalisers_stand_still_until_the_last_gradient_step():
+def test_l1_normalisers_stand_still_until_the_last_gradient_step(no_replay):
     learner, counts = make_learner("algo=rma"), []
     step, networks = learner.ppo.optimiser.step, (learner.agent.actor, learner.agent.critic, learner.agent.encoder)
 
@@ -68,7 +67,7 @@ def test_l3_two_rollouts_of_4_steps_give_the_values_of_one_of_8(model):
         learner, parts = make_learner(f"model={model}", f"algo.rollout_steps={steps}"), []
         for _ in range(8 // steps):
             learner.collect()
-            learner.ppo.targets(learner.rollout)  # bootstraps
+            learner.ppo.targets()  # bootstraps
             parts.append(torch.stack([learner.rollout["value"], learner.rollout["log_prob"]], 2))
         assert learner.rollout["critic_state"].any()
         return torch.cat(parts)
@@ -81,7 +80,7 @@ def test_s11_the_critic_learns_normalised_returns():
     learner.collect()
     rollout, normaliser = learner.rollout, learner.agent.critic.value_normaliser
     counted = rollout["valid"] & ~rollout["disturbed"]
-    targets = learner.ppo.targets(rollout)["value_target"]
+    targets = learner.ppo.targets()["value_target"]
     close(normaliser.restore(targets)[counted], 100 * rollout["reward"][counted], 1e-3)
     close(torch.stack(torch.std_mean(targets[rollout["valid"]], correction=0)), [1, 0], 1e-4)
 
@@ -91,7 +90,7 @@ def test_time_limits_as_terminations_bootstrap_nothing():
     learner.collect()
     limits = learner.rollout["truncated"] & ~learner.rollout["disturbed"]
     assert limits.any()
-    close(learner.ppo.targets(learner.rollout)["value_target"][limits], learner.rollout["reward"][limits])
+    close(learner.ppo.targets()["value_target"][limits], learner.rollout["reward"][limits])
 
 
 def test_a_schedule_runs_through_evenly_spread_values():
@@ -112,9 +111,9 @@ def test_clipped_losses_against_values_worked_out_by_hand():
         "value": value - torch.tensor([1.0, 1.0, 0.1, 0]),
         "value_target": value + torch.tensor([0.0, -1.0, 0.5, 1e6]),
         "estimator_target": batch["estimate"][:, 0] + torch.tensor([[0.05], [2.0], [2.0], [1e6]]),
-        "weight": torch.tensor([4.0, 1.0, 1.0, 1e6]),
+        "weight": torch.tensor([2.0, 0.5, 0.5, 1e6]),
     }
-    loss, parts = learner.ppo.loss(batch, entropy_weight=0.1)
+    loss, parts = losses(learner, batch, entropy_weight=0.1)
     close(parts["loss/surrogate"], (-1.2 + 2 + 1.6) / 3)
     close(parts["loss/value"], (2 * 0.8**2 + 0.5 + 0.5 * 0.5**2) / 3)
     close(parts["loss/spread"], (1.005 + 0.005 + 0.605) / 3 / 2 + math.log(2))
@@ -128,9 +127,10 @@ def test_calm_emphasis_divides_each_advantage_by_a_power_of_its_spread():
     learner.collect()
     rollout = learner.rollout
     rollout["spread"].fill_(1)[:, 4:] = 16
-    plain, weighted = (learner.ppo.targets(rollout, emphasis) for emphasis in (0, 0.5))
+    plain, weighted = (learner.ppo.targets(emphasis) for emphasis in (0, 0.5))
     expected = (plain["value_target"] - rollout["value"]) / torch.tensor([1] * 4 + [4] * 4)
     close(weighted["advantage"], (expected - expected.mean()) / expected.std(correction=0), 1e-4)
+    close(weighted["weight"], torch.tensor([1.6] * 4 + [0.4] * 4))
     assert torch.equal(weighted["value_target"], plain["value_target"])
 
 
@@ -146,7 +146,7 @@ def test_bfloat16_keeps_weights_and_stored_values_in_float32_and_close_to_its_re
 
 
 @pytest.mark.parametrize("fault", ["loss", "policy gradient", "critic gradient"])
-def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault):
+def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault, no_replay):
     learner = make_learner()
     learner.iterate()
     learner.collect()
@@ -157,7 +157,7 @@ def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault):
         parameter = ppo.agent.actor.log_std if fault == "policy gradient" else ppo.agent.critic.value[0].bias
         parameter.register_hook(lambda gradient: gradient + math.inf)
     before = snapshot(ppo)
-    assert ppo.update(learner.rollout, 0)["skipped_updates"] == 4
+    assert ppo.update()["skipped_updates"] == 4
     after = snapshot(ppo)
     assert same(before["optimiser"], after["optimiser"])
     assert all(torch.equal(before["model"][name], parameter) for name, parameter in ppo.agent.named_parameters())
@@ -166,19 +166,55 @@ def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault):
 @pytest.mark.parametrize(("kl", "factor"), [(0.0, 1), (0.001, 1.2), (0.01, 1), (0.1, 1 / 1.2)])
 def test_the_rate_follows_the_kl_without_reading_it_on_the_host(kl, factor):
     learner = make_learner("algo.learning_rate=0.001")
-    ppo, kl = learner.ppo, torch.tensor(kl)
-
-    def loss():
-        return ppo.agent.actor.log_std.sum() + ppo.agent.critic.value[0].bias.sum()
-
-    ppo.optimiser.step(0 * loss(), torch.tensor(0.01), 0.01)  # Adam makes its state
-    ppo.optimiser.load_state_dict(ppo.optimiser.state_dict())
-    before = ppo.agent.actor.log_std.detach().clone()
+    optimiser, log_std = learner.ppo.optimiser, learner.agent.actor.log_std
+    gradient = torch.cat([torch.full((own.numel(),), float(own is log_std)) for own in optimiser.weights.values()])
+    none, kl, target = torch.zeros(1), torch.tensor(kl), torch.tensor(0.01)
+    optimiser.step(0 * gradient, none, target, target, target)
+    optimiser.load_state_dict(optimiser.state_dict())
+    before = log_std.detach().clone()
     with NoSyncingCalls():
-        ppo.optimiser.step(loss(), kl, 0.01)
-    close(ppo.optimiser.rate, 0.001 * factor, 1e-9)
+        optimiser.step(gradient, none, kl, target, target)
+    close(optimiser.rate, 0.001 * factor, 1e-9)
     second_adam_step = (0.1 / (1 - 0.9**2)) / math.sqrt(0.001 / (1 - 0.999**2))
-    close(before - ppo.agent.actor.log_std.detach(), 0.001 * factor * second_adam_step, 1e-6)
+    close(before - log_std.detach(), 0.001 * factor * second_adam_step, 1e-6)
+
+
+def test_each_group_is_clipped_apart_and_then_moved_as_by_torchs_adam_at_its_own_rate():
+    optimiser = make_learner("algo.learning_rate=0.01", "algo.max_grad_norm=40").ppo.optimiser
+    copies = {name: weight.detach().clone() for name, weight in optimiser.weights.items()}
+    groups = [[name for name in copies if name.startswith(POLICY) == wanted] for wanted in (True, False)]
+    adams = optimiser.state_dict()["means"]
+    reference = torch.optim.Adam(
+        {"params": [copies[name] for name in names if name in adams], "lr": rate}
+        for names, rate in zip(groups, (0.01, 0.003), strict=True)
+    )
+    for size in (0.1, 5, 0.5):
+        for weight in copies.values():
+            weight.grad = size * torch.randn_like(weight)
+        gradient = torch.cat([weight.grad.flatten() for weight in copies.values()])
+        optimiser.step(gradient, torch.zeros(1), *torch.tensor([0.01, 0.01, 0.003]))
+        for names in groups:
+            torch.nn.utils.clip_grad_norm_([copies[name] for name in names], 40)
+        reference.step()
+    for name in adams:
+        close(optimiser.weights[name].detach(), copies[name], 1e-6)
+
+
+def test_a_minibatch_in_parts_has_the_gradient_of_the_whole(monkeypatch):
+    def gradient(job_rows):
+        monkeypatch.setattr("legged_rl.replay.replay.SMALLEST_SHARED", job_rows)
+        monkeypatch.setattr("legged_rl.replay.replay.JOB_ROWS", job_rows)
+        torch.manual_seed(0)
+        learner, seen = make_learner("task.episode_length=1e5", "algo.epochs=1", "algo.minibatches=1"), []
+        learner.ppo.optimiser.step = lambda gradient, losses, *_: (
+            seen.append(torch.cat([losses, gradient])) or losses[0]
+        )
+        learner.collect()
+        learner.ppo.update()
+        return seen[0]
+
+    close(gradient(16), gradient(1000))
+    assert not torch.equal(gradient(16), gradient(1000))
 
 
 def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
@@ -191,7 +227,7 @@ def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
         for name in ("observation", "privileged", "estimator_target", "reward", "value", "action"):
             learner.rollout[name][0, 3] += junk
         assert learner.measure()["divergences"] == 1
-        assert learner.ppo.update(learner.rollout, 0)["skipped_updates"] == 0
+        assert learner.ppo.update()["skipped_updates"] == 0
         return learner.agent.state_dict()
 
     assert same(update(0), update(50))

@@ -14,7 +14,7 @@ from legged_rl.learn import Learner
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.task.state import SENSOR_READINGS
 from scripts.kill_and_resume import outcome, same
-from tests.support import TINY, close, make_learner, make_student, rows_of
+from tests.support import TINY, close, losses, make_learner, make_student, minibatches, rows_of
 
 FROZEN = ["algo.learning_rate=1e-12", "algo.learning_rate_range=[1e-12,1e-12]", "algo.regression_rate=1e-12"]
 
@@ -58,18 +58,15 @@ def test_rma_trains_the_encoder_by_the_policy_alone_and_is_symmetric():
     learner = make_learner("algo=rma")
     learner.collect()
     agent, mirrors = learner.agent, learner.env.mirrors
-    (batch, _), weight = (
-        learner.ppo.batches(learner.rollout, learner.ppo.targets(learner.rollout)),
-        agent.encoder.latent[0].weight,
-    )
+    (batch, _), weight = minibatches(learner), agent.encoder.latent[0].weight
     gradients = [
-        torch.autograd.grad(learner.ppo.loss(batch | {"advantage": k * batch["advantage"]}, 0)[0], weight)[0]
+        torch.autograd.grad(losses(learner, batch | {"advantage": k * batch["advantage"]})[0], weight)[0]
         for k in (0, 1)
     ]
     assert [bool(gradient.any()) for gradient in gradients] == [False, True]
     mirrored = {name: batch[name] @ mirrors[name] for name in ("observation", "estimator_target")}
     mirrored["latent_estimate"] = agent.actor.estimates(mirrored["observation"])
-    agent.handover = 0.5
+    agent.handover.fill_(0.5)
     close(agent.decide(mirrored).policy.mean, agent.decide(batch).policy.mean @ mirrors["action"], 1e-6)
 
 
@@ -117,7 +114,7 @@ def test_l4_an_error_in_only_the_last_9_of_24_steps_is_learnt_from(choice):
     before = {name: value.clone() for name, value in before.items()}
     rollout["teacher_mean"].copy_(rollout["action_mean"])[15:] += 1
     learner.agent.update_normalisers = lambda *_: None
-    learner.ppo.update(rollout, 0)
+    learner.ppo.update()
     batch = rollout.gather(learner.agent.batch_fields, torch.arange(15 * 8, 24 * 8))
     assert (learner.agent.decide(batch).policy.mean - batch["action_mean"]).mean() > 0.05
     assert same(before, dict(learner.agent.teacher.state_dict()))
@@ -131,7 +128,8 @@ def test_the_student_follows_labels_first_and_rewards_after(progress, imitates):
         learner.collect()
         if changed:
             learner.rollout[changed].neg_()
-        learner.ppo.update(learner.rollout, progress)
+        learner.ppo.schedule(progress)
+        learner.ppo.update()
         return learner.agent.actor.policy[0].weight
 
     plain = weights(None)

@@ -28,7 +28,7 @@ def test_l5_on_a_task_with_more_terms_the_first_action_and_value_are_the_old_one
     old = make_learner(kind)
     for _ in range(2):
         old.iterate()
-    old.agent.handover = 0  # as at the start of a run
+    old.agent.handover.fill_(0)  # as at the start of a run
     new = make_learner(kind, *change)
     transfer(new.agent, new.env, old.state_dict())
     new.collect()

@@ -30,7 +30,7 @@ def test_gaussian_agrees_with_torch():
     torch.testing.assert_close(a.log_prob(value), Normal(*a).log_prob(value).sum(-1))
     torch.testing.assert_close(a.kl(b), kl_divergence(Normal(*a), Normal(*b)).sum(-1))
     close(Normal(*a).entropy().sum(-1), a.entropy())
-    draws = Gaussian(torch.full((20_000,), 3.0), torch.tensor(0.5)).sample()
+    draws = Gaussian(torch.full((20_000,), 3.0), torch.tensor(0.5)).sample(Gaussian.noise(torch.empty(20_000)))
     close(torch.stack([draws.mean(), draws.std()]), [3, 0.5], 0.02)
 
 
@@ -40,8 +40,24 @@ def test_categorical_agrees_with_torch():
     close(a.log_prob(value), theirs.log_prob(value))
     close(a.entropy(), theirs.entropy())
     close(a.kl(b), kl_divergence(theirs, TorchCategorical(logits=b.log_probs)))
-    draws = Categorical(torch.tensor([0.1, 0.6, 0.3]).log().expand(20_000, 3)).sample()
+    draws = Categorical(torch.tensor([0.1, 0.6, 0.3]).log().expand(20_000, 3)).sample(
+        Categorical.noise(torch.empty(20_000, 3))
+    )
     close(draws.bincount() / 20_000, [0.1, 0.6, 0.3], 0.01)
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+@pytest.mark.parametrize("size", [5, 6, 12])
+def test_a_memory_gives_the_outputs_state_and_gradients_of_torchs_own_layer(cell, size):
+    memory, values = Memory(3, cell, [size]), torch.randn(7, 6, 3, requires_grad=True)
+    state = torch.randn(7, memory.state_size)
+    vectors = [vector[None].contiguous() for vector in state.split(size, 1)]
+    outputs, last = memory.layers[0](values, tuple(vectors) if cell == "lstm" else vectors[0])
+    found = []
+    for results in (memory(values, state), (outputs, torch.cat(list(last), -1).view_as(state))):
+        total = sum(result.sin().sum() for result in results)
+        found.append([results, torch.autograd.grad(total, [values, *memory.parameters()])])
+    torch.testing.assert_close(*found)
 
 
 @pytest.mark.parametrize("cell", ["gru", "lstm"])

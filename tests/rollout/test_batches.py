@@ -5,6 +5,7 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from legged_rl.bench.batches import random_rollout
 from legged_rl.rollout import Field, Rollout, chunk_batches, flat_batches, sequence_batches, trajectory_batches
 from tests.rollout.fill import add
 
@@ -106,6 +107,13 @@ def test_a_sequence_is_one_envs_steps_in_order_with_the_state_before_its_first(k
     assert torch.equal(batch["state"], (first * ~starts[first]).float().expand(-1, 2))
     if kind != "trajectories":
         assert torch.equal(batch["episode_start"], starts[batch["id"]])
+
+
+def test_further_epochs_give_the_same_padded_batches_in_new_orders():
+    rollout = random_rollout(10, 0.2, "cpu")
+    firsts = [int(batch["index"][0, 0]) for batch in trajectory_batches(rollout, 6, epochs=3)]
+    epochs = [tuple(firsts[start : start + 6]) for start in (0, 6, 12)]
+    assert (len(firsts), len(set(epochs)), len({frozenset(epoch) for epoch in epochs})) == (18, 3, 1)
 
 
 def test_trajectories_follow_the_rollout_as_it_fills_and_is_carried_over():

@@ -8,7 +8,7 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from tests.support import close, make_gym_learner, rows_of, toy
+from tests.support import close, losses, make_gym_learner, minibatches, rows_of, toy
 
 BRIEF = ["num_envs=4", "iterations=1", "algo.epochs=1", "task.episodes=3"]
 
@@ -48,9 +48,8 @@ def test_a_mean_far_beyond_a_bound_is_pulled_back_and_an_unbounded_one_is_not():
     last.weight.data.zero_()
     last.bias.data.fill_(-4.5)
     learner.collect()
-    targets = learner.ppo.targets(learner.rollout)
-    batch = next(learner.ppo.batches(learner.rollout, targets | {"advantage": 0 * targets["advantage"]}))
-    loss, parts = learner.ppo.loss(batch, 0)
+    batch = minibatches(learner)[0]
+    loss, parts = losses(learner, batch | {"advantage": 0 * batch["advantage"]})
     close(parts["loss/overshoot"], 0.1 * 3**2)
     close(torch.autograd.grad(loss, last.bias)[0], [-0.6, 0])
 

@@ -56,7 +56,7 @@ MISTAKES = {
     "train robot.quadruped.trunk.inertia=[1,1,5]": "not a valid model",
     "train model=gru algo.batching=flat": "needs algo.batching=trajectories",
     "train algo.batching=padded": "unknown algo.batching 'padded'",
-    "train model=gru num_envs=2": "must not exceed the 2 trajectories",
+    "train model=gru num_envs=2": "must not exceed the 2 sequences",
     "train model=gru algo.batching=chunks algo.chunk_length=13": "must not exceed algo.rollout_steps",
     "train model=gru model.actor_memory.layers=[]": "needs at least one number",
     "train algo=rma ~task.observations.estimated +task.observations.estimated={}": "this task has none",

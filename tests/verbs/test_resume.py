@@ -191,14 +191,17 @@ def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run
     assert cause in capsys.readouterr().err
 
 
-def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_share_out_a_sum():
+@pytest.mark.parametrize("model", ["model=mlp", "model=gru algo.precision=bfloat16"])
+def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_share_out_a_sum(model):
     large = ["num_envs=2100", "algo.rollout_steps=16", "algo.minibatches=1", "model.actor=[16,300,260]"]
+    if "gru" in model:
+        large = ["num_envs=300", *model.split()]
     runs = []
     for threads in (1, 2):
         with on_threads(threads):
             torch.manual_seed(0)
             learner = make_learner("sim=native", *large, "algo.normalise_values=true")
-            rows = [learner.iterate() | {"seconds": 0} for _ in range(2)]
+            rows = [learner.iterate() | {"seconds": 0} for _ in range(3)]
             runs.append(learner.state_dict() | {"seconds": 0, "rows": rows})
     assert same(*runs)
 
