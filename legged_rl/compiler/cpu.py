@@ -61,7 +61,7 @@ run:
 {emitter.body}
 br label %finished
 finished:
-%next = add i64 %env, {self.width}
+%next = add i64 %env, {emitter.envs}
 %more = icmp slt i64 %next, %end
 br i1 %more, label %check, label %take
 emptied:

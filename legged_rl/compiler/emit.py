@@ -42,6 +42,11 @@ class Emitter:
         self.body, self.allocations = "\n".join(self._lines), "\n".join(self._allocations)
         self.declarations = "\n".join(self._declarations)
 
+    @property
+    def envs(self) -> int:
+        """That one pass through the body takes."""
+        return self._width
+
     def _emit(self, instruction: str) -> str:
         name = self._name()
         self._lines.append(f"{name} = {instruction}")
@@ -61,12 +66,15 @@ class Emitter:
         if value.operation != "constant":
             return f"%v{value.number}"
         if value not in self._constants:
-            text = str(value.detail)
-            if value.kind == FLOAT:  # LLVM writes a float as the bits of the double that equals it
-                with np.errstate(over="ignore"):
-                    text = f"0x{struct.pack('>d', np.float32(value.detail)).hex()}"
+            text = self._number(value)
             self._constants[value] = f"splat ({value.kind} {text})" if self._width > 1 else text
         return self._constants[value]
+
+    def _number(self, constant: Value) -> str:
+        if constant.kind != FLOAT:
+            return str(constant.detail)
+        with np.errstate(over="ignore"):  # LLVM writes a float as the bits of the double that equals it
+            return f"0x{struct.pack('>d', np.float32(constant.detail)).hex()}"
 
     def _typed(self, value: Value) -> str:
         return f"{self._vector(value.kind)} {self._operand(value)}"
@@ -246,10 +254,10 @@ class Emitter:
                     self._write(scalar, number, buffer, self._element(buffer, base, lane * size + index))
         else:
             for first in [*range(0, size - QUAD, QUAD), size - QUAD]:  # the last four may overlap those before
-                for number, rows in enumerate(self._transposed(scalar, columns[first : first + QUAD])):
+                for lane, rows in enumerate(self._transposed(scalar, columns[first : first + QUAD])):
                     for start in range(0, width, QUAD):
                         piece = self._shuffle(self._vector(scalar), rows, "poison", range(start, start + QUAD))
-                        address = self._element(buffer, base, (start + number) * size + first)
+                        address = self._element(buffer, base, (start + lane) * size + first)
                         self._write(f"<{QUAD} x {scalar}>", piece, buffer, address)
         after = self._rarely(partial)
         length = self._emit(f"mul i64 {self._left}, {size * BYTES[buffer.kind]}")

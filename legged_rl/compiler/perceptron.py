@@ -69,13 +69,13 @@ def _sizes(values: Tensor, parameters: Sequence[Tensor]) -> tuple[int, ...]:
     return sizes
 
 
-def _kernel(kind: "type[_Pass]", sizes: tuple[int, ...], option: bool) -> "_Pass":
+def _kernel(kind: Any, sizes: tuple[int, ...], option: bool) -> "_Pass":
     with _COMPILING:  # a tape holds a kernel's address, so none may be replaced
         return _compiled(kind, sizes, option, host())
 
 
 @cache
-def _compiled(kind: "type[_Pass]", sizes: tuple[int, ...], option: bool, cpu: Any) -> "_Pass":
+def _compiled(kind: Any, sizes: tuple[int, ...], option: bool, cpu: Any) -> "_Pass":
     return kind(sizes, option, cpu)
 
 

@@ -12,6 +12,7 @@ from legged_rl.compiler.cuda import Cuda
 from legged_rl.compiler.emit import Emitter
 from legged_rl.compiler.graph import DTYPES, Buffer, Layout
 from legged_rl.compiler.machine import Launch, Target
+from legged_rl.compiler.packing import emitter_for_rows
 from legged_rl.compiler.shadow import kind_of
 from legged_rl.compiler.stages import HostLoop, Kernel, Stage, kernels, plan
 from legged_rl.compiler.trace import ACTIVE, Tracer
@@ -52,7 +53,8 @@ class Program:
         stages = plan(tracer.graph)
         self._loaded: dict[Kernel, tuple[Launch, list[Buffer]]] = {}
         for kernel in kernels(stages):
-            emitter = Emitter(kernel, target.width, target.block)
+            by_rows = self.num_envs is None and target.width > 1
+            emitter = emitter_for_rows(kernel, target.width) if by_rows else Emitter(kernel, target.width, target.block)
             for buffer in emitter.tensors:
                 if buffer.layout is Layout.BLOCKED and buffer.tensor is None:
                     shape = math.ceil(tracer.num_envs / target.block), buffer.size, target.block

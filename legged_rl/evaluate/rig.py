@@ -1,6 +1,7 @@
 """Running an export through a batch of trials, and recording what happens."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -114,14 +115,19 @@ class Rig:
         self._delay = DelayLine(self.control_dt, PHYSICS_DT, float(self._trials["latency"].max()), config.device)
         self._camera = self._make_camera()
 
-    def run(self, seconds: float, brief: bool = False) -> Trace:
-        """The trials, from their start."""
+    def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
+        """The trials, from their start. What follows the sample in which one is `decided` means nothing."""
         trials, samples = self._trials, list[Sample]()
         push_step = (trials["push_time"] / self.control_dt).round()
         self.restart()
+        aloft, parked = self._start[0].clone(), ~self._everyone
+        aloft[:, 2] = GRAVITY * seconds**2  # a robot that touches nothing is several times quicker to step
         for step in range(round(seconds / self.control_dt)):
             command = trials["command"].where(step * self.control_dt < trials["change_time"], trials["next_command"])
             samples.append(self.step(command, trials["push"] * (push_step == step), brief))
+            if decided and (fresh := decided(samples[-1]) & ~parked).any():
+                self._sim.reset(fresh, aloft, self._start[1])
+                parked |= fresh
         return Trace(**joined(samples))
 
     def restart(self) -> None:

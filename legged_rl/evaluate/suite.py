@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from legged_rl.config import EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
@@ -12,7 +14,7 @@ from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
-from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Rig, Trace, Trial
+from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Rig, Sample, Trace, Trial
 from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.evaluate.verdict import judge
 from legged_rl.robot.model import Robot, load_robot
@@ -88,8 +90,15 @@ def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, dict[str, f
         ]
         for lane in lanes
     }
+    places = torch.tensor([(lane.goal, lane.y) for lane in lanes], device=config.device)
+    goal, line = places.repeat_interleave(OBSTACLE_TRIALS, 0).T
+
+    def decided(sample: Sample) -> Tensor:
+        x, y, _ = sample["position"][-1].T
+        return sample["fallen"][-1] | (x > goal) | ((y - line).abs() > WIDTH / 2)
+
     results: dict[str, dict[str, float]] = {}
-    for lane, trace in _run(policy, config, groups, terrain, OBSTACLE_SECONDS, brief=True).items():
+    for lane, trace in _run(policy, config, groups, terrain, OBSTACLE_SECONDS, brief=True, decided=decided).items():
         results.setdefault(lane.scenario, {})[str(lane.size)] = scores.crossed(trace, lane.goal, lane.y, WIDTH / 2)
     return results
 
@@ -127,15 +136,10 @@ def suite_robot(policy: Policy) -> Robot:
 
 
 def _run(
-    policy: Policy,
-    config: EvalConfig,
-    groups: dict[Any, list[Trial]],
-    terrain: Terrain,
-    seconds: float,
-    brief: bool = False,
+    policy: Policy, config: EvalConfig, groups: dict[Any, list[Trial]], terrain: Terrain, seconds: float, **options: Any
 ) -> dict[Any, Trace]:
     trials = [trial for group in groups.values() for trial in group]
-    trace = Rig(policy, suite_robot(policy), config, trials, terrain).run(seconds, brief)
+    trace = Rig(policy, suite_robot(policy), config, trials, terrain).run(seconds, **options)
     ends = np.cumsum([len(group) for group in groups.values()])
     return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
 

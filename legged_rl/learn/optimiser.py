@@ -55,7 +55,8 @@ class Optimiser:
         of_policy, of_others = self.rate * taken, regression_rate * taken
         rates = {name: of_policy if name in self._policy else of_others for name in self.weights}
         jobs = self._muon.jobs(_in_pieces(gradient, self._values), rates, taken)
-        side_by_side([*jobs, partial(self._adam, gradient[self._adams], of_policy, of_others, taken)])
+        jobs.append(partial(self._adam, gradient[self._adams], of_policy, of_others, taken))
+        side_by_side(jobs)
         return 1 - taken
 
     def _adam(self, gradient: Tensor, of_policy: Tensor, of_others: Tensor, taken: Tensor) -> None:

@@ -11,7 +11,7 @@ from torch.nn.functional import linear
 from legged_rl.compiler import fused
 
 CELLS = {"gru": (nn.GRU, 1), "lstm": (nn.LSTM, 2)}  # and how many vectors make a layer's state
-UNITS = 4  # that a kernel takes as one sample, if a layer's size allows
+UNITS = 16  # that a kernel takes as one sample, if a layer's size allows
 
 
 class Memory(nn.Module):
@@ -54,7 +54,10 @@ def _unrolled(
     for step, from_input in enumerate(linear(values.contiguous(), input_weight, input_bias).unbind()):
         if kept is not None:
             state = [vector * kept[step] for vector in state]
-        sums = (own.reshape(-1, gates, units) for own in (from_input, linear(state[0], state_weight, state_bias)))
+        sums = (
+            from_input.reshape(-1, gates, units),
+            linear(state[0], state_weight, state_bias).reshape(-1, gates, units),
+        )
         state = [vector.reshape(-1, size) for vector in cell(*sums, state[-1].reshape(-1, units))]
         outputs.append(state[0])
     return torch.stack(outputs), state

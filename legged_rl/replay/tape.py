@@ -20,6 +20,8 @@ SIZED_BY_VALUES = (aten.nonzero, aten.masked_select)
 class Tape(TorchDispatchMode):
     """A tensor that the function made is made anew by each replay. Any other is taken to last, as are its views."""
 
+    _job: list[Operation]  # that is being recorded
+
     def __init__(self) -> None:
         super().__init__()
         self._steps: list[Callable[[Any], object]] = []  # each takes the mail
@@ -37,7 +39,7 @@ class Tape(TorchDispatchMode):
         with self:
             function()
         self._steps.append(Team(self._stages))
-        self._mail = torch._C.ScriptList([torch.empty(0)] * (self._boxes + 1))  # type: ignore[attr-defined]
+        self._mail = torch._C.ScriptList([torch.empty(0)] * (self._boxes + 1))
         self._made.clear()
 
     def replay(self) -> None:
@@ -99,7 +101,7 @@ class Tape(TorchDispatchMode):
         return result
 
     def _begin(self, for_all: bool = False) -> None:
-        self._job: list[Operation] = []
+        self._job = []
         self._stages.append(Stage([self._job], for_all))
 
     def _source(self, value: Any) -> Any:

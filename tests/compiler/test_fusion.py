@@ -13,6 +13,7 @@ from legged_rl.bench.training import count_operations
 from legged_rl.compiler import ConstantMatrix, cuda, fused, perceptron
 from legged_rl.compiler.cpu import host
 from legged_rl.compiler.emit import Emitter
+from legged_rl.compiler.packing import emitter_for_rows
 from legged_rl.compiler.program import Program
 from legged_rl.models import MLP
 from tests.support import close, make_learner
@@ -42,6 +43,23 @@ def test_a_fused_function_gives_torchs_results_and_gradients_for_any_number_of_s
         total = (results["mixed"] * of_mixed).sum() + results["score"].sum()
         found.append([results, torch.autograd.grad(total, [values, other])])
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+@settings(max_examples=6)
+@given(st.integers(50, 130), st.integers(1, 40))
+def test_with_columns_in_its_lanes_a_kernel_gives_the_same_bits(width, size, count):
+    order = torch.arange(size).roll(3).flip(0)
+
+    def function(values, tail, gain):
+        alike = (torch.cat([values, -values[:, order]], 1) * gain).clamp(-1, 1)
+        return {"mixed": torch.cat([alike, tail.exp()], 1)}
+
+    target, inputs = replace(host(), width=width, block=width), (torch.randn(count, size), torch.randn(count, 5))
+    packed, usual = (Program(function, envs, target, shared=1) for envs in (None, count))
+    gain = torch.rand(2 * size)
+    assert torch.equal(packed(*inputs, gain)["mixed"], usual(*inputs, gain)["mixed"])
+    assert emitter_for_rows(packed.stages[0], width).envs == 1
 
 
 def test_a_fused_function_is_one_kernel_unless_its_rows_are_very_wide():
