@@ -1,9 +1,9 @@
-# entropy_weight, target_kl, calm_emphasis and curiosity.weight are schedules: values spread evenly from the start of
-# the run to its end.
+# entropy_weight, target_kl, calm_emphasis, regression_decay and curiosity.weight are schedules: values spread evenly
+# from the start of the run to its end. A preset changes some of these settings.
 rollout_steps: 12
 epochs: 2
 minibatches: 4
-batching: null # flat, trajectories, sequences or chunks. By default flat, or trajectories for a recurrent model
+batching: null # flat, trajectories, sequences or chunks. By default flat, or sequences for a recurrent model
 chunk_length: 6
 gamma: 0.975
 lam: 0.88 # 1 is plain discounting
@@ -19,7 +19,7 @@ learning_rate_range: [0.00001, 0.01]
 regression_rate: 0.002 # the learning rate of the critic and the estimator
 regression_decay: [1.0] # the share of that rate that is left
 max_grad_norm: 1.0
-precision: float32 # of the networks' arithmetic. The command line picks bfloat16 on a CPU that has it
+precision: float32 # of the networks' arithmetic. The command line picks bfloat16 on a GPU that has it
 symmetry: true # average each action with the mirror image of the action for the mirrored robot
 privileged_actor: false # the actor also reads the critic's terms, and has no estimator
 adaptation: null # see rma.yaml

@@ -17,7 +17,6 @@ from legged_rl.sim.native.kinematics import Pose, Row, jacobian, position, veloc
 from legged_rl.sim.native.tree import BASE_DOFS, Collider, Hinge, Tree
 
 TINY = 1e-20  # added to a square, so that its root can be divided by
-SLIP_COMPLIANCE = 2.0  # times the normal's, as in MuJoCo's pyramidal cone at a friction of 1
 
 
 def dot(row: Row, other: Buffer | Row, start: Scalar = 0.0) -> Scalar:
@@ -86,6 +85,12 @@ def lowest_point(collider: Collider, poses: Sequence[Pose], up: Vector) -> tuple
     return centre - semi_axes @ heights * (1 / sqrt(heights @ heights + TINY)), 0.0
 
 
+def compliances(compliance: float, friction: Scalar) -> tuple[Scalar, Scalar]:
+    """Of slip and of the normal, as the four edges of MuJoCo's pyramid give them: slippery ground is also harder."""
+    of_slip = (1 + friction * friction) * compliance
+    return of_slip, of_slip * (friction * friction) * 0.5
+
+
 @dataclass(frozen=True)
 class Contact:
     """Three rows, along the world's x, y and z, whose impulses stay within a Coulomb cone."""
@@ -120,8 +125,8 @@ class Contact:
         bias = frame @ velocity(columns, speeds) * (dt * soft.damping)
         bias[2] += gap * (dt * soft.stiffness)
         along_x, along_y, normal = (_weight(row, sharing) for row in y)
-        slip = at_least(along_x, along_y) + SLIP_COMPLIANCE * soft.compliance
-        gains = 1 / slip, where(gap < 0, 1 / (normal + soft.compliance), 0)
+        of_slip, of_normal = compliances(soft.compliance, friction)
+        gains = 1 / (at_least(along_x, along_y) + of_slip), where(gap < 0, 1 / (normal + of_normal), 0)
         return Contact(y, tuple(bias), gains, soft.compliance, friction, impulses, 3 * index)
 
     def scalars(self) -> list[Scalar]:
@@ -138,12 +143,12 @@ class Contact:
         return [(self.y[axis], self._keep(axis, where(self.gains[1] > 0, self._kept(axis), 0))) for axis in range(3)]
 
     def relax_normal(self, u: Buffer) -> list[tuple[Row, Scalar]]:
-        old = self._kept(2)
-        new = at_least(old - self.gains[1] * dot(self.y[2], u, self.bias[2] + self.compliance * old), 0)
+        old, compliance = self._kept(2), compliances(self.compliance, self.friction)[1]
+        new = at_least(old - self.gains[1] * dot(self.y[2], u, self.bias[2] + compliance * old), 0)
         return [(self.y[2], self._keep(2, new) - old)]
 
     def relax_slip(self, u: Buffer) -> list[tuple[Row, Scalar]]:
-        old, compliance = [self._kept(0), self._kept(1)], SLIP_COMPLIANCE * self.compliance
+        old, compliance = [self._kept(0), self._kept(1)], compliances(self.compliance, self.friction)[0]
         x, y = (old[a] - self.gains[0] * dot(self.y[a], u, self.bias[a] + compliance * old[a]) for a in (0, 1))
         share = at_most(self.friction * self._kept(2) / sqrt(x * x + (y * y + TINY)), 1)
         return [(self.y[a], self._keep(a, wanted * share) - old[a]) for a, wanted in enumerate((x, y))]
