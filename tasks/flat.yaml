@@ -1,99 +1,43 @@
-# Follow velocity commands on flat ground. SI units throughout.
+# Walk on flat ground and recover from hard pushes within the robot's power cut-off, after a minute of training.
+# velocity.yaml explains each setting.
+extends: velocity
 name: flat
-scale_to_robot: true # the figures are a Go1's, and grow or shrink with the robot. false takes them as they stand
-control_dt: 0.02
-episode_length: 10.0
-gait_frequency: 2.5 # of the trot clock
-torque_speed_curve: false # driving torque falls in a straight line to zero at the robot's speed_limit
-action_limit: 5.0
-sensor_noise: 1.0 # scales the noise of every actor term
-ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
 
-commands:
-  # `range` is cut into `bins`. At first only the bins that overlap `start` are drawn.
-  vx: {range: [-1.4, 1.4], start: [-0.6, 0.6], bins: 7, zero_chance: 0.15}
-  vy: {range: [-0.7, 0.7], start: [-0.7, 0.7], bins: 1, zero_chance: 0.3}
-  yaw_rate: {range: [-1.4, 1.4], start: [-0.6, 0.6], bins: 7, zero_chance: 0.3}
-  stand_chance: 0.05
-  duration: [3.0, 7.0]
-  # A command succeeds when its mean scores, exp(-(error / score_width)^2), pass both thresholds.
-  score_width: 0.5
-  planar_threshold: 0.7
-  yaw_threshold: 0.6
-  weight_gain: 0.2 # for that bin and its neighbours, up to 1
+recipe:
+  all:
+    algo.lam: 0.85
+    algo.entropy_weight: [0.007, 0.005, 0.0, 0.0]
+    algo.target_kl: [0.025, 0.018, 0.011, 0.005, 0.0015]
+    algo.regression_rate: 0.004
+    algo.regression_decay: [1.0, 0.7, 0.05]
+    sim.dt: 0.005 # a policy that knows only 10 ms steps walks too fast in finer physics
+  cpu:
+    iterations: 900
+    algo.epochs: 1
+    algo.minibatches: 12
+    model.actor: [64, 64]
+    model.critic: [64, 64]
+    model.estimator: [64, 32]
 
-observations: # a term takes `scale`, and in the actor `noise`, in place of its declared ones
-  actor:
-    base_ang_vel: {}
-    projected_gravity: {}
-    joint_pos: {}
-    joint_vel: {}
-    last_action: {}
-    command: {}
-    gait_clock: {}
-  critic: # true values, without noise, offsets or bias
-    base_ang_vel: {}
-    projected_gravity: {}
-    joint_pos: {}
-    joint_vel: {}
-    last_action: {}
-    command: {}
-    gait_clock: {}
-    base_lin_vel: {}
-    base_height: {}
-    foot_height: {}
-    foot_contact: {}
-    friction: {}
-    payload: {}
-    com_shift: {}
-    motor: {}
-    latency: {}
-  estimated: # learnt from the actor's history, and fed to the actor
-    base_lin_vel: {}
-    base_height: {}
-    foot_height: {}
-    friction: {}
-    payload: {}
-    motor: {}
-    latency: {}
+rewards:
+  track_velocity_fine: {weight: 2.6}
+  foot_drag: {weight: -0.5}
+  vertical_speed: {weight: -0.35}
+  power: {weight: -0.0035}
+  # Small networks otherwise settle in a posture that differs from seed to seed, and the tall ones walk too fast.
+  base_height: {weight: -120.0}
+  tilt: {weight: -6.0}
+  leg_spread: {weight: -0.3}
+  # These keep a recovery under the cut-off. They count only while the sum is above its floor of 0, so `alive` is large
+  # beside the velocity error that a push brings.
+  power_surge: {weight: -6.0, share: 0.4, ramp_from: 0.15}
+  action_rate: {weight: -0.04}
+  alive: {weight: 4.5}
+  velocity_error: {weight: -0.7}
 
-rewards: # summed, then floored at 0 so that falling never pays
-  track_velocity: {weight: 1.0, width: 0.5}
-  track_velocity_fine: {fn: track_velocity, weight: 1.8, width: 0.2, ramp_from: 0.0}
-  velocity_error: {weight: -1.0} # still has a slope far from the command, where the bell curves are flat
-  track_yaw_rate: {weight: 0.5, width: 0.5}
-  track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.8, width: 0.2, ramp_from: 0.0}
-  foot_swing: {weight: 1.5, height: 0.07, width: 0.04}
-  foot_drag: {weight: -0.3}
-  alive: {weight: 2.0}
-  tilt: {weight: -3.0}
-  base_height: {weight: -40.0} # at a quarter of this, some seeds settle into a crouch that tracks badly and falls often
-  leg_spread: {weight: -0.15}
-  joint_limits: {weight: -5.0, margin: 0.1}
-  # At full strength from the start, these would teach the robot to stand still.
-  vertical_speed: {weight: -0.7, ramp_from: 0.15}
-  roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
-  action_rate: {weight: -0.01, ramp_from: 0.15}
-  power: {weight: -0.003, ramp_from: 0.15}
-  foot_slip: {weight: -0.15, ramp_from: 0.15}
-  stand_pose: {weight: -0.2, ramp_from: 0.15}
+randomisation: # a little nearer to being centred on the nominal robot
+  friction: [0.25, 1.15]
+  payload: [-2.5, 4.5]
+  joint_friction: [0.2, 1.3]
 
-terminations:
-  tilted: {angle: 1.05}
-  collapsed: {fraction: 0.5}
-
-randomisation: # uniform, for each env
-  friction: [0.2, 1.15]
-  payload: [-2.0, 4.5] # kg on the base
-  com_shift: [-0.03, 0.03] # m, each axis
-  stiffness: [0.9, 1.1] # times kp
-  damping: [0.8, 2.0] # times kd: 0.4 to 1.0 at the Go1's 0.5, whose real motors act nearer 0.8
-  motor_strength: [0.9, 1.1] # times the torque and its limit, each joint
-  joint_friction: [0.0, 1.2] # times the robot's
-  encoder_offset: [-0.02, 0.02] # rad, each joint
-  imu_tilt: [-0.05, 0.05] # rad, roll and pitch
-  gyro_bias: [-0.02, 0.02] # rad/s, each axis
-  latency: [0.0, 0.04] # s, from target to motor. Not uniform: half of the draws fall in the range's first quarter
-
-pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean s between them; largest step in m/s
-spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest
+pushes: {speed: 4.1}

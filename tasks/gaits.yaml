@@ -1,5 +1,5 @@
 # Follow velocity commands in a commanded gait, with a commanded step and posture.
-extends: flat
+extends: velocity
 name: gaits
 gait_frequency: null # a command sets it
 ramp: 0.15
@@ -8,7 +8,7 @@ recipe:
   all: {algo.gamma: 0.96, algo.reward_scale: 0.025, algo.entropy_weight: [0.005, 0.003, 0.0, 0.0]}
   # Feet that are reported late would teach the robot to step early.
   cpu: {iterations: 3000, model.actor: [256, 128, 128], model.critic: [256, 128], sim.lagged_feet: false}
-  gpu: {iterations: 2000}
+  gpu: {iterations: 1000}
 
 commands:
   gaits: # each has a grid of bins to itself. The rest is drawn evenly, and the middle of a range is its default

@@ -1,5 +1,5 @@
 # Follow velocity commands over slopes, bumps, blocks and stairs.
-extends: flat
+extends: velocity
 name: rough
 gait_frequency: 2.0 # a longer swing leaves time to lift a foot over a step
 ramp: 0.15
@@ -7,7 +7,7 @@ ramp: 0.15
 recipe:
   all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
   cpu: {iterations: 2000, model.actor: [128, 128, 128]}
-  gpu: {iterations: 3000}
+  gpu: {iterations: 1500}
 student:
   model: gru
   iterations: 1000

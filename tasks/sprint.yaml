@@ -1,5 +1,5 @@
 # Run and turn as fast as the motors allow, without tripping the robot's power cut-off.
-extends: flat
+extends: velocity
 name: sprint
 gait_frequency: 3.5
 torque_speed_curve: true
@@ -8,7 +8,7 @@ ramp: 0.2
 recipe:
   all: {algo.gamma: 0.98}
   cpu: {iterations: 1400}
-  gpu: {iterations: 2000}
+  gpu: {iterations: 1000}
 
 commands: # the curriculum opens these ranges as far as the robot follows
   vx: {range: [-2.25, 6.25], start: [-0.7, 0.7], bins: 17, zero_chance: 0.2}

@@ -14,7 +14,7 @@ from legged_rl.task.rewards import REWARDS
 from legged_rl.task.terms import REQUIRED
 from tests.support import Driver, close
 
-ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power")  # measured against what does not scale
+ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power", "power_surge")  # measured against what does not scale
 
 
 def giant():

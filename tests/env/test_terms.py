@@ -43,6 +43,7 @@ BY_HAND = {
     "track_contacts": ({}, 1),
     "roll": ({}, 0.09),
     "excess_power": ({"share": 0.02}, 30 / 900),
+    "power_surge": ({"share": 0.02}, (48 + 12 * 2 * 35 * 0.35 * 0.25 - 18) / 900),
     "alive": ({}, 1),
     "tilt": ({}, 0.36),
     "base_height": ({}, 0.01),
