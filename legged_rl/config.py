@@ -189,6 +189,7 @@ class TaskConfig:
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
     gait_frequency: float | None = positive(20, default=None)
+    reward_floor: float = within(-1e6, 0, default=0.0)
     scale_to_robot: bool = True
     torque_speed_curve: bool = False
     camera: CameraConfig | None = None
@@ -294,7 +295,7 @@ class AlgoConfig:
     lam: float = within(0, 1)
     reward_scale: float = positive(1e6)
     clip: float = positive(10)
-    entropy_weight: list[float] = filled(0, 10)
+    entropy_weight: list[float] = filled(-10, 10)
     target_kl: list[float] = filled(0, 10, exclusive=True)
     calm_emphasis: list[float] = filled(0, 1)
     learning_rate: float = positive(1)

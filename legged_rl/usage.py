@@ -38,7 +38,7 @@ VERBS = {
         "Train a policy, then export and evaluate it.",
         None,
         {
-            "task=NAME|FILE": "flat, rough, vision, gaits, sprint, or gym with task.id=",
+            "task=NAME|FILE": "flat, velocity, rough, vision, gaits, sprint, or gym with task.id=",
             "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
             "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
             "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",

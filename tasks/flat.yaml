@@ -6,8 +6,9 @@ name: flat
 recipe:
   all:
     algo.lam: 0.85
-    algo.entropy_weight: [0.007, 0.005, 0.0, 0.0]
-    algo.target_kl: [0.025, 0.018, 0.011, 0.005, 0.0015]
+    # It ends below 0, to shrink the noise. Noise slows a robot, so one that learnt with much walks too fast without it.
+    algo.entropy_weight: [0.007, 0.006, 0.002, -0.008, -0.025]
+    algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
     sim.dt: 0.005 # a policy that knows only 10 ms steps walks too fast in finer physics
@@ -20,7 +21,8 @@ recipe:
     model.estimator: [64, 32]
 
 rewards:
-  track_velocity_fine: {weight: 2.6}
+  track_velocity_fine: {weight: 2.2}
+  foot_swing: {height: 0.075}
   foot_drag: {weight: -0.5}
   vertical_speed: {weight: -0.35}
   power: {weight: -0.0035}
@@ -35,9 +37,10 @@ rewards:
   alive: {weight: 4.5}
   velocity_error: {weight: -0.7}
 
-randomisation: # a little nearer to being centred on the nominal robot
+randomisation: # nearly centred on the nominal robot, since the policy walks at the asked speed on the average one
   friction: [0.25, 1.15]
   payload: [-2.5, 4.5]
-  joint_friction: [0.2, 1.3]
+  damping: [0.55, 1.75]
+  joint_friction: [0.2, 1.5]
 
 pushes: {speed: 4.1}

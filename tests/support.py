@@ -24,7 +24,7 @@ from legged_rl.verbs.train import make_teacher
 TINY = [
     *("device=cpu", "num_envs=8", "evaluate=false", "algo.rollout_steps=8", "algo.minibatches=2", "algo.epochs=2"),
     *("model.actor=[16]", "model.critic=[16]", "model.estimator=[16]"),
-    *("task.episode_length=0.3", "task.commands.duration=[0.06,0.1]"),
+    *("sim.dt=0.01", "task.episode_length=0.3", "task.commands.duration=[0.06,0.1]"),
 ]
 NOMINAL = {
     **dict.fromkeys(("friction", "stiffness", "damping", "motor_strength", "joint_friction"), 1),
@@ -85,7 +85,7 @@ class Driver:
 
     def __init__(self, *overrides, steps=200):
         torch.manual_seed(0)
-        self.env = make_env(compose(["num_envs=8", "sim=mujoco", *overrides]))
+        self.env = make_env(compose(["num_envs=8", "sim=mujoco", "sim.dt=0.01", *overrides]))
         self.rollout = Rollout(self.env.schema, steps, self.env.num_envs)
         self.env.reset(self.rollout.start())
 

@@ -116,7 +116,7 @@ class Step:
         )
         return memory, {name: cleaned(values) for name, values in observed.items()} | {
             "bin": command.bin,
-            "reward": terms.sum(1).clamp(min=0),
+            "reward": terms.sum(1).clamp(min=task.config.reward_floor),
             "reward_terms": terms,
             "tracking_error": cleaned(errors),
             "valid": valid,

@@ -108,7 +108,14 @@ CASES = {
     "conversions": lambda x, y: x.bool().int() + (y > 0).sum(1, keepdim=True).float() + whole(x).int().long(),
 }
 # These span all that they are given, so they are compared env by env.
-OF_ONE_ENV = {"max of all": lambda x, y: (x.max() - y.min())[None], "dot": lambda x, y: x[0].dot(y[0])[None]}
+OF_ONE_ENV = {
+    "select_backward": lambda x, y: torch.ops.aten.select_backward(x, [1, 3, *x.shape[1:]], 1, 2),
+    "slice_backward": lambda x, y: torch.ops.aten.slice_backward(x[:, :2], [1, 5, *x.shape[2:]], 1, 1, 5, 2),
+    "tanh_backward": lambda x, y: torch.ops.aten.tanh_backward(x, y.tanh()),
+    "sigmoid_backward": lambda x, y: torch.ops.aten.sigmoid_backward(x, y.sigmoid()),
+    "max of all": lambda x, y: (x.max() - y.min())[None],
+    "dot": lambda x, y: x[0].dot(y[0])[None],
+}
 
 
 def operands():

@@ -84,7 +84,7 @@ def test_divergence_that_passes_is_told_once_and_is_not_saved(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("cause", ["loss/value", "the gradient"])
-def test_updates_that_stay_bad_stop_the_learner(cause):
+def test_updates_that_stay_bad_stop_the_learner(cause, no_replay):
     learner = make_learner("algo.reward_scale=1e6")
     learner.iterate()
     if cause == "the gradient":

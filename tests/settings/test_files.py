@@ -6,7 +6,7 @@ from legged_rl.errors import UserError
 from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings import compose, load_config, to_yaml
 
-FLAT = (data_folder("tasks") / "flat.yaml").read_text()
+FLAT = (data_folder("tasks") / "velocity.yaml").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -33,7 +33,7 @@ def test_a_saved_config_loads_as_it_was(tmp_path):
     config = compose(["preset=gpu", "sim=genesis", "algo.learning_rate=1e-5", "~task.rewards.alive", "robot.kp=20"])
     (tmp_path / "config.yaml").write_text(to_yaml(config))
     assert load_config(tmp_path / "config.yaml") == config
-    assert (config.num_envs, config.sim.name, config.sim.dt, config.sim.collisions) == (4096, "genesis", 0.005, "all")
+    assert (config.num_envs, config.sim.name, config.sim.dt, config.sim.collisions) == (8192, "genesis", 0.005, "all")
     assert "alive" not in config.task.rewards
 
 

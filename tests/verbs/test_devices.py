@@ -47,19 +47,19 @@ def test_engine_and_preset_follow_the_device(machine, capsys, gpu, settings, cho
 
 
 @pytest.mark.parametrize(
-    ("gpu", "flags", "settings", "precision"),
+    ("gpu", "has_it", "settings", "precision"),
     [
-        (False, "avx2 avx512_bf16", [], "bfloat16"),
-        (False, "avx2 avx512f", [], "float32"),
-        (False, "avx512_bf16", ["algo.precision=float32"], "float32"),
-        (True, "avx512_bf16", [], "float32"),
+        (True, True, [], "bfloat16"),
+        (True, False, [], "float32"),
+        (True, True, ["algo.precision=float32"], "float32"),
+        (False, True, [], "float32"),
     ],
 )
-def test_bfloat16_is_the_default_only_on_a_cpu_that_has_it(
-    machine, monkeypatch, capsys, gpu, flags, settings, precision
+def test_bfloat16_is_the_default_only_on_a_gpu_that_has_it(
+    machine, monkeypatch, capsys, gpu, has_it, settings, precision
 ):
     machine(gpu, torch_works=gpu)
-    monkeypatch.setattr("legged_rl.hardware._cpu_info", lambda key: flags)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_it)
     assert main(["train", "--cfg", "job", *settings]) == 0
     assert yaml.safe_load(capsys.readouterr().out)["algo"]["precision"] == precision
 

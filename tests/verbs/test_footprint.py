@@ -6,6 +6,7 @@ import torch
 from legged_rl import hardware
 from legged_rl.cli import main
 from legged_rl.verbs.footprint import _peak_bytes
+from tests.support import on_threads
 
 
 def test_the_meter_counts_what_is_held_at_once_and_neither_views_nor_inputs():
@@ -30,13 +31,17 @@ def test_the_meter_counts_what_is_held_at_once_and_neither_views_nor_inputs():
         ),
         (["num_envs=131072", "sim=genesis"], 1, "the physics", 13.1),
         (["num_envs=131072", "sim=genesis"], 4, "the physics", 52.4),
-        # 3 million samples, for each of which four float32 layers' worth of 8,192 values is held: on both sides,
-        # before and after the activation.
+        # 3 million samples in 64 parts, of which a thread holds one. Each has ten layers' sums for both sides.
         (
-            ["num_envs=32768", "algo.rollout_steps=100", "algo.minibatches=1", "model.actor=[8192]"],
+            [
+                "num_envs=32768",
+                "algo.rollout_steps=100",
+                "algo.minibatches=1",
+                f"model.actor={[2048] * 10}".replace(" ", ""),
+            ],
             1,
             "a minibatch",
-            430,
+            8.4 + 63 * 0.152,  # and each other part has a gradient
         ),
     ],
 )
@@ -45,7 +50,8 @@ def test_a_run_that_cannot_fit_is_refused_with_its_largest_part(
 ):
     monkeypatch.setattr(hardware, "free_memory", lambda device: 8e9)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
-    assert main(["train", "device=cpu", "algo.precision=float32", *settings, f"out={tmp_path / 'run'}"]) == 2
+    with on_threads(1):
+        assert main(["train", "device=cpu", "algo.precision=float32", *settings, f"out={tmp_path / 'run'}"]) == 2
     found = re.search(r"and 8.0 GB is free. The largest part is (.*), at ([\d.]+) GB. \w+", capsys.readouterr().err)
     assert (found[1], float(found[2])) == (largest, pytest.approx(gigabytes, rel=0.1))
     assert not list(tmp_path.iterdir())
