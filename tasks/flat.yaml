@@ -20,22 +20,19 @@ recipe:
     model.critic: [64, 64]
     model.estimator: [64, 32]
 
+# A push takes the sum below 0 for a moment. Floored there, violent recoveries would cost nothing.
+reward_floor: -20.0
 rewards:
   track_velocity_fine: {weight: 2.2}
+  velocity_error: {weight: -0.7}
   foot_swing: {height: 0.075}
   foot_drag: {weight: -0.5}
+  alive: {weight: 6.0} # so that a fall costs far more than any recovery
+  base_height: {weight: -60.0}
   vertical_speed: {weight: -0.35}
+  action_rate: {weight: -0.015}
   power: {weight: -0.0035}
-  # Small networks otherwise settle in a posture that differs from seed to seed, and the tall ones walk too fast.
-  base_height: {weight: -120.0}
-  tilt: {weight: -6.0}
-  leg_spread: {weight: -0.3}
-  # These keep a recovery under the cut-off. They count only while the sum is above its floor of 0, so `alive` is large
-  # beside the velocity error that a push brings.
-  power_surge: {weight: -6.0, share: 0.4, ramp_from: 0.15}
-  action_rate: {weight: -0.04}
-  alive: {weight: 4.5}
-  velocity_error: {weight: -0.7}
+  power_surge: {weight: -2.0, share: 0.55, ramp_from: 0.15} # dearer, it trips the cut-off less and falls more
 
 randomisation: # nearly centred on the nominal robot, since the policy walks at the asked speed on the average one
   friction: [0.25, 1.15]
@@ -43,4 +40,4 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
   damping: [0.55, 1.75]
   joint_friction: [0.2, 1.5]
 
-pushes: {speed: 4.1}
+pushes: {interval: 5.0, speed: 4.4}

@@ -15,7 +15,7 @@ from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 
 EVERY_SHAPE = ("sim.dt=0.005", "sim.collisions=all", "sim.lagged_feet=false")  # as the bare reference steps
-FEET = ("sim.dt=0.01", "sim.collisions=feet")  # as the `cpu` preset does
+FEET = ("sim.dt=0.01", "sim.collisions=feet")  # as the `cpu` preset does, for the tasks other than flat
 COMPILED_ROLLOUTS = 20  # in one timed call, which then takes about as long as a call of the bare reference
 
 

@@ -89,10 +89,8 @@ class _RowEmitter(Emitter):
     def _instruction(self, value: Value) -> str:
         if value.operation != "shuffle":
             return super()._instruction(value)
-        vector = self._vector(value.kind)
-        return (
-            f"bitcast {vector} {self._shuffle(vector, *map(self._operand, value.operands), value.detail)} to {vector}"
-        )
+        vector, (left, right) = self._vector(value.kind), map(self._operand, value.operands)
+        return f"bitcast {vector} {self._shuffle(vector, left, right, value.detail)} to {vector}"
 
     def _load(self, buffer: Buffer, index: Any) -> str:
         assert buffer.layout in (Layout.ROWS, Layout.SHARED)
