@@ -85,7 +85,7 @@ def test_e1_an_absurd_action_stays_bounded(engine):
         driver.step(sign * 1e6)
     assert driver.rollout["observation"].abs().max() < 20
     assert driver.rollout["reward_terms"].abs().max() < 100
-    assert ((driver.rollout["reward"] >= 0) & (driver.rollout["reward"] < 10)).all()
+    assert ((driver.rollout["reward"] >= -20) & (driver.rollout["reward"] < 12)).all()
     control = driver.env.task.control
     close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
     close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)

@@ -115,13 +115,14 @@ def test_terminations(state):
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 @pytest.mark.parametrize(("progress", "share"), [(0, -0.2), (0.2, -0.6), (1, -1)])
-def test_weights_ramp_and_the_sum_is_floored(progress, share, engine):
+@pytest.mark.parametrize("floor", [0, -0.1])
+def test_weights_ramp_and_the_sum_is_floored(progress, share, floor, engine):
     terms = ["task.rewards={alive:{weight:0.7},cost:{fn:alive,weight:-1,ramp_from:0.2}}", "task.ramp=0.4"]
-    driver = Driver(f"sim={engine}", "~task.rewards", *terms)
+    driver = Driver(f"sim={engine}", "~task.rewards", *terms, f"task.reward_floor={floor}")
     driver.env.prepare(progress)
     driver.step()
     close(driver.last("reward_terms"), [0.7, share])
-    close(driver.last("reward"), max(0.7 + share, 0))
+    close(driver.last("reward"), max(0.7 + share, floor))
 
 
 @pytest.mark.parametrize(

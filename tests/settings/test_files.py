@@ -6,14 +6,14 @@ from legged_rl.errors import UserError
 from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings import compose, load_config, to_yaml
 
-FLAT = (data_folder("tasks") / "velocity.yaml").read_text()
+VELOCITY = (data_folder("tasks") / "velocity.yaml").read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_any_encoding_line_ending_and_path(tmp_path, encoding, newline):
     path = tmp_path / "l'été (1), a=b ${x}.yaml"
-    path.write_text(FLAT.replace("name: flat", "name: été"), encoding=encoding, newline=newline)
+    path.write_text(VELOCITY.replace("name: velocity", "name: été"), encoding=encoding, newline=newline)
     task = compose([f"task={path}"]).task
     assert task.name == "été"
     assert vars(task) | {"name": "flat"} == vars(compose().task)
@@ -40,9 +40,9 @@ def test_a_saved_config_loads_as_it_was(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (FLAT.replace("episode_length", "episode_lenght"), "Did you mean 'task.episode_length'"),
-        (FLAT.replace("control_dt: 0.02\n", ""), "task.control_dt is missing"),
-        (FLAT + "name: again\n", "'name' is given twice"),
+        (VELOCITY.replace("episode_length", "episode_lenght"), "Did you mean 'task.episode_length'"),
+        (VELOCITY.replace("control_dt: 0.02\n", ""), "task.control_dt is missing"),
+        (VELOCITY + "name: again\n", "'name' is given twice"),
         ("name: flat\n\trewards: 1\n", "line 2"),
         ("extends: rouhg", "Did you mean 'rough'"),
         ("extends: flat\nrecipe: {cpuu: {}}", "Did you mean 'cpu'"),

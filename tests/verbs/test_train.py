@@ -19,7 +19,7 @@ def test_metrics_and_tensorboard(trained_run):
     rows = rows_of(trained_run)
     assert [(row["iteration"], row["steps"]) for row in rows] == [(1, 64), (2, 128), (3, 192), (4, 256)]
     shares = [sum(value for name, value in row.items() if name.startswith("reward/")) for row in rows]
-    assert shares[0] == pytest.approx(rows[0]["reward"], abs=1e-4)  # no robot has had time to reach the floor at 0
+    assert shares[0] == pytest.approx(rows[0]["reward"], abs=1e-4)  # no robot has had time to reach the floor
     assert all(1 < total < row["reward"] + 1e-4 for total, row in zip(shares, rows, strict=True))  # which can only add
     events = EventAccumulator(str(trained_run)).Reload().Scalars("reward")
     assert [event.value for event in events] == pytest.approx([row["reward"] for row in rows])
