@@ -16,7 +16,7 @@ def test_any_encoding_line_ending_and_path(tmp_path, encoding, newline):
     path.write_text(VELOCITY.replace("name: velocity", "name: été"), encoding=encoding, newline=newline)
     task = compose([f"task={path}"]).task
     assert task.name == "été"
-    assert vars(task) | {"name": "flat"} == vars(compose().task)
+    assert vars(task) | {"name": "velocity"} == vars(compose(["task=velocity"]).task)
 
 
 def test_a_task_extends_another_and_the_command_line_overrides_its_recipe(tmp_path):
