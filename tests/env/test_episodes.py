@@ -78,14 +78,12 @@ def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean(engi
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_e1_an_absurd_action_stays_bounded(engine):
-    driver = Driver(
-        f"sim={engine}",
-    )
+    driver = Driver(f"sim={engine}", "task=velocity")
     for sign in (1, -1) * 10:
         driver.step(sign * 1e6)
     assert driver.rollout["observation"].abs().max() < 20
     assert driver.rollout["reward_terms"].abs().max() < 100
-    assert ((driver.rollout["reward"] >= -20) & (driver.rollout["reward"] < 12)).all()
+    assert ((driver.rollout["reward"] >= 0) & (driver.rollout["reward"] < 10)).all()
     control = driver.env.task.control
     close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
     close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)
