@@ -38,14 +38,14 @@ def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, f
     bare, steps = BareBatch(), config.num_envs * config.algo.rollout_steps
     contenders: dict[str, tuple[Callable[[], object], int]] = {
         "bare": (bare, bare.steps),
-        "training": (_learner(config).iterate, steps),
-        "training_rough": (_learner(rough).iterate, rough.num_envs * rough.algo.rollout_steps),
+        "training": (seeded_learner(config).iterate, steps),
+        "training_rough": (seeded_learner(rough).iterate, rough.num_envs * rough.algo.rollout_steps),
     }
     if has_rsl_rl():
         from legged_rl.bench.rsl_rl import Recipe, RslLearner
 
         plain = replace(config, algo=replace(config.algo, symmetry=False))
-        contenders["training_without_symmetry"] = (_learner(plain).iterate, steps)
+        contenders["training_without_symmetry"] = (seeded_learner(plain).iterate, steps)
         contenders["rsl_rl"] = (RslLearner(config, Recipe.like(config)), steps)
     return steps_per_second(contenders, seconds)
 
@@ -65,7 +65,7 @@ def _heat(config: Config) -> dict[str, dict[str, Any]]:
     """How long each trainer trains until the suite's nominal errors meet `GOAL`. Both have the same networks."""
     from legged_rl.bench.rsl_rl import Recipe, RslLearner
 
-    learner = _learner(config)
+    learner = seeded_learner(config)
 
     def our_actor() -> nn.Module:
         return load_controller(config, learner.state_dict()).actor
@@ -79,7 +79,7 @@ def _heat(config: Config) -> dict[str, dict[str, Any]]:
     }
 
 
-def _learner(config: Config) -> Learner:
+def seeded_learner(config: Config) -> Learner:
     torch.manual_seed(config.seed)
     return Learner(make_env(config), config.model, config.algo, config.iterations)
 

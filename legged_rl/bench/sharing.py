@@ -6,8 +6,8 @@ import time
 
 import torch
 
+from legged_rl.bench.references import seeded_learner
 from legged_rl.config import Config
-from legged_rl.env import make_env
 from legged_rl.learn import Learner
 
 TURNS = 2
@@ -42,7 +42,7 @@ def compare_sharing(config: Config, seconds: float) -> dict[str, float]:
 
 def _learner(config: Config) -> Learner:
     """Once it has recorded its iteration."""
-    learner = Learner(make_env(config), config.model, config.algo, config.iterations)
+    learner = seeded_learner(config)
     for _ in range(2):
         learner.iterate()
     return learner

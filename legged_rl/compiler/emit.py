@@ -71,10 +71,7 @@ class Emitter:
         return self._constants[value]
 
     def _number(self, constant: Value) -> str:
-        if constant.kind != FLOAT:
-            return str(constant.detail)
-        with np.errstate(over="ignore"):  # LLVM writes a float as the bits of the double that equals it
-            return f"0x{struct.pack('>d', np.float32(constant.detail)).hex()}"
+        return float_text(constant.detail) if constant.kind == FLOAT else str(constant.detail)
 
     def _typed(self, value: Value) -> str:
         return f"{self._vector(value.kind)} {self._operand(value)}"
@@ -306,6 +303,12 @@ class Emitter:
         vector = self._vector(scalar)
         first = self._emit(f"insertelement {vector} poison, {scalar} {number}, i32 0")
         return f"shufflevector {vector} {first}, {vector} poison, {self._vector(INT)} zeroinitializer"
+
+
+def float_text(number: float) -> str:
+    """LLVM writes a float as the bits of the double that equals it."""
+    with np.errstate(over="ignore"):
+        return f"0x{struct.pack('>d', np.float32(number)).hex()}"
 
 
 def _comparison(relation: str, kind: str) -> str:

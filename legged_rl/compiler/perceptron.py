@@ -5,7 +5,6 @@ memory three times, which for small layers takes longer than the arithmetic.
 """
 
 import math
-import struct
 import threading
 from collections.abc import Sequence
 from functools import cache, partial
@@ -16,6 +15,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler.cpu import host
+from legged_rl.compiler.emit import float_text
 from legged_rl.compiler.launcher import HEADER, Launcher, load_words
 from legged_rl.compiler.matrices import Cell, Matrix, Writer
 
@@ -80,8 +80,7 @@ def _compiled(kind: Any, sizes: tuple[int, ...], option: bool, cpu: Any) -> "_Pa
 
 
 def _splat(number: float) -> str:
-    (rounded,) = struct.unpack("f", struct.pack("f", number))
-    return f"splat (float 0x{struct.pack('>d', rounded).hex()})"
+    return f"splat (float {float_text(number)})"
 
 
 class _Pass:

@@ -153,11 +153,11 @@ class Rig:
         sim.push(pad(push, (0, 1)))
         self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
         received = partial(self._delay.received, self._sent, trials["latency"])
-        targets = received(torch.arange(len(steps), device=sim.device)[:, None, None]).split(1)
+        targets = [None] if brief else received(torch.arange(len(steps), device=sim.device)[:, None, None]).split(1)
         looks = []
-        for sent in targets[:1] if brief else targets:
+        for sent in targets:
             bounds = self._motors.bounds(self.physics.joint_vel)
-            diverged = self._motors.drive(sim, received, steps).diverged if brief else sim.step(sent, *bounds)
+            diverged = self._motors.drive(sim, received, steps).diverged if sent is None else sim.step(sent, *bounds)
             if diverged.any():
                 sim.reset(diverged, *self._start)
             self.physics = sim.read()

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from legged_rl.compiler import map_tensors
 from legged_rl.config import AlgoConfig
 from legged_rl.learn.muon import Muon
 from legged_rl.replay import side_by_side
@@ -72,17 +73,10 @@ class Optimiser:
         torch._foreach_add_(list(self._rest.values()), list(_in_pieces(step, self._rest).values()))
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            key: {name: value.clone() for name, value in own.items()} if isinstance(own, dict) else own.clone()
-            for key, own in self._state().items()
-        }
+        return map_tensors(Tensor.clone, self._state())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for key, own in self._state().items():
-            for name, value in own.items() if isinstance(own, dict) else ():
-                value.copy_(state[key][name].view_as(value))
-            if isinstance(own, Tensor):
-                own.copy_(state[key])
+        map_tensors(lambda own, saved: own.copy_(saved.view_as(own)), self._state(), state)
 
     def _state(self) -> dict[str, Any]:
         """As views."""
