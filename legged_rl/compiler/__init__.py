@@ -6,6 +6,7 @@ them as LLVM IR, and `cpu` or `cuda` runs them. A `Program` does all of this on 
 
 from legged_rl.compiler.control import inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.fusion import ConstantMatrix, fused
+from legged_rl.compiler.newton_schulz import newton_schulz
 from legged_rl.compiler.perceptron import perceptron
 from legged_rl.compiler.program import Program, target_for
 from legged_rl.compiler.table import Table
@@ -22,6 +23,7 @@ __all__ = [
     "map_tensors",
     "mark",
     "named_tensors",
+    "newton_schulz",
     "perceptron",
     "repeat",
     "target_for",

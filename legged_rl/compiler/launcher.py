@@ -4,8 +4,10 @@ It is machine code itself, so a replay calls it without Python.
 """
 
 import ctypes
+import threading
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import llvmlite.binding as llvm
 from torch import Tensor
@@ -28,6 +30,7 @@ CALLED = {
 }
 TABLE = "kernel", "tensors", *CALLED  # the words that describe a kernel to the operation
 OWN_SHARE = 0  # in place of a number of threads: each thread of the caller's team launches it, and steps its own share
+_REGISTERING = threading.Lock()
 
 
 def load_words(base: str, names: Sequence[str], kind: str, first: int = 0) -> str:
@@ -138,9 +141,11 @@ class Launcher:
         self._code, self._threaded = Code(machine, source), threaded and cores.HAS_OPENMP
         called = map(cores.address_of, CALLED.values())
         self._table = (ctypes.c_int64 * len(TABLE))(self._code.address, tensors, *called)
+        with _REGISTERING:
+            _, self._launch = _operation()
 
     def __call__(self, count: int, tensors: Sequence[Tensor]) -> None:
-        launch = partial(LAUNCH, ctypes.addressof(self._table), count)
+        launch = partial(self._launch, ctypes.addressof(self._table), count)
         if not self._threaded or count <= CHUNK:
             launch(1, tensors)
         elif tape := taping():
@@ -149,7 +154,9 @@ class Launcher:
             launch(cores.available(), tensors)
 
 
-_CODE = Code(Machine(llvm.get_process_triple(), ""), SOURCE)
-LAUNCH = cores.native_operation(
-    "launch", "(int table, int count, int threads, Tensor(a!)[] tensors) -> ()", _CODE.address
-)
+@cache
+def _operation() -> tuple[Code, Any]:
+    """Its code, which must be kept, and the operation."""
+    code = Code(Machine(llvm.get_process_triple(), ""), SOURCE)
+    schema = "(int table, int count, int threads, Tensor(a!)[] tensors) -> ()"
+    return code, cores.native_operation("launch", schema, code.address)

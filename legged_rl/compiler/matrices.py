@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from legged_rl.compiler.emit import float_text
+
 Number = int | str  # a constant, or a register
 
 
@@ -21,6 +23,10 @@ class Matrix:
 
 
 Cell = Callable[[Matrix], str]  # gives the address, in any matrix, of the vector of columns that is at hand
+
+
+def splat(number: float) -> str:
+    return f"splat (float {float_text(number)})"
 
 
 class Writer:
@@ -52,6 +58,10 @@ class Writer:
 
     def store(self, value: str, address: str) -> None:
         self.lines.append(f"store {self.vector} {value}, ptr {address}, align 4")
+
+    def keep(self, target: Matrix, total: str, cell: Cell) -> None:
+        """For the `finish` of a product."""
+        self.store(total, cell(target))
 
     def fma(self, *operands: str) -> str:
         arguments = ", ".join(f"{self.vector} {operand}" for operand in operands)

@@ -5,22 +5,18 @@ memory three times, which for small layers takes longer than the arithmetic.
 """
 
 import math
-import threading
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from legged_rl.compiler.cpu import host
-from legged_rl.compiler.emit import float_text
-from legged_rl.compiler.launcher import HEADER, Launcher, load_words
-from legged_rl.compiler.matrices import Cell, Matrix, Writer
+from legged_rl.compiler.matrices import Cell, Matrix, splat
+from legged_rl.compiler.routine import Routine
 
 TILE = 64  # rows
-_COMPILING = threading.Lock()
 
 
 def perceptron(values: Tensor, parameters: Sequence[Tensor]) -> Tensor:
@@ -33,7 +29,7 @@ def perceptron(values: Tensor, parameters: Sequence[Tensor]) -> Tensor:
 def _forward(values: Tensor, parameters: Sequence[Tensor], remember: bool) -> list[Tensor]:
     """The outputs and, to `remember`, the hidden layers' sums."""
     sizes = _sizes(values, parameters)
-    kernel = _kernel(_Forward, sizes, remember)
+    kernel = _Forward.of(sizes, remember)
     rows = math.ceil(len(values) / TILE) * TILE
     results = [values.new_empty(len(values), sizes[-1]), values.new_empty(rows * remember, kernel.hidden)]
     kernel(len(values), [values, *results, *parameters])
@@ -53,7 +49,7 @@ class _Differentiable(torch.autograd.Function):
         (values, sums, *parameters), to_inputs = context.saved_tensors, context.needs_input_grad[0]
         of_values = values.new_empty(len(values) * to_inputs, values.shape[1])
         gradients = [torch.empty_like(parameter) for parameter in parameters]
-        kernel = _kernel(_Backward, _sizes(values, parameters), to_inputs)
+        kernel = _Backward.of(_sizes(values, parameters), to_inputs)
         kernel(len(values), [values, of_outputs, sums, *parameters, of_values, *gradients])
         return of_values if to_inputs else None, *gradients
 
@@ -69,60 +65,17 @@ def _sizes(values: Tensor, parameters: Sequence[Tensor]) -> tuple[int, ...]:
     return sizes
 
 
-def _kernel(kind: Any, sizes: tuple[int, ...], option: bool) -> "_Pass":
-    with _COMPILING:  # a tape holds a kernel's address, so none may be replaced
-        return _compiled(kind, sizes, option, host())
+class _Pass(Routine):
+    """Its tensors are the inputs, the outputs or their gradient, the sums, and the parameters."""
 
-
-@cache
-def _compiled(kind: Any, sizes: tuple[int, ...], option: bool, cpu: Any) -> "_Pass":
-    return kind(sizes, option, cpu)
-
-
-def _splat(number: float) -> str:
-    return f"splat (float {float_text(number)})"
-
-
-class _Pass:
-    """Its tensors are working memory, the inputs, the outputs or their gradient, the sums, and the parameters."""
-
-    def __init__(self, sizes: tuple[int, ...], option: bool, cpu: Any) -> None:
-        self._ir = ir = Writer(cpu.width)
-        self._sizes, self._wide, self._floats, self._tensors = sizes, [ir.padded(size) for size in sizes], 0, 1
+    def _begin(self, sizes: tuple[int, ...]) -> None:
+        self._sizes, self._wide = sizes, [self._ir.padded(size) for size in sizes]
         self.hidden = sum(self._wide[1:-1])
         self._inputs, self._outputs, self._sums = map(self._tensor, (sizes[0], sizes[-1], self.hidden))
         self._parameters = self._layers()
-        self._write(option)
-        tensors = load_words("words", [f"tensor{n}" for n in range(self._tensors)], "ptr", len(HEADER))
-        source = f"""declare {ir.vector} @llvm.fma.v{cpu.width}f32({", ".join([ir.vector] * 3)})
-define void @kernel(ptr %words) nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" {{
-{load_words("words", HEADER[:1], "i64")}
-{tensors}
-{chr(10).join(ir.lines)}
-ret void
-}}"""
-        self._launch = Launcher(cpu.machine, source, self._tensors, threaded=False)
-
-    def __call__(self, count: int, tensors: Sequence[Tensor]) -> None:
-        working = tensors[0].new_empty(self._floats)
-        self._launch(count, [working, *(tensor.detach().contiguous() for tensor in tensors)])
-
-    def _write(self, option: bool) -> None:
-        raise NotImplementedError
-
-    def _tensor(self, columns: int) -> Matrix:
-        self._tensors += 1
-        return Matrix(f"%tensor{self._tensors - 1}", columns)
 
     def _layers(self) -> list[tuple[Matrix, Matrix]]:
         return [(self._tensor(inputs), self._tensor(outputs)) for inputs, outputs in pairwise(self._sizes)]
-
-    def _working(self, rows: int, columns: int, zeros: bool = False) -> Matrix:
-        matrix = self._ir.at(Matrix("%tensor0", columns), 0, self._floats)
-        self._floats += rows * columns
-        if zeros:
-            self._ir.each(rows, columns, lambda cell: self._ir.store("zeroinitializer", cell(matrix)))
-        return matrix
 
     def _rows_from(self, first: str) -> str:
         """Of the tile that begins there."""
@@ -134,15 +87,16 @@ ret void
         return self._ir.at(self._sums, first, sum(self._wide[1:layer]))
 
     def _hardswish(self, sums: str) -> str:
-        ir, zero, one = self._ir, _splat(0), _splat(1)
-        gate = ir.fma(sums, _splat(1 / 6), _splat(0.5))
+        ir, zero, one = self._ir, splat(0), splat(1)
+        gate = ir.fma(sums, splat(1 / 6), splat(0.5))
         gate = ir.where("olt", gate, zero, zero, gate)
         return ir.emit(f"fmul {ir.vector} {sums}, {ir.where('ogt', gate, one, one, gate)}")
 
 
 class _Forward(_Pass):
-    def _write(self, remember: bool) -> None:
-        ir, sizes, wide, packed = self._ir, self._sizes, self._wide, []
+    def _write(self, sizes: tuple[int, ...], remember: bool) -> None:
+        self._begin(sizes)
+        ir, wide, packed = self._ir, self._wide, []
         for layer, (weight, bias) in enumerate(self._parameters):
             weights, biases = self._working(sizes[layer], wide[layer + 1]), self._working(1, wide[layer + 1])
             ir.copy(weights, weight.T, sizes[layer], sizes[layer + 1], padded=True)
@@ -170,8 +124,9 @@ class _Forward(_Pass):
 class _Backward(_Pass):
     """After the parameters come the gradients: of the inputs, and of each parameter."""
 
-    def _write(self, to_inputs: bool) -> None:
-        ir, sizes, wide, layers = self._ir, self._sizes, self._wide, range(len(self._parameters))
+    def _write(self, sizes: tuple[int, ...], to_inputs: bool) -> None:
+        self._begin(sizes)
+        ir, wide, layers = self._ir, self._wide, range(len(self._parameters))
         of_inputs, results = self._tensor(sizes[0]), self._layers()
         packed = {layer: self._working(sizes[layer + 1], wide[layer]) for layer in layers if layer or to_inputs}
         for layer, weights in packed.items():
@@ -180,19 +135,16 @@ class _Backward(_Pass):
         of_biases = [self._working(1, wide[layer + 1], zeros=True) for layer in layers]
         of_sums = [self._working(TILE, columns, zeros=layer == len(layers)) for layer, columns in enumerate(wide)]
         activations, ones = self._working(TILE, max(wide[1:])), self._working(1, ir.width)
-        ir.store(_splat(1), ones.base)
-
-        def keep(target: Matrix, total: str, cell: Cell) -> None:
-            ir.store(total, cell(target))
+        ir.store(splat(1), ones.base)
 
         def activate(sums: Matrix, cell: Cell) -> None:
             ir.store(self._hardswish(ir.load(cell(sums))), cell(activations))
 
         def through_hardswish(layer: int, sums: Matrix, total: str, cell: Cell) -> None:
             x = ir.load(cell(sums))
-            scaled = ir.emit(f"fmul {ir.vector} {total}, {ir.fma(x, _splat(1 / 3), _splat(0.5))}")
-            scaled = ir.where("olt", x, _splat(3), scaled, total)
-            ir.store(ir.where("ole", x, _splat(-3), _splat(0), scaled), cell(of_sums[layer]))
+            scaled = ir.emit(f"fmul {ir.vector} {total}, {ir.fma(x, splat(1 / 3), splat(0.5))}")
+            scaled = ir.where("olt", x, splat(3), scaled, total)
+            ir.store(ir.where("ole", x, splat(-3), splat(0), scaled), cell(of_sums[layer]))
 
         def tile(first: str) -> None:
             rows = self._rows_from(first)
@@ -206,9 +158,11 @@ class _Backward(_Pass):
                     (below.T, sizes[layer], of_weights),
                     (Matrix(ones.base, 0, 0), 1, of_biases),
                 ):
-                    ir.product(left, above, (count, rows, wide[layer + 1]), totals[layer], partial(keep, totals[layer]))
+                    ir.product(
+                        left, above, (count, rows, wide[layer + 1]), totals[layer], partial(ir.keep, totals[layer])
+                    )
                 if layer in packed:
-                    then = partial(through_hardswish, layer, sums) if layer else partial(keep, of_sums[0])
+                    then = partial(through_hardswish, layer, sums) if layer else partial(ir.keep, of_sums[0])
                     ir.product(above, packed[layer], (TILE, sizes[layer + 1], wide[layer]), None, then)
             if to_inputs:
                 ir.copy(ir.at(of_inputs, first), of_sums[0], rows, sizes[0])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.rollout import Rollout, masked_mean
+from legged_rl.rollout.reductions import sums_by_bin
 from legged_rl.task.observer import Observer
 
 
@@ -28,9 +29,7 @@ def error_metrics(rollout: Rollout, num_bins: int, estimated: Observer | None) -
 
 def _root_means(squares: dict[str, Tensor], counted: Tensor, bins: Tensor, num_bins: int) -> dict[str, Tensor]:
     """NaN where nothing is counted."""
-    places = bins.where(counted, num_bins).flatten()  # the others go to a spare bin
-    rows = torch.stack([counted.flatten().float(), *(square.flatten() for square in squares.values())])
-    sums = rows.new_zeros(len(rows), num_bins + 1).scatter_add_(1, places.expand_as(rows), rows)[:, :-1]
-    whole, each = ((part[1:] / part[0]).sqrt() for part in (sums.sum(1), sums))
+    sums, counts = sums_by_bin(torch.stack([square.flatten() for square in squares.values()]), counted, bins, num_bins)
+    whole, each = (sums.sum(1) / counts.sum()).sqrt(), (sums / counts).sqrt()
     pairs = (((name, whole[n]), (f"bins/{name}", each[n])) for n, name in enumerate(squares))
     return dict(entry for pair in pairs for entry in pair)

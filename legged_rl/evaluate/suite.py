@@ -71,6 +71,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
             name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
             for name, keys in (("tracking", CHANGES), ("pushes", PUSH_SPEEDS), ("speed_attempts", attempts))
         },
+        "push_trips": {str(speed): scores.cut_off([flat[speed]], robot.power_limit)["trips"] for speed in PUSH_SPEEDS},
         **speed_results(robot, flat),
         **gait_results(policy, robot, flat),
     }

@@ -11,6 +11,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from legged_rl.compiler import newton_schulz
+
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's quintic, which takes singular values near 1 in five rounds
 ROUNDS = 5
@@ -23,8 +25,9 @@ class Muon:
         self._matrices, self._precision = matrices, precision
         shapes: dict[tuple[int, ...], list[str]] = {}
         for name, matrix in matrices.items():
-            shapes.setdefault(tuple(math.ceil(size / BLOCK) * BLOCK for size in sorted(matrix.shape)), []).append(name)
-        largest_first = sorted(shapes.items(), key=lambda item: -len(item[1]) * item[0][0] * math.prod(item[0]))
+            tall = sorted(matrix.shape, reverse=True)
+            shapes.setdefault(tuple(math.ceil(size / BLOCK) * BLOCK for size in tall), []).append(name)
+        largest_first = sorted(shapes.items(), key=lambda item: -len(item[1]) * item[0][1] * math.prod(item[0]))
         self._batches = [(names, matrices[names[0]].new_zeros(len(names), *shape)) for shape, names in largest_first]
         self.momenta = {
             name: _corner(padded, matrices[name])
@@ -57,15 +60,11 @@ class Muon:
 
 def orthogonalise(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """[batch, rows, columns] with the same singular vectors, and singular values near 1. Zeros stay zeros."""
-    a, b, c = NEWTON_SCHULZ
-    result = (matrices * (matrices.square().sum((1, 2), keepdim=True) + 1e-24).rsqrt()).to(precision)
-    for _ in range(ROUNDS):
-        gram = result.bmm(result.mT)
-        result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)
-    return result.float()
+    scaled = matrices * (matrices.square().sum((1, 2), keepdim=True) + 1e-24).rsqrt()
+    return newton_schulz(scaled.to(precision), [NEWTON_SCHULZ] * ROUNDS).float()
 
 
 def _corner(padded: Tensor, matrix: Tensor) -> Tensor:
-    """The part of `padded`, which is never taller than wide, that stands for `matrix`."""
+    """The part of `padded`, which is never wider than tall, that stands for `matrix`."""
     rows, columns = matrix.shape
-    return padded[:rows, :columns] if rows <= columns else padded[:columns, :rows].T
+    return padded[:rows, :columns] if rows >= columns else padded[:columns, :rows].T

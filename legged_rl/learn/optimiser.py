@@ -1,6 +1,5 @@
 """Gradient steps whose rate adapts, and of which bad ones are skipped, without waiting for the device."""
 
-import math
 from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from legged_rl.compiler import map_tensors
+from legged_rl.compiler import fused, map_tensors
 from legged_rl.config import AlgoConfig
 from legged_rl.learn.muon import Muon
 from legged_rl.replay import side_by_side
@@ -40,20 +39,23 @@ class Optimiser:
         like = self._values[names[0]]
         self.rate, self._steps = like.new_tensor(config.learning_rate), like.new_zeros(())
         self._moments = like.new_zeros(2, self._adams.stop - first)
+        # These keep their addresses, so a replay need not cut them into pieces again.
+        self._gradient, self._adam_step = like.new_zeros(sum(self._group_sizes)), torch.zeros_like(self._moments[0])
+        self._pace = like.new_zeros(6)
 
     def step(self, gradient: Tensor, losses: Tensor, kl: Tensor, target_kl: Tensor, regression_rate: Tensor) -> Tensor:
         """Returns 1 if a loss or the gradient was not finite, in which case nothing has changed; else 0."""
         groups = gradient.split(self._group_sizes)
         norms = torch.stack([torch.linalg.vector_norm(group) for group in groups])
-        good = torch.cat([losses, norms]).isfinite().all()
-        shrinking = (self._config.max_grad_norm / (norms + 1e-6)).clamp(max=1)
-        gradient = torch.cat([group * own for group, own in zip(groups, shrinking, strict=True)]).nan_to_num_(0, 0, 0)
-        # An update's first minibatch has no KL yet, which says nothing about the rate.
-        direction = ((kl < target_kl / KL_BAND) & (kl > 1e-6)).float() - (kl > target_kl * KL_BAND).float()
-        adapted = (self.rate * (direction * math.log(RATE_FACTOR)).exp()).clamp(*self._config.learning_rate_range)
-        self.rate.copy_(torch.where(good, adapted, self.rate))
-        taken = good.float()
-        of_policy, of_others = self.rate * taken, regression_rate * taken
+        given = losses, norms, kl, self.rate, target_kl, regression_rate
+        limits = self._config.max_grad_norm, *self._config.learning_rate_range
+        *shrinking, rate, taken, of_policy, of_others = self._pace.copy_(
+            _pace(*(own[None] for own in given), *limits)[0]
+        )
+        self.rate.copy_(rate)
+        for group, share, shrunk in zip(groups, shrinking, self._gradient.split(self._group_sizes), strict=True):
+            torch.mul(group, share, out=shrunk)
+        gradient = self._gradient.nan_to_num_(0, 0, 0)
         rates = {name: of_policy if name in self._policy else of_others for name in self.weights}
         jobs = self._muon.jobs(_in_pieces(gradient, self._values), rates, taken)
         jobs.append(partial(self._adam, gradient[self._adams], of_policy, of_others, taken))
@@ -66,7 +68,8 @@ class Optimiser:
         steps = self._steps.add_(taken).clamp(min=1)
         mean.lerp_(gradient, (1 - first) * taken)
         square.lerp_(gradient.square(), (1 - second) * taken)
-        step = mean / (first**steps - 1) / (square / (1 - second**steps)).sqrt().add_(ADAM_FLOOR)
+        spread = (square / (1 - second**steps)).sqrt_().add_(ADAM_FLOOR)
+        step = torch.div(mean / (first**steps - 1), spread, out=self._adam_step)
         split = self._group_sizes[0] - self._adams.start
         step[:split] *= of_policy
         step[split:] *= of_others
@@ -88,6 +91,30 @@ class Optimiser:
             "squares": squares,
             "momenta": self._muon.momenta,
         }
+
+
+@fused
+def _pace(
+    losses: Tensor,
+    norms: Tensor,
+    kl: Tensor,
+    rate: Tensor,
+    target_kl: Tensor,
+    regression_rate: Tensor,
+    max_norm: float,
+    lowest: float,
+    highest: float,
+) -> Tensor:
+    """The share of each group's gradient that clipping leaves, the policy's next rate, whether the step is taken, and
+    each group's rate for it.
+    """
+    good = torch.cat([losses, norms], 1).isfinite().all(1)
+    shrinking = (max_norm / (norms + 1e-6)).clamp(max=1)
+    # An update's first minibatch has no KL yet, which says nothing about the rate.
+    factor = torch.where((kl < target_kl / KL_BAND) & (kl > 1e-6), RATE_FACTOR, 1.0)
+    factor = factor.masked_fill(kl > target_kl * KL_BAND, 1 / RATE_FACTOR)
+    rate, taken = torch.where(good, (rate * factor).clamp(lowest, highest), rate), good.float()
+    return torch.stack([*shrinking.unbind(1), rate, taken, rate * taken, regression_rate * taken], 1)
 
 
 def _in_pieces(vector: Tensor, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -19,6 +19,7 @@ from legged_rl.replay import Replay, parts, side_by_side
 from legged_rl.rollout import Batch, Rollout, gae, masked_mean, normalise
 from legged_rl.rollout.batches import Samples, Sequences
 
+NEIGHBOURS = 32  # envs whose samples are shuffled as one. Envs are independent, and memory is quicker read in order
 SCHEDULED = ("target_kl", "calm_emphasis", "regression_rate", "curiosity", "adapting")
 POLICY = ("actor.policy.", "actor.trunk.", "actor.log_std", "encoder.")  # how the names of its weights begin
 
@@ -60,7 +61,7 @@ class PPO:
         self._settings = torch.zeros(len(SCHEDULED) + len(self.losses.names), device=device)
         self._scheduled = dict(zip(SCHEDULED, self._settings, strict=False))
         self._totals = torch.zeros(len(self.losses.names) + 1, device=device)  # of the losses, and of skipped steps
-        self._chosen: dict[int, Tensor] = {}  # the numbers of a minibatch's pieces, for each size
+        self._chosen = torch.empty(rollout.steps * rollout.num_envs, dtype=torch.long, device=device)  # a minibatch
         self._begin, self._end = Replay(self._targets, device), Replay(self._conclude, device)
         self._step = Replay(self._descend, device, eager=self._batching == "trajectories")  # their number varies
         self.schedule(0.0)
@@ -83,12 +84,8 @@ class PPO:
         phase = self._rollout.phase
         pieces = self.pieces(self._begin(phase))
         for _ in range(self.config.epochs):
-            for chosen in pieces.shuffled(self.config.minibatches):
-                if self._batching == "trajectories":
-                    self._chosen.clear()
-                if len(chosen) not in self._chosen:
-                    self._chosen[len(chosen)] = torch.empty_like(chosen)
-                self._minibatch = self._chosen[len(chosen)].copy_(chosen)
+            for chosen in pieces.shuffled(self.config.minibatches, NEIGHBOURS):
+                self._minibatch = self._chosen[: len(chosen)].copy_(chosen)
                 self._step((phase, len(chosen)))
         return self._end(phase)
 
@@ -137,7 +134,8 @@ class PPO:
 
     def _descend(self) -> None:
         """One step. Each job takes a part of the minibatch, as each rank does."""
-        pieces, chosen, now = self.pieces(self._begin.results), self._minibatch, self._scheduled
+        pieces = self.pieces(self._begin.results)  # again, since the tensors that `update` made for them do not last
+        chosen, now = self._minibatch, self._scheduled
         shares = parts(len(chosen), chosen.device, pieces.width)
         total, *others = side_by_side([partial(self._gradient, pieces, chosen[share]) for share in shares])
         for other in others:

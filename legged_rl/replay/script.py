@@ -13,11 +13,21 @@ MEMORY_FORMATS = {torch.contiguous_format: 0, torch.preserve_format: 1, torch.ch
 
 
 @dataclass(eq=False)
+class Block:
+    """The memory of a tensor that an operation makes, and of its views."""
+
+    size: int  # bytes
+    fixed: bool  # whether it can have one address in every replay
+
+
+@dataclass(eq=False)
 class Made:
     """Stands for a tensor that an operation makes."""
 
     maker: object  # the job or the stretch of the recording that makes it
     dtype: torch.dtype
+    block: Block
+    layout: tuple[Any, ...]  # its offset in the block, its shape and its strides
     box: int | None = None  # its place in the mail, if another one uses it
 
 

@@ -9,12 +9,13 @@ from torch import Tensor, UntypedStorage
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.weak import WeakIdKeyDictionary
 
-from legged_rl.replay.script import Made, Operation
+from legged_rl.replay.script import Block, Made, Operation
 from legged_rl.replay.team import Stage, Team
 
 Result = TypeVar("Result")
 aten = torch.ops.aten
 SIZED_BY_VALUES = (aten.nonzero, aten.masked_select)
+ALLOCATIONS = (aten.empty, aten.empty_like, aten.new_empty)
 
 
 class Tape(TorchDispatchMode):
@@ -27,7 +28,7 @@ class Tape(TorchDispatchMode):
         self._steps: list[Callable[[Any], object]] = []  # each takes the mail
         self._stages: list[Stage] = []
         self._made = WeakIdKeyDictionary()  # weakly, so that recording takes no more memory than running
-        self._storages: weakref.WeakSet[UntypedStorage] = weakref.WeakSet()
+        self._blocks: weakref.WeakKeyDictionary[UntypedStorage, Block] = weakref.WeakKeyDictionary()
         self._boxes, self._in_job = 0, False
         self._begin()
 
@@ -96,7 +97,12 @@ class Tape(TorchDispatchMode):
         result = func(*args, **kwargs)
         returned = result if len(schema.returns) > 1 else [result][: len(schema.returns)]
         written = [own.alias_info is not None and own.alias_info.is_write for own in schema.returns]
-        results = [None if operand else self._note(value) for value, operand in zip(returned, written, strict=True)]
+        fixed = func.overloadpacket in ALLOCATIONS
+        results = [None if own else self._note(value, fixed) for value, own in zip(returned, written, strict=True)]
+        if torch.Tag.inplace_view in func.tags or any(argument.is_out for argument in schema.arguments):
+            for operand in operands:  # whose layout may have changed
+                if isinstance(operand, Made):
+                    operand.block.fixed = False
         self._job.append(Operation(schema, operands, results))
         return result
 
@@ -112,16 +118,17 @@ class Tape(TorchDispatchMode):
             return value
         if made := self._made.get(value):
             if made.maker is not self._job and made.box is None:
-                made.box, self._boxes = self._boxes, self._boxes + 1
+                made.box, made.block.fixed, self._boxes = self._boxes, False, self._boxes + 1
             return made
-        assert value.untyped_storage() not in self._storages, "a tensor was made behind the tape's back"
+        assert value.untyped_storage() not in self._blocks, "a tensor was made behind the tape's back"
         return value.detach()
 
-    def _note(self, value: Any) -> Any:
+    def _note(self, value: Any, fixed: bool) -> Any:
         if isinstance(value, list | tuple):
-            return [self._note(item) for item in value]
+            return [self._note(item, fixed) for item in value]
         if value is None:
             return None
-        self._storages.add(value.untyped_storage())
-        self._made[value] = made = Made(self._job, value.dtype)
+        block = self._blocks.setdefault(storage := value.untyped_storage(), Block(storage.nbytes(), fixed))
+        layout = value.storage_offset(), value.shape, value.stride()
+        self._made[value] = made = Made(self._job, value.dtype, block, layout)
         return made

@@ -1,5 +1,6 @@
 """Stages of recorded jobs, dealt out to a team of threads. Each runs one script, and they meet between two stages."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.replay import cores
+from legged_rl.replay.scratch import Scratch
 from legged_rl.replay.script import Operation, Script
 
 MEET = cores.native_operation("meet", "() -> ()", cores.address_of("GOMP_barrier"))
@@ -25,6 +27,7 @@ class Team:
         self._stages = [stage for stage in stages if any(stage.jobs)]
         self._shared = any(stage.for_all or len(stage.jobs) > 1 for stage in self._stages)
         self._scripts: dict[tuple[int, int], Script] = {}
+        self._scratch: dict[int, Scratch] = defaultdict(Scratch)  # of each thread
         self._meetings: dict[int, Tensor] = {}  # that each thread has been to, in this call
 
     def __call__(self, mail: Any) -> None:
@@ -55,5 +58,5 @@ class Team:
                 yield Operation(torch.ops.aten.add_.Tensor._schema, [meetings, one, 1], [None])
             for number, job in enumerate(stage.jobs):
                 if stage.for_all or number % (2 * threads) in (thread, 2 * threads - 1 - thread):
-                    yield from job
+                    yield from self._scratch[thread].place(job)
         yield Operation(torch.ops.aten.zero_.default._schema, [meetings], [None])

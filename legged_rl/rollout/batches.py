@@ -4,6 +4,7 @@ A batch holds `fields` (all, by default), its share of `extras` [step, env, ...]
 rollout has it. Invalid samples stay in, since dropping them would wait for the device: weigh every loss by `valid`.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 import torch
@@ -36,12 +37,17 @@ def trajectory_batches(
 
     Further `epochs` give the same batches again, in a new order, so that they are padded once.
     """
-    pieces, kept = Sequences.trajectories(rollout, fields, extras), []
-    for batch in map(pieces.take, pieces.shuffled(count)):
+    pieces = Sequences.trajectories(rollout, fields, extras)
+    return _repeated(map(pieces.take, pieces.shuffled(count)), epochs)
+
+
+def _repeated(batches: Iterator[Batch], epochs: int) -> Iterator[Batch]:
+    kept = []
+    for batch in batches:
         kept += [batch] * (epochs > 1)
         yield dict(batch)
     for _ in range(epochs - 1):
-        yield from (dict(kept[number]) for number in torch.randperm(count).tolist())
+        yield from (dict(kept[number]) for number in torch.randperm(len(kept)).tolist())
 
 
 def sequence_batches(rollout: Rollout, count: int = 1, fields: Names = None, **extras: Tensor) -> Iterator[Batch]:
@@ -54,7 +60,7 @@ def chunk_batches(
 ) -> Iterator[Batch]:
     """[chunk, step, ...]: as `sequence_batches`, cut every `length` steps. A shorter last chunk is padded."""
     pieces = Sequences.chunks(rollout, fields, extras, length)
-    yield from map(pieces.take, pieces.shuffled(count))
+    return map(pieces.take, pieces.shuffled(count))
 
 
 class Samples:
@@ -73,11 +79,14 @@ class Samples:
         self._kind, self._total = "samples", rollout.cursor * rollout.num_envs
         self.width = 1  # samples in a piece
 
-    def shuffled(self, count: int) -> tuple[Tensor, ...]:
-        """The pieces' numbers, for `count` batches."""
+    def shuffled(self, count: int, run: int = 1) -> tuple[Tensor, ...]:
+        """The pieces' numbers, for `count` batches. In large ones, up to `run` neighbours stay together."""
         if not 1 <= count <= self._total:
             raise ValueError(f"{self._total} {self._kind} cannot make {count} batches")
-        return torch.randperm(self._total, device=self._rollout.device).tensor_split(count)
+        run = math.gcd(run, self._total) if self._total >= count * run * run else 1
+        device = self._rollout.device
+        firsts = run * torch.randperm(self._total // run, device=device)
+        return (firsts[:, None] + torch.arange(run, device=device)).flatten().tensor_split(count)
 
     def take(self, chosen: Tensor) -> Batch:
         shares = {name: extra.flatten(0, 1).index_select(0, chosen) for name, extra in self._extras.items()}

@@ -28,7 +28,7 @@ def test_e6_a_thousand_redraws_stay_in_range(robot):
 
 
 def test_every_quantity_spans_its_range_and_damping_is_0_4_to_1(robot):
-    config = compose().task.randomisation
+    config = compose(["task=velocity"]).task.randomisation
     drawn = Randomisation(config, robot).draw(random_numbers(4000))
     for name, (low, high) in vars(config).items():
         close(torch.stack(getattr(drawn, name).aminmax()), [low, high], 0.01 * (high - low))

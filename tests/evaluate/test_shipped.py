@@ -79,6 +79,9 @@ def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
     assert results["tracking"]["nominal"]["yaw_error"] <= 0.04
     assert results["pushes"]["2"] >= 0.9
     assert results["pushes"]["4"] >= 15 / 16
+    trips = results["push_trips"]
+    assert sum(trips.values()) == results["cut_off"]["pushes"]["trips"]
+    assert trips["1"] < trips["4"]
     assert results["gait"]["cost_of_transport"] <= 0.55
     assert results["gait"]["swing_height"] >= 0.04
     assert results["verdict"]["outcome"] == "walks"

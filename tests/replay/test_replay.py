@@ -138,3 +138,46 @@ def test_cuda_graphs_end_at_a_call_of_python_and_share_their_memory(monkeypatch)
     monkeypatch.setitem(replay.RECORDINGS, "cpu", Graphs)
     replayed(lambda: outside(lambda _: events.append("python"), torch.zeros(1)))()
     assert events == ["python", *["begin in pool", "end"] * 2, *["replay", "python", "replay"] * 2]
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30), st.booleans()), min_size=1, max_size=12))
+def test_tensors_that_share_a_threads_buffers_never_overwrite_one_that_is_still_needed(plan):
+    values = torch.zeros(4, 6)
+
+    def job(factor):
+        made = [values * factor]
+        for first, second, transposed in plan:
+            target = values.new_empty(6, 4).T if transposed else torch.empty(30)[3:27].view(4, 6)
+            made.append(target.copy_(made[first % len(made)]).add_(made[second % len(made)].flip(0)))
+        return made[-1]
+
+    def function():
+        return {"sum": torch.stack(side_by_side([partial(job, factor) for factor in (1, 2, 3)]))}
+
+    own = replayed(function)
+    for threads in (1, 2):
+        values.normal_()
+        with cores.taken_from_torch(threads):
+            assert torch.equal(own()["sum"], function()["sum"])
+
+
+def test_a_replay_neither_allocates_nor_views_a_tensor_that_stays_in_its_job():
+    values = torch.arange(6.0)
+    own = replayed(lambda: {"sum": torch.empty(2, 3).flatten().copy_(values)[1:].sum()})
+    own()
+    with torch.profiler.profile() as profile:
+        assert own()["sum"] == 15
+    assert not {"aten::view", "aten::slice"} & {event.name for event in profile.events()}
+
+
+def test_a_tensor_whose_shape_changes_in_place_is_made_anew():
+    values = torch.arange(3.0)
+
+    def function():
+        grown, wider = torch.empty(0), torch.empty(3).copy_(values).unsqueeze_(0)
+        return {"grown": torch.mul(values, 2, out=grown).clone(), "wider": torch.cat([wider, wider], 1)}
+
+    own = replayed(function)
+    for _ in range(2):
+        values.add_(1)
+        torch.testing.assert_close(own(), function())

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from legged_rl.bench.batches import random_rollout
 from legged_rl.rollout import Field, Rollout, chunk_batches, flat_batches, sequence_batches, trajectory_batches
+from legged_rl.rollout.batches import Samples
 from tests.rollout.fill import add
 
 DRAWS = {
@@ -163,3 +164,17 @@ def test_a_bad_request_is_refused(draw, error, message):
 def test_an_empty_rollout_makes_no_batch(kind):
     with pytest.raises(ValueError, match="cannot make 1"):
         next(DRAWS[kind](Rollout(SCHEMA, 2, 2)))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in DRAWS if kind != "flat"])
+def test_padded_batches_are_refused_when_they_are_asked_for(kind):
+    with pytest.raises(ValueError, match="has its own 'mask'"):
+        DRAWS[kind](numbered([[True, True]]), mask=torch.zeros(1, 2))
+
+
+@pytest.mark.parametrize(("envs", "together"), [(64, 4), (66, 2), (7, 1), (8, 1)])
+def test_neighbours_are_shuffled_as_one_only_where_a_batch_has_many_such_runs(envs, together):
+    order = torch.cat(Samples(numbered([[True] * envs] * 3), None, {}).shuffled(2, run=4))
+    assert sorted(order.tolist()) == list(range(3 * envs))
+    whole = [size for size in (1, 2, 4) if len(order) % size == 0 and (order.view(-1, size).diff() == 1).all()]
+    assert max(whole) == together
