@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Hashable, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from torch import Tensor
 
@@ -21,7 +21,7 @@ class Routine:
     def of(cls, *settings: Hashable) -> Self:
         """Compiled once for each set of the arguments of `_write`."""
         with _COMPILING:  # a tape holds a kernel's address, so none may be replaced
-            return _compiled(cls, host(), *settings)
+            return _compiled(cast(Hashable, cls), host(), *settings)
 
     def __init__(self, cpu: Any, *settings: Hashable) -> None:
         self._ir = ir = Writer(cpu.width)

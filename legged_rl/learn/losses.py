@@ -13,6 +13,7 @@ from legged_rl.rollout import Batch, masked_mean
 
 MIN_MISS = 0.005  # added to the critic's misses, so that no spread can learn to be 0
 SPREAD_WEIGHT = 0.01  # of its loss beside the value's, whose layers it shares
+ESTIMATOR_SHARE = 0.5  # of a rollout's samples, over all epochs. It learns no better from more
 ESTIMATOR_KNEE = 0.5  # a miss counts as its square below this, and in proportion above
 OVERSHOOT_FROM, OVERSHOOT_WEIGHT = 1.5, 0.1  # for the mean of an action that is clipped at 1
 PPO_FIELDS = ("action", "log_prob", "advantage", "value", "value_target", "weight", "valid")
@@ -49,8 +50,7 @@ class Losses:
             added += agent.curiosity.losses(batch).values()
         means = [own.sum(0) / valid.sum().clamp(min=1), *(masked_mean(loss, valid)[None] for loss in added)]
         if estimates is not None:
-            # Regression gains little from seeing a sample again, so the estimator takes one epoch's worth in all.
-            part = slice(math.ceil(len(valid) / self._config.epochs))
+            part = slice(math.ceil(len(valid) * ESTIMATOR_SHARE / self._config.epochs))
             truth = estimates[:, 0].detach() if agent.encoder else batch["estimator_target"]
             misses = _estimator_loss(agent.actor.estimate(batch["observation"][part]), truth[part])
             means.append(masked_mean(misses, valid[part])[None])

@@ -47,11 +47,9 @@ class Optimiser:
         """Returns 1 if a loss or the gradient was not finite, in which case nothing has changed; else 0."""
         groups = gradient.split(self._group_sizes)
         norms = torch.stack([torch.linalg.vector_norm(group) for group in groups])
-        given = losses, norms, kl, self.rate, target_kl, regression_rate
-        limits = self._config.max_grad_norm, *self._config.learning_rate_range
-        *shrinking, rate, taken, of_policy, of_others = self._pace.copy_(
-            _pace(*(own[None] for own in given), *limits)[0]
-        )
+        rows = [own[None] for own in (losses, norms, kl, self.rate, target_kl, regression_rate)]
+        pace = _pace(rows, self._config.max_grad_norm, *self._config.learning_rate_range)
+        *shrinking, rate, taken, of_policy, of_others = self._pace.copy_(pace[0])
         self.rate.copy_(rate)
         for group, share, shrunk in zip(groups, shrinking, self._gradient.split(self._group_sizes), strict=True):
             torch.mul(group, share, out=shrunk)
@@ -94,20 +92,11 @@ class Optimiser:
 
 
 @fused
-def _pace(
-    losses: Tensor,
-    norms: Tensor,
-    kl: Tensor,
-    rate: Tensor,
-    target_kl: Tensor,
-    regression_rate: Tensor,
-    max_norm: float,
-    lowest: float,
-    highest: float,
-) -> Tensor:
+def _pace(rows: list[Tensor], max_norm: float, lowest: float, highest: float) -> Tensor:
     """The share of each group's gradient that clipping leaves, the policy's next rate, whether the step is taken, and
     each group's rate for it.
     """
+    losses, norms, kl, rate, target_kl, regression_rate = rows
     good = torch.cat([losses, norms], 1).isfinite().all(1)
     shrinking = (max_norm / (norms + 1e-6)).clamp(max=1)
     # An update's first minibatch has no KL yet, which says nothing about the rate.
