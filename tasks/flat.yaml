@@ -5,26 +5,32 @@ name: flat
 
 recipe:
   all:
-    algo.lam: 0.85
+    algo.rollout_steps: 16
+    algo.gamma: 0.963 # higher, it falls less and tracks worse
+    algo.lam: 0.93
+    algo.normalise_values: true
     # It ends below 0, to shrink the noise. Noise slows a robot, so one that learnt with much walks too fast without it.
-    algo.entropy_weight: [0.007, 0.006, 0.002, -0.008, -0.025]
+    algo.entropy_weight: [0.01, 0.008, 0.002, -0.01, -0.03]
     algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+    algo.calm_emphasis: [0.0, 0.0, 0.4, 0.9]
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
     sim.dt: 0.005 # a policy that knows only 10 ms steps walks too fast in finer physics
   cpu:
-    iterations: 900
+    iterations: 750
     algo.epochs: 1
-    algo.minibatches: 12
+    algo.minibatches: 8
     model.actor: [64, 64]
-    model.critic: [64, 64]
-    model.estimator: [64, 32]
+    model.critic: [96, 64]
+    model.estimator: [32, 32]
+
+ramp: 0.5
 
 # A push takes the sum below 0 for a moment. Floored there, violent recoveries would cost nothing.
 reward_floor: -20.0
 rewards:
-  track_velocity_fine: {weight: 2.2}
-  velocity_error: {weight: -0.7}
+  track_velocity_fine: {weight: 2.8}
+  velocity_error: {weight: -0.5}
   foot_swing: {height: 0.075}
   foot_drag: {weight: -0.5}
   alive: {weight: 6.0} # so that a fall costs far more than any recovery
@@ -32,12 +38,12 @@ rewards:
   vertical_speed: {weight: -0.35}
   action_rate: {weight: -0.015}
   power: {weight: -0.0035}
-  power_surge: {weight: -2.0, share: 0.55, ramp_from: 0.15} # dearer, it trips the cut-off less and falls more
+  power_surge: {weight: -4.5, share: 0.45, ramp_from: 0.15}
 
 randomisation: # nearly centred on the nominal robot, since the policy walks at the asked speed on the average one
   friction: [0.25, 1.15]
   payload: [-2.5, 4.5]
-  damping: [0.55, 1.75]
-  joint_friction: [0.2, 1.5]
+  damping: [0.5, 1.6]
+  joint_friction: [0.0, 1.3]
 
-pushes: {interval: 5.0, speed: 4.4}
+pushes: {interval: 2.4, speed: 4.8} # rarer or gentler, it tracks better and falls more

@@ -2,7 +2,7 @@
 # A replayed graph's time goes mostly by its count of kernels. So there are many envs, few steps of the optimiser, and
 # hidden layers of one shape, which Muon takes in one batch.
 num_envs: 8192
-iterations: 450
+iterations: 380
 algo:
   epochs: 1
   minibatches: 8
