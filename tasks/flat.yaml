@@ -6,7 +6,7 @@ name: flat
 recipe:
   all:
     algo.rollout_steps: 16
-    algo.gamma: 0.963 # higher, it falls less and tracks worse
+    algo.gamma: 0.962 # higher, it falls less and tracks worse
     algo.lam: 0.93
     algo.normalise_values: true
     # It ends below 0, to shrink the noise. Noise slows a robot, so one that learnt with much walks too fast without it.
@@ -17,7 +17,7 @@ recipe:
     algo.regression_decay: [1.0, 0.7, 0.05]
     sim.dt: 0.005 # a policy that knows only 10 ms steps walks too fast in finer physics
   cpu:
-    iterations: 750
+    iterations: 700
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [64, 64]
@@ -46,4 +46,4 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
   damping: [0.5, 1.6]
   joint_friction: [0.0, 1.3]
 
-pushes: {interval: 2.4, speed: 4.8} # rarer or gentler, it tracks better and falls more
+pushes: {interval: 2.6, speed: 4.7} # rarer or gentler, it tracks better and falls more

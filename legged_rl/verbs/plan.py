@@ -93,11 +93,12 @@ def _to_resume(run: RunFolder, iterations: int) -> tuple[Checkpoint, list[str]]:
 
 
 def _same_model(run: RunFolder, settings: Settings) -> list[str]:
-    """Weights fit only the layers that they were trained in, whatever the new task's recipe says."""
-    model = asdict(run.config().model)
+    """Weights fit only the layers and the units that they were trained in, whatever the new task's recipe says."""
+    config = run.config()
+    model = asdict(config.model)
     if settings.peek("model"):
         del model["actor_memory"], model["critic_memory"]
-    return as_overrides({"model": model}, "model")
+    return [*as_overrides({"model": model}, "model"), f"algo.normalise_values={config.algo.normalise_values}"]
 
 
 def _teachers_run(path: Path) -> RunFolder:

@@ -29,7 +29,7 @@ def test_l5_on_a_task_with_more_terms_the_first_action_and_value_are_the_old_one
     for _ in range(2):
         old.iterate()
     old.agent.handover.fill_(0)  # as at the start of a run
-    new = make_learner(kind, *change)
+    new = make_learner(kind, *change, "algo.normalise_values=true")  # as the old one
     transfer(new.agent, new.env, old.state_dict())
     new.collect()
     batch = new.agent.latest(new.rollout)
