@@ -14,13 +14,12 @@ from torch import nn
 
 from legged_rl.bench.bare import BareBatch
 from legged_rl.bench.timing import now, steps_per_second
+from legged_rl.bench.training import seeded_learner, warmed_up
 from legged_rl.config import Config, EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_policy
 from legged_rl.deploy.robot_controller import RobotController
-from legged_rl.env import make_env
 from legged_rl.evaluate.suite import nominal_tracking
-from legged_rl.learn import Learner
 from legged_rl.task.description import Task
 
 GOAL = {"planar_error": 0.10, "yaw_error": 0.12}
@@ -38,14 +37,14 @@ def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, f
     bare, steps = BareBatch(), config.num_envs * config.algo.rollout_steps
     contenders: dict[str, tuple[Callable[[], object], int]] = {
         "bare": (bare, bare.steps),
-        "training": (seeded_learner(config).iterate, steps),
+        "training": (warmed_up(seeded_learner(config)).iterate, steps),
         "training_rough": (seeded_learner(rough).iterate, rough.num_envs * rough.algo.rollout_steps),
     }
     if has_rsl_rl():
         from legged_rl.bench.rsl_rl import Recipe, RslLearner
 
         plain = replace(config, algo=replace(config.algo, symmetry=False))
-        contenders["training_without_symmetry"] = (seeded_learner(plain).iterate, steps)
+        contenders["training_without_symmetry"] = (warmed_up(seeded_learner(plain)).iterate, steps)
         contenders["rsl_rl"] = (RslLearner(config, Recipe.like(config)), steps)
     return steps_per_second(contenders, seconds)
 
@@ -77,11 +76,6 @@ def _heat(config: Config) -> dict[str, dict[str, Any]]:
         "legged_rl": ours | {"seed": config.seed, "steps": learner.steps},
         "rsl_rl": theirs | {"seed": config.seed, "steps": theirs["iterations"] * rival.steps},
     }
-
-
-def seeded_learner(config: Config) -> Learner:
-    torch.manual_seed(config.seed)
-    return Learner(make_env(config), config.model, config.algo, config.iterations)
 
 
 def _train_to_goal(

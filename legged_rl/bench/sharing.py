@@ -6,11 +6,10 @@ import time
 
 import torch
 
-from legged_rl.bench.references import seeded_learner
+from legged_rl.bench.training import seeded_learner, warmed_up
 from legged_rl.config import Config
-from legged_rl.learn import Learner
 
-TURNS = 2
+TURNS = 4
 # It ends by itself if its parent does.
 SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum(range(100_000))"
 
@@ -18,11 +17,12 @@ SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent:\n    sum
 def compare_sharing(config: Config, seconds: float) -> dict[str, float]:
     """Steps a second, as means, so that the trials of other numbers of threads count. The cases take turns."""
     threads = torch.get_num_threads()
-    free = _learner(config)
+    free = warmed_up(seeded_learner(config))
     torch.set_num_threads(1)
-    alone = _learner(config)
+    alone = warmed_up(seeded_learner(config))
     torch.set_num_threads(threads)
     cases = {"every_core": (free, False), "one_thread": (alone, False), "one_core_busy": (free, True)}
+    cases["one_thread_and_one_core_busy"] = alone, True  # two cores may be two threads of one, and slow each other
     steps, taken = dict.fromkeys(cases, 0), dict.fromkeys(cases, 0.0)
     for _ in range(TURNS):
         for name, (learner, busy) in cases.items():
@@ -38,11 +38,3 @@ def compare_sharing(config: Config, seconds: float) -> dict[str, float]:
             steps[name] += learner.steps - before
             taken[name] += time.perf_counter() - started
     return {name: steps[name] / taken[name] for name in cases}
-
-
-def _learner(config: Config) -> Learner:
-    """Once it has recorded its iteration."""
-    learner = seeded_learner(config)
-    for _ in range(2):
-        learner.iterate()
-    return learner

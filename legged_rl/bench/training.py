@@ -12,17 +12,30 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from legged_rl.bench.timing import median_seconds, time_spent_in
 from legged_rl.config import Config
-from legged_rl.env import make_env
+from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.learn import Learner
 from legged_rl.replay import cores
+
+WARM_UP = 8  # iterations, in which a learner records its stages and first tries fewer threads
+
+
+def seeded_learner(config: Config) -> Learner:
+    torch.manual_seed(config.seed)
+    return Learner(make_env(config), config.model, config.algo, config.iterations)
+
+
+def warmed_up(learner: Learner) -> Learner:
+    """Beside the steps of an engine that is not replayed, recording takes no time worth leaving out."""
+    for _ in range(WARM_UP if learner.env.replayable else 0):
+        learner.iterate()
+    return learner
 
 
 def measure_training(config: Config, seconds: float, launched: float) -> dict[str, Any]:
     """`launched` is the `time.time()` at which this process was started."""
-    torch.manual_seed(config.seed)
-    env = make_env(config)
-    learner = Learner(env, config.model, config.algo, config.iterations)
-    start_up = time.time() - launched
+    learner = seeded_learner(config)
+    start_up, env = time.time() - launched, warmed_up(learner).env
+    assert isinstance(env, LocomotionEnv)
     of_envs: dict[str, tuple[object, str]] = {
         "physics": (env, "program") if env.program else (env.sim, "step"),  # a kernel holds the task too
         "env": (env, "step"),

@@ -167,5 +167,5 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
     assert [run["reached"] for run in results["race"].values()] == [False, False]
     assert [[run["seed"] for run in own["seeds"]] for own in results["race"].values()] == [[0, 1, 2]] * 2
-    assert list(results["sharing"]) == ["every_core", "one_thread", "one_core_busy"]
+    assert list(results["sharing"]) == ["every_core", "one_thread", "one_core_busy", "one_thread_and_one_core_busy"]
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out
