@@ -86,7 +86,12 @@ def test_s11_the_critic_learns_normalised_returns():
 
 
 def test_time_limits_as_terminations_bootstrap_nothing():
-    learner = make_learner("algo.time_limits=termination", "algo.reward_scale=1", "task.commands.duration=[9,9]")
+    learner = make_learner(
+        "algo.time_limits=termination",
+        "algo.reward_scale=1",
+        "algo.normalise_values=false",
+        "task.commands.duration=[9,9]",
+    )
     learner.collect()
     limits = learner.rollout["truncated"] & ~learner.rollout["disturbed"]
     assert limits.any()
@@ -98,7 +103,7 @@ def test_a_schedule_runs_through_evenly_spread_values():
     assert scheduled([3], 0.4) == 3
 
 
-def test_clipped_losses_against_values_worked_out_by_hand():
+def test_clipped_losses_against_values_worked_out_by_hand(monkeypatch):
     learner = make_learner("algo.clip=0.2", "algo.epochs=1")
     learner.collect()
     batch = {name: value[:4].clone() for name, value in whole_batch(learner).items()}
@@ -113,6 +118,8 @@ def test_clipped_losses_against_values_worked_out_by_hand():
         "estimator_target": batch["estimate"][:, 0] + torch.tensor([[0.05], [2.0], [2.0], [1e6]]),
         "weight": torch.tensor([2.0, 0.5, 0.5, 1e6]),
     }
+    close(losses(learner, batch)[1]["loss/estimator"], (0.05**2 + 2 - 0.5**2) / 2)  # of the first half
+    monkeypatch.setattr("legged_rl.learn.losses.ESTIMATOR_SHARE", 1)
     loss, parts = losses(learner, batch, entropy_weight=0.1)
     close(parts["loss/surrogate"], (-1.2 + 2 + 1.6) / 3)
     close(parts["loss/value"], (2 * 0.8**2 + 0.5 + 0.5 * 0.5**2) / 3)
@@ -123,7 +130,12 @@ def test_clipped_losses_against_values_worked_out_by_hand():
 
 
 def test_calm_emphasis_divides_each_advantage_by_a_power_of_its_spread():
-    learner = make_learner("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]", "task.pushes.speed=0")
+    learner = make_learner(
+        "task.episode_length=1e5",
+        "task.commands.duration=[1e5,1e5]",
+        "task.pushes.speed=0",
+        "algo.normalise_values=false",
+    )
     learner.collect()
     rollout = learner.rollout
     rollout["spread"].fill_(1)[:, 4:] = 16
@@ -201,6 +213,8 @@ def test_each_group_is_clipped_apart_and_then_moved_as_by_torchs_adam_at_its_own
 
 
 def test_a_minibatch_in_parts_has_the_gradient_of_the_whole(monkeypatch):
+    monkeypatch.setattr("legged_rl.learn.losses.ESTIMATOR_SHARE", 1)  # or each part would choose its own half
+
     def gradient(job_rows):
         monkeypatch.setattr("legged_rl.replay.replay.SMALLEST_SHARED", job_rows)
         monkeypatch.setattr("legged_rl.replay.replay.JOB_ROWS", job_rows)

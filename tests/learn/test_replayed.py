@@ -73,7 +73,12 @@ def test_no_tensor_of_the_hot_path_changes_its_address_and_a_loaded_state_is_rep
 
     def addresses():
         held = [learner.agent.state_dict(), ppo.optimiser._state(), learner.rollout._data, env.memory._data]
-        held += [vars(env.schedules), ppo._chosen, ppo._scheduled, *(own.results for own in replays(learner))]
+        held += [
+            vars(env.schedules),
+            {"chosen": ppo._chosen},
+            ppo._scheduled,
+            *(own.results for own in replays(learner)),
+        ]
         return [tensor.data_ptr() for part in held for _, tensor in named_tensors({"": dict(part)})]
 
     state["model"] = {name: weight.clone() for name, weight in state["model"].items()}

@@ -57,7 +57,7 @@ MISTAKES = {
     "train model=gru algo.batching=flat": "needs algo.batching=trajectories",
     "train algo.batching=padded": "unknown algo.batching 'padded'",
     "train model=gru num_envs=2": "must not exceed the 2 sequences",
-    "train model=gru algo.batching=chunks algo.chunk_length=13": "must not exceed algo.rollout_steps",
+    "train model=gru algo.batching=chunks algo.chunk_length=17": "must not exceed algo.rollout_steps",
     "train model=gru model.actor_memory.layers=[]": "needs at least one number",
     "train algo=rma ~task.observations.estimated +task.observations.estimated={}": "this task has none",
     "train teacher.imitation=0.5": "legged-rl distill",
