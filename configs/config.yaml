@@ -1,7 +1,6 @@
+# The task and the robot, flat and go1 by default, are read from their own files.
 defaults:
   - _self_
-  - task: chosen # the file that task= names: flat by default
-  - robot: chosen # likewise: go1 by default
   - terrain: flat
   - sim: native # unless the ground is not flat. The command line picks preset and device from the hardware
   - algo: ppo

@@ -1,6 +1,5 @@
 # What `distill` changes in the teacher's config.
 defaults:
-  - teacher_run@_global_: chosen
   - terrain: null
   - sim: null
   - model: mlp

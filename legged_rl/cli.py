@@ -1,12 +1,12 @@
 """The command line. It imports torch only once it knows what to do, so that help and slips are quick."""
 
 import argparse
-import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from legged_rl.errors import UserError, unknown
+from legged_rl.errors import known_cause, unknown
+from legged_rl.output import lasting_output
 from legged_rl.signals import Terminated
 from legged_rl.tuning import tune_process
 from legged_rl.usage import VERBS, epilog
@@ -14,17 +14,18 @@ from legged_rl.usage import VERBS, epilog
 
 def main(argv: Sequence[str] | None = None) -> int:
     tune_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not end a run
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
-    except (UserError, OSError) as error:
-        print(f"legged-rl: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except Terminated:
-        return 143
+    with lasting_output():
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        except KeyboardInterrupt:
+            return 130
+        except Terminated:
+            return 143
+        except Exception as error:
+            if not (cause := known_cause(error)):
+                raise
+            print(f"legged-rl: {cause}", file=sys.stderr)
+            return 2
 
 
 def _run(argv: list[str]) -> int:

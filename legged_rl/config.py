@@ -7,6 +7,7 @@ from typing import Any
 from legged_rl.engines import ENGINES, JUDGES, REFERENCE
 
 MAX_ENVS = 131_072
+CONTROL_DT = (0.001, 1)  # s
 Terms = dict[str, dict[str, Any]]  # term name -> its settings
 
 
@@ -183,13 +184,13 @@ class TaskConfig:
     randomisation: RandomisationConfig
     pushes: PushConfig
     spawn: SpawnConfig
-    control_dt: float = within(0.001, 1)
+    control_dt: float = within(*CONTROL_DT)
     episode_length: float = positive(1e6)
     action_limit: float = positive(100)
     sensor_noise: float = within(0, 100)
     ramp: float = within(0, 1)
     gait_frequency: float | None = positive(20, default=None)
-    reward_floor: float = within(-1e6, 0, default=0.0)
+    reward_floor: float | None = within(-1e6, 0, default=0.0)
     scale_to_robot: bool = True
     torque_speed_curve: bool = False
     camera: CameraConfig | None = None

@@ -27,6 +27,22 @@ def one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
+def exhausted_memory(error: Exception) -> "str | None":
+    """Whose memory ran out, if that is what the error says. torch and MuJoCo have no class for the host's."""
+    if type(error).__name__ == "OutOfMemoryError":
+        return "the GPU"
+    words = ("DefaultCPUAllocator", "bad_alloc", "ould not allocate memory")
+    return "the host" if isinstance(error, MemoryError) or any(word in str(error) for word in words) else None
+
+
+def known_cause(error: Exception) -> "str | None":
+    """What to tell the user, unless the error is a fault of ours, which deserves its traceback."""
+    if isinstance(error, (UserError, OSError)):
+        return str(error)
+    whose = exhausted_memory(error)
+    return whose and f"{whose} ran out of memory. Close other programs, or lower num_envs"
+
+
 def import_extra(name: str, user: str) -> Any:
     """The package of the extra that has its name. `user` is what needs it."""
     try:

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -113,6 +114,50 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def replacing_folder(folder: Path, outdated: Collection[str]) -> Iterator[Path]:
+    """Yields an empty folder that takes the place of `folder` only once it is whole, and on the disk.
+
+    Whatever else the old one held moves into the new one, unless it is `outdated`.
+    """
+    folder = folder.resolve()
+    partial, old = (folder.with_name(f".{folder.name}.{kind}") for kind in ("partial", "old"))
+    if old.exists() and not folder.exists():  # a kill came between the two renames
+        old.rename(folder)
+    _empty_into(old, folder, outdated)
+    # A folder that is empty stays where it is, since it may be a mount point or a shell's current folder.
+    in_place = folder.is_dir() and not any(folder.iterdir())
+    partial = folder / partial.name if in_place else partial
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        partial.mkdir(parents=True)
+        with named_errors(folder):
+            yield partial
+            for file in partial.iterdir():
+                _sync(file)
+        if in_place:
+            _empty_into(partial, folder, ())
+        else:
+            if folder.exists():
+                folder.rename(old)
+            partial.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(partial, ignore_errors=True)
+    with suppress(OSError):
+        _sync(folder.parent)
+    _empty_into(old, folder, outdated)
+
+
+def _empty_into(source: Path, target: Path, outdated: Collection[str]) -> None:
+    if source.exists():
+        for entry in source.iterdir():
+            if entry.name not in outdated:
+                entry.replace(target / entry.name)
+        shutil.rmtree(source)
+
+
+@contextmanager
 def named_errors(path: Path) -> Iterator[None]:
     """The error of a write that finds the disk full names no file by itself."""
     try:
@@ -123,7 +168,7 @@ def named_errors(path: Path) -> Iterator[None]:
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)  # Windows syncs only what it may write
     try:
         os.fsync(descriptor)
     finally:

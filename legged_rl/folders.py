@@ -1,5 +1,6 @@
 """Choosing where to write, so that nothing is overwritten."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -16,5 +17,9 @@ def refuse_if_taken(folder: Path, advice: str = "") -> None:
 def unused_path(name: str) -> Path:
     """`runs/NAME_TIME`, with a number if that is taken."""
     name = Path(f"{name}_{datetime.now():%Y%m%d_%H%M%S}").name
-    paths = (Path("runs") / (f"{name}_{number}" if number else name) for number in count())
-    return next(path for path in paths if not path.exists())
+    return next(path for path in numbered(Path("runs") / name) if not path.exists())
+
+
+def numbered(path: Path) -> "Iterator[Path]":
+    """The path itself, and then PATH_1, PATH_2 and so on."""
+    return (path.with_name(f"{path.name}_{number}") if number else path for number in count())

@@ -12,6 +12,7 @@ import torch
 
 from legged_rl.errors import UserError
 
+OLDER_CUDA = "pip install --force-reinstall torch==2.13.0 --index-url https://download.pytorch.org/whl/cu126"
 NVIDIA_DRIVER_GPUS = Path("/proc/driver/nvidia/gpus")
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 CGROUP_FILES = {"": ("memory.max", "anon "), "memory": ("memory.limit_in_bytes", "total_rss ")}  # versions 2 and 1
@@ -26,9 +27,8 @@ def choose_device(asked: str | None) -> str:
         return "cuda"
     if has_nvidia_gpu():
         raise UserError(
-            f"there is an NVIDIA GPU, but torch cannot use it: {problem}. Install a CUDA build of torch that suits the "
-            "driver that nvidia-smi reports (pytorch.org/get-started), or update the driver. To leave the GPU idle, "
-            "pass device=cpu."
+            f"there is an NVIDIA GPU, but torch cannot use it: {problem}. PyPI's torch needs a GPU from Turing on, and "
+            f"driver 580 or later. For older ones: {OLDER_CUDA}. To leave the GPU idle, pass device=cpu."
         )
     if asked:
         raise UserError(f"device=cuda is not available: no NVIDIA GPU is visible, and {problem}. Use device=cpu.")

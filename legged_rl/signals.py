@@ -1,6 +1,7 @@
-"""Putting off Ctrl-C and SIGTERM until work can be saved."""
+"""Putting off Ctrl-C, SIGTERM and a closed terminal's SIGHUP until work can be saved."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ def deferred_stop() -> Iterator[Stop]:
         yield stop
         return
     handlers = {signal.SIGINT: stop._interrupt, signal.SIGTERM: stop._terminate}
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # which nohup makes it
+        handlers[signal.SIGHUP] = stop._terminate
     previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield stop

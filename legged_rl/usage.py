@@ -80,7 +80,7 @@ VERBS = {
             f"sim={'|'.join(JUDGES)}": f"the engine, or both as {','.join(JUDGES)}",
             "device=cpu|cuda": "by default cpu",
             "seed=0": "moves the starting poses and the pushes",
-            **CHECKPOINT,
+            "checkpoint=latest|best|N": "one of the run's checkpoints, in place of its export",
             "out=DIR": "by default the policy's own folder, or one in runs/",
             **TRUST,
         },
@@ -114,8 +114,12 @@ VERBS = {
     "check": Verb(
         "check.check",
         "Examine a robot's file, stand it up, and write robot.yaml for train.",
-        ("FILE", "URDF or MJCF"),
-        {"feet=NAME,PATTERN": "the feet's links, in place of a guess", "out=DIR": "by default a new one in runs/"},
+        ("FILE", "URDF, xacro or MJCF; or a robot.yaml that you have edited"),
+        {
+            "feet=NAME,PATTERN": "the feet's links, in place of a guess",
+            "forward=+x|-x|+y|-y": "the base link's axis that points forward, likewise",
+            "out=DIR": "by default a new one in runs/",
+        },
         "check my_robot.urdf out=mine",
     ),
     "bench": Verb(

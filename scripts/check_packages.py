@@ -5,6 +5,7 @@ import shutil
 import sys
 
 PACKAGES = {"libGL.so.1": "libgl1", "libEGL.so.1": "libegl1", "libEGL_mesa.so.0": "libegl-mesa0"}
+PACKAGES["libXrender.so.1"] = "libxrender1"  # for Genesis
 
 
 def loads(library: str) -> bool:

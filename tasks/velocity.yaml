@@ -57,7 +57,8 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
     motor: {}
     latency: {}
 
-reward_floor: 0.0 # of a step's sum. At 0, falling never pays, but no cost counts while the sum is below it
+# Of a step's sum, except on the step of a fall. At 0, falling never pays, but no cost counts while the sum is below it.
+reward_floor: 0.0 # null turns it off
 rewards:
   track_velocity: {weight: 1.0, width: 0.5}
   track_velocity_fine: {fn: track_velocity, weight: 1.8, width: 0.2, ramp_from: 0.0}

@@ -1,8 +1,6 @@
 import gc
 import os
 import signal
-import sys
-from copy import deepcopy
 
 import pytest
 import torch
@@ -44,20 +42,6 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def composed_once():
-    """Hydra would take a fifth of the quick tests' time, much of it for settings that it has composed before."""
-    module, known = sys.modules[compose.__module__], {}
-    hydra = module._hydra
-
-    def remembered(*arguments):
-        if (key := repr(arguments)) not in known:
-            known[key] = hydra(*arguments)
-        return deepcopy(known[key])
-
-    module._hydra = remembered
 
 
 @pytest.fixture(autouse=True)

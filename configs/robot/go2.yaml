@@ -27,8 +27,9 @@ joint_range: &limits
   "R?_thigh_joint": [-0.524, 4.538]
   "*_calf_joint": [-2.723, -0.838]
 target_range: *limits
-torque_limit: {"*": 23.7, "*_calf_joint": 35.55}
-speed_limit: {"*": 30.1, "*_calf_joint": 20.06}
+# The calf's are those of Unitree's description since October 2023. Its earlier files, and unitree_rl_gym's, have a Go1's.
+torque_limit: {"*": 23.7, "*_calf_joint": 45.43}
+speed_limit: {"*": 30.1, "*_calf_joint": 15.70}
 # Neither of these two is published, so they are the Go1's.
 joint_friction: {"*": 0.3, "*_calf_joint": 1.0}
 armature: 0.005

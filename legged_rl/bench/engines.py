@@ -31,7 +31,7 @@ class SteppedEnv:
     def __init__(self, config: Config) -> None:
         torch.manual_seed(0)
         self.env = env = make_env(config)
-        self.rollout = Rollout(env.schema, STEPS, env.num_envs, env.device)
+        self.rollout = Rollout(env.schema, STEPS, env.num_envs, env.device, "next_step")
         self._rollouts = COMPILED_ROLLOUTS if env.program else 1
         self.steps = self._rollouts * STEPS * env.num_envs
         self._actions = ACTION_STD * torch.randn(STEPS, env.num_envs, env.action_size, device=env.device)

@@ -51,7 +51,9 @@ class VecEnv:
         self.env = env = make_env(config)
         self.cfg, self.num_envs, self.num_actions, self.device = config, env.num_envs, env.action_size, env.device
         frames = Field((env.task.observer.size,), observed=True, history=recipe.history)
-        self._rollout = Rollout(env.schema | {"observation": frames}, recipe.rollout_steps, env.num_envs, env.device)
+        self._rollout = Rollout(
+            env.schema | {"observation": frames}, recipe.rollout_steps, env.num_envs, env.device, "next_step"
+        )
         self._steps = 0
         env.reset(self._rollout.start())
 

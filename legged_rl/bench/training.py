@@ -1,6 +1,5 @@
 """Speed, start-up time and memory of one configuration. Give it a process of its own."""
 
-import resource
 import statistics
 import sys
 import time
@@ -85,6 +84,12 @@ def count_operations(function: Callable[[], object]) -> int:
 
 
 def _peak_memory() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 

@@ -1,5 +1,6 @@
 """A whole policy as one function of readings and a state, and the two file formats that hold it."""
 
+import hashlib
 import io
 import warnings
 import zipfile
@@ -80,6 +81,15 @@ class Controller(nn.Module):
             for name in source.namelist():
                 if not name.endswith(".debug_pkl"):
                     target.writestr(name, source.read(name))
+
+
+def stamp(path: Path) -> str:
+    """Writes a hash of an ONNX file into it, and returns that for the manifest, which so names its own weights."""
+    content = path.read_bytes()
+    model, identity = onnx.load_model_from_string(content), hashlib.sha256(content).hexdigest()[:16]
+    onnx.helper.set_model_props(model, {"weights_id": identity})
+    path.write_bytes(model.SerializeToString())
+    return identity
 
 
 def _fix_output_shapes(path: Path, examples: Tensor | tuple[Tensor, ...]) -> None:

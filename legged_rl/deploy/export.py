@@ -1,7 +1,6 @@
 """Writing the export folder from a checkpoint."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,45 +11,46 @@ import torch
 
 from legged_rl.config import Config, GymConfig, own_function
 from legged_rl.deploy.bundle import write_bundle
-from legged_rl.deploy.controller import Controller
+from legged_rl.deploy.controller import Controller, stamp
 from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
 from legged_rl.deploy.verify import Step, largest_difference, record_trainer
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
-from legged_rl.files import replacing, write_json
+from legged_rl.files import replacing_folder, write_json
 from legged_rl.learn import Env
 from legged_rl.learn.networks import load_weights, make_actor
 from legged_rl.task.description import Task
 
+FILES = ("policy.onnx", "policy.pt", "policy.json", "sequence.json", "robot.yaml", "deploy.pyz")
 CHECK_STEPS = 100
 EPISODE_STEPS = 60  # so that the check sees every robot reset
 SEQUENCE_STEPS = 50
 
 
-def write_export(config: Config | GymConfig, checkpoint: dict[str, Any], folder: Path) -> None:
-    """Nothing reaches `folder` unless it gives the trainer's outputs. Needs no GPU, whatever trained it."""
-    provenance = checkpoint["provenance"] | {
-        "seed": config.seed,
-        "iteration": checkpoint["iteration"],
-        "steps": checkpoint["steps"],
-        "training_seconds": round(checkpoint["seconds"], 1),
-    }
-    with torch.random.fork_rng(devices=[]), TemporaryDirectory() as scratch:
+def write_export(
+    config: Config | GymConfig, checkpoint: dict[str, Any], folder: Path, chosen_as: str = "latest"
+) -> None:
+    """The folder is replaced whole, and only if the export gives the trainer's outputs. It needs no GPU."""
+    entries = {"checkpoint": chosen_as, "provenance": provenance_of(config, checkpoint)}
+    with torch.random.fork_rng(devices=[]), replacing_folder(folder, FILES) as draft:
         torch.default_generator.manual_seed(0)
         env, controller = _trial_env(config, checkpoint), load_controller(config, checkpoint)
-        draft = Path(scratch)
-        write_policy(controller, config.task.name, provenance, draft)
+        write_policy(controller, config.task.name, entries, draft)
         record = _verified(env, controller, draft)
         policy = Policy(draft)
         (draft / "sequence.json").write_text(json.dumps(_sequence(policy, controller.output, record)) + "\n")
         if policy.manifest.get("robot") == "go1":
             write_bundle(draft)
 
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in sorted(draft.iterdir(), key=lambda file: file.name == "policy.json"):  # it names the iteration
-            with replacing(folder / file.name) as partial:
-                shutil.copyfile(file, partial)
+
+def provenance_of(config: Config | GymConfig, checkpoint: dict[str, Any]) -> dict[str, Any]:
+    return checkpoint["provenance"] | {
+        "seed": config.seed,
+        "iteration": checkpoint["iteration"],
+        "steps": checkpoint["steps"],
+        "training_seconds": round(checkpoint["seconds"], 1),
+    }
 
 
 def try_export(config: Config, checkpoint: dict[str, Any]) -> None:
@@ -77,10 +77,11 @@ def _verified(env: Env, controller: Controller, folder: Path) -> list[Step]:
 
 
 def _trial_env(config: Config | GymConfig, checkpoint: dict[str, Any]) -> Env:
-    """A few envs without sensor noise, whose episodes are short."""
+    """A few envs without sensor noise, whose episodes are short. No reward can go bad, and so cut one shorter."""
     if isinstance(config, GymConfig):
         return make_env(config.miniature())
-    task = replace(config.task, sensor_noise=0, episode_length=EPISODE_STEPS * config.task.control_dt)
+    seconds = EPISODE_STEPS * config.task.control_dt
+    task = replace(config.task, sensor_noise=0, episode_length=seconds, rewards={"alive": {"weight": 1}})
     env = make_env(replace(config.miniature(), task=task))
     env.adopt_curriculum(checkpoint["env"])
     return env
@@ -103,18 +104,19 @@ def load_controller(config: Config | GymConfig, checkpoint: dict[str, Any], name
     return controller
 
 
-def write_policy(controller: Controller, task: str, provenance: dict[str, Any], folder: Path) -> None:
-    """The files that the runtime and the suite read, unchecked."""
+def write_policy(controller: Controller, task: str, entries: dict[str, Any], folder: Path) -> None:
+    """The files that the runtime and the suite read, unchecked. `entries` go into the manifest."""
     controller.save(folder)
+    entries = entries | {"weights_id": stamp(folder / "policy.onnx")}
     manifest = {"format_version": FORMAT_VERSION, "task": task, **controller.describe()}
     shapes = {"state_size": controller.state_size, "inputs": controller.inputs}
-    write_json(folder / "policy.json", manifest | shapes | {"provenance": provenance})
+    write_json(folder / "policy.json", manifest | shapes | entries)
 
 
 def _sequence(policy: Policy, output: str, record: list[Step]) -> list[dict[str, Any]]:
     """One env's inputs and outputs from a zero state, against which a port can be checked."""
-    inputs = [{name: value[0] for name, value in step.readings.items()} for step in record[:SEQUENCE_STEPS]]
-    steps = [readings | {output: policy(**readings)} for readings in inputs]
+    inputs = [{name: value[0] for name, value in step.readings.items()} for step in record if step.counts[0]]
+    steps = [readings | {output: policy(**readings)} for readings in inputs[:SEQUENCE_STEPS]]
     # By way of text, so that a float32 is written with no more digits than it has.
     return [
         {name: np.asarray(value).astype(str).astype(float).tolist() for name, value in step.items()} for step in steps

@@ -16,8 +16,14 @@ from legged_rl.task.description import Task
 from legged_rl.task.state import SENSOR_READINGS, Sensors, State
 
 
+def describe_actuator(config: Config) -> dict[str, Any]:
+    """The manifest's entries for an actuator model, whose history is by the physics steps that it was trained at."""
+    return {"actuator": config.task.actuator, "actuator_dt": config.sim.dt} if config.task.actuator else {}
+
+
 class RobotController(Controller):
-    """Runs the task's own observer and control. Its own state is the gait phase and the last action.
+    """Runs the task's own observer and control. Its own state is the gait phase and the last action,
+    which the suite reads too, and then the action before that if it computes a user's term, which may ask for it.
 
     Each term that it cannot compute from those is one more reading, and so is the depth image.
     """
@@ -30,7 +36,9 @@ class RobotController(Controller):
         self._config, self._task, self._bin_weights = config, task, bin_weights
         blank = [torch.zeros(1, *task.schema[name].shape) for name in task.images]
         readings = {name: tuple(value.shape[1:]) for name, value in self._readings(task.example, blank).items()}
-        super().__init__(actor, task.observer.size, readings, own_state=1 + task.action_size)
+        actions = 1 + any(term.label and not term.port for term in task.observer.terms.values())
+        self._own_layout = [1, *[task.action_size] * actions]
+        super().__init__(actor, task.observer.size, readings, own_state=sum(self._own_layout))
 
     def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
         return self._readings(env.sensors, images)
@@ -45,12 +53,13 @@ class RobotController(Controller):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         task, (*values, state) = self._task, inputs
         given = dict(zip(self.readings, values, strict=True))
-        phase, action, rest = state.split([1, task.action_size, self.state_size - 1 - task.action_size], 1)
+        phase, *actions, rest = state.split([*self._own_layout, self.state_size - sum(self._own_layout)], 1)
         sensed = {name: given.pop(name) for name in SENSOR_READINGS}
-        frame = task.observer(Sensors(robot=task.robot, action=action, phase=phase, **sensed), given=given)
+        sensors = Sensors(robot=task.robot, action=actions[0], previous_action=actions[-1], phase=phase, **sensed)
+        frame = task.observer(sensors, given=given)
         action, kept = self.act(frame, [task.camera.nearness(given["depth"])[..., None]] if task.camera else [], rest)
         phase = task.control.tick(phase, sensed["command"])
-        return self.convert(action), torch.cat([phase, task.control.limit(action), *kept], 1)
+        return self.convert(action), torch.cat([phase, task.control.limit(action), *actions[:-1], *kept], 1)
 
     def describe(self) -> dict[str, Any]:
         config, names = self._config, self._task.robot.joint_names
@@ -74,6 +83,8 @@ class RobotController(Controller):
             "deployable": not self._task.observer.privileged,
             "privileged": self._task.observer.privileged,
             **({"own_inputs": own} if own else {}),
+            **describe_actuator(config),
+            **({} if config.task.scale_to_robot else {"scale_to_robot": False}),
         }
 
     def save(self, folder: Path) -> None:

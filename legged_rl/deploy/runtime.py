@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 FORMAT_VERSION = 1
-REQUIRED_KEYS = ("state_size", "inputs")
-ROBOT_KEYS = ("robot", "control_dt", "joint_names", "kp", "kd", "commands")
+REQUIRED_KEYS = {"state_size": int, "inputs": dict}
+ROBOT_KEYS: "dict[str, Any]" = {"robot": str, "control_dt": (int, float)}
+ROBOT_KEYS.update(joint_names=list, kp=list, kd=list, commands=list)
 
 
 class Policy:
@@ -36,9 +37,12 @@ class Policy:
             self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no base class
             raise UserError(f"cannot load {path}: {str(error).splitlines()[0]}") from None
+        misfit = _misfit(self._session, self.manifest)
+        if misfit:
+            raise UserError(f"{path} does not fit the policy.json beside it: {misfit}. Export the run again")
         self._shapes = {name: tuple(shape) for name, shape in self.manifest["inputs"].items() if name != "state"}
         self._fed = [port.name for port in self._session.get_inputs()]  # ONNX drops a reading that no term uses
-        self._state: "np.ndarray | None" = None
+        self.state: "np.ndarray | None" = None
 
     def why_not_deployable(self) -> "str | None":
         names = self.manifest.get("privileged")
@@ -61,10 +65,12 @@ class Policy:
 
     def reset(self, mask: "ArrayLike | None" = None) -> None:
         """Forgets the past: of every robot, or of those in a boolean mask."""
-        if mask is None or self._state is None:
-            self._state = None
+        if mask is None or self.state is None:
+            self.state = None
         else:
-            self._state[np.asarray(mask, dtype=bool)] = 0
+            if np.shape(mask) != (len(self.state),):
+                raise UserError(f"the mask must have shape {(len(self.state),)}, not {np.shape(mask)}")
+            self.state[np.asarray(mask, dtype=bool)] = 0
 
     def __call__(self, **readings: "ArrayLike") -> np.ndarray:
         """Takes the manifest's `inputs` but `state`: for one robot, or all with a leading batch axis."""
@@ -81,15 +87,38 @@ class Policy:
             if not np.isfinite(array).all():  # it would stay in the state for good
                 raise UserError(f"{name} is not finite")
         count = batch[0] if batch else 1
-        if self._state is None or not self._state.size:
-            self._state = np.zeros((count, self.manifest["state_size"]), np.float32)
-        if len(self._state) != count:
-            raise UserError(f"the batch changed from {len(self._state)} to {count} robots: call reset() first")
-        feed = {"state": self._state, **{name: array if batch else array[None] for name, array in arrays.items()}}
+        if self.state is None or not self.state.size:
+            self.state = np.zeros((count, self.manifest["state_size"]), np.float32)
+        if len(self.state) != count:
+            raise UserError(f"the batch changed from {len(self.state)} to {count} robots: call reset() first")
+        feed = {"state": self.state, **{name: array if batch else array[None] for name, array in arrays.items()}}
         output, *state = self._session.run(None, {name: feed[name] for name in self._fed})
         if state:
-            self._state = state[0]
+            self.state = state[0]
         return output if batch else output[0]
+
+
+def _misfit(session: Any, manifest: "dict[str, Any]") -> "str | None":
+    stamped = session.get_modelmeta().custom_metadata_map.get("weights_id")
+    if stamped and manifest.get("weights_id", stamped) != stamped:
+        return "they are of different exports"
+    state = [manifest["state_size"]]
+    inputs = {**manifest["inputs"], "state": state}
+    for port in session.get_inputs():
+        if port.shape[1:] != inputs.get(port.name) or port.type != "tensor(float)":
+            return (
+                f"it takes {port.name} as {port.type} {port.shape[1:]}, where the manifest has {inputs.get(port.name)}"
+            )
+    outputs = session.get_outputs()
+    wanted = [("joint_names", None if "gym" in manifest else len(manifest["joint_names"]))]
+    wanted += [("state_size", state[0])] * (state != [0])
+    if len(outputs) != len(wanted):
+        return f"its outputs are {', '.join(port.name for port in outputs)}"
+    for index, (key, size) in enumerate(wanted):
+        shape = outputs[index].shape[1:]
+        if size and any(isinstance(own, int) and own != size for own in shape):
+            return f"its {outputs[index].name} has the shape {shape}, and {key} asks for {size}"
+    return None
 
 
 def _read_manifest(path: Path) -> "dict[str, Any]":
@@ -101,8 +130,13 @@ def _read_manifest(path: Path) -> "dict[str, Any]":
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None
     check_format_version(path, version, FORMAT_VERSION)
-    required = REQUIRED_KEYS if "gym" in manifest else REQUIRED_KEYS + ROBOT_KEYS
+    required = REQUIRED_KEYS if "gym" in manifest else {**REQUIRED_KEYS, **ROBOT_KEYS}
     missing = [key for key in required if key not in manifest]
     if missing:
         raise UserError(f"{path} lacks {', '.join(missing)}")
+    for key, kind in required.items():
+        if not isinstance(manifest[key], kind):
+            raise UserError(f"{path} is not a policy's manifest: its {key} is {manifest[key]!r:.60}")
+    if not all(isinstance(shape, list) for shape in manifest["inputs"].values()):
+        raise UserError(f"{path} is not a policy's manifest: each of its inputs needs a shape")
     return manifest

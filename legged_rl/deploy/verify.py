@@ -1,6 +1,7 @@
 """Holding an export to what the trainer does."""
 
 import io
+import math
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ class Step:
     readings: dict[str, np.ndarray]
     first: np.ndarray  # [env]: whether an episode begins with these readings
     target: np.ndarray  # what the trainer made of them
+    counts: np.ndarray  # [env]: whether the trainer acted on that. It does not after an episode's end, or a bad number
 
 
 @torch.no_grad()
@@ -32,16 +34,16 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
     while not rollout.full:
         action = run_actor(actor, rollout, "observation", "actor_state", env.images).mode
         images = [rollout.latest(name) for name in env.images]
-        readings = {name: value.numpy().copy() for name, value in controller.read(env, images).items()}
-        record.append(Step(readings, first, controller.convert(action).numpy()))
+        readings = {name: value.nan_to_num(0, 0, 0).numpy() for name, value in controller.read(env, images).items()}
         env.step(action, rollout.slot())
         rollout.advance()
-        first = ~rollout["valid"][-1].numpy()
+        record.append(Step(readings, first, controller.convert(action).numpy(), rollout["valid"][-1].numpy()))
+        first = ~record[-1].counts
     return record
 
 
 def largest_difference(folder: Path, record: list[Step]) -> float:
-    """Between the trainer's targets and those of both of the folder's files. NaN if any is not a number."""
+    """Between the trainer's targets and both files'. NaN if any is not a number, or none counts."""
     policy = Policy(folder)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TorchScript is deprecated
@@ -54,5 +56,6 @@ def largest_difference(folder: Path, record: list[Step]) -> float:
         readings = map(torch.from_numpy, step.readings.values())
         with torch.no_grad():
             target, state = script(*readings, state) if state.numel() else (script(*readings), state)
-        differences += [policy(**step.readings) - step.target, target.numpy() - step.target]
-    return float(np.abs(differences).max())
+        differences += [(own - step.target)[step.counts].ravel() for own in (policy(**step.readings), target.numpy())]
+    counted = np.abs(np.concatenate(differences))
+    return float(counted.max()) if len(counted) else math.nan

@@ -12,6 +12,7 @@ from legged_rl.config import TerrainConfig
 from legged_rl.env.memory import Schedules
 from legged_rl.env.metrics import error_metrics, reward_shares
 from legged_rl.env.step import Fields, Step
+from legged_rl.errors import UserError
 from legged_rl.rollout import Rollout, Slot
 from legged_rl.sim.protocol import Simulator
 from legged_rl.task.description import Task
@@ -67,7 +68,15 @@ class LocomotionEnv:
         self._finish(slot)
 
     def step(self, action: Tensor, slot: Slot) -> None:
-        action = action.detach().to(torch.float32).expand(self.num_envs, self.action_size)
+        wanted = [self.num_envs, self.action_size]
+        if not torch.is_tensor(action):
+            raise UserError(f"the action must be a tensor {wanted}, not a {type(action).__name__}")
+        if list(action.shape) != wanted or not action.is_floating_point() or action.device.type != self.device.type:
+            raise UserError(
+                f"the action must be a tensor {wanted} of floats on {self.device}, not {list(action.shape)} of "
+                f"{action.dtype} on {action.device}"
+            )
+        action = action.detach().to(torch.float32)
         if self.program:
             self.program(action, out=slot)  # type: ignore[arg-type]
         else:
@@ -86,7 +95,7 @@ class LocomotionEnv:
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
         weights = self.schedules.bin_weights.clone()
         return (
-            reward_shares(rollout, list(self.task.config.rewards))
+            reward_shares(rollout, list(self.task.config.rewards), self.task.config.reward_floor)
             | error_metrics(rollout, self.num_bins, self.task.observers.get("estimator_target"))
             | self._step.faults.count(rollout["fault"])
             | (self.levels.report(self.memory["tile.level"]) if self.levels else {})

@@ -10,9 +10,13 @@ from legged_rl.rollout.reductions import sums_by_bin
 from legged_rl.task.observer import Observer
 
 
-def reward_shares(rollout: Rollout, names: Sequence[str]) -> dict[str, Tensor]:
-    shares = masked_mean(rollout["reward_terms"], rollout["valid"])
-    return {f"reward/{name}": share for name, share in zip(names, shares, strict=True)}
+def reward_shares(rollout: Rollout, names: Sequence[str], floor: float | None) -> dict[str, Tensor]:
+    """Each term's mean, and the share of the steps on which the floor hid their sum."""
+    terms, valid = rollout["reward_terms"], rollout["valid"]
+    shares = {f"reward/{name}": share for name, share in zip(names, masked_mean(terms, valid), strict=True)}
+    if floor is None:
+        return shares
+    return shares | {"floored": masked_mean(((terms.sum(2) < floor) & ~rollout["terminated"]).float(), valid)}
 
 
 def error_metrics(rollout: Rollout, num_bins: int, estimated: Observer | None) -> dict[str, Tensor]:

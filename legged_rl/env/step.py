@@ -105,6 +105,9 @@ class Step:
         fault = self.faults.first([action, torch.where(torch.stack(flags, 1), math.inf, 0), terms, *observed.values()])
         bad = fault > 0
         valid, terms = ~restart & ~bad, terms.masked_fill(bad[:, None], 0)
+        reward, floor = terms.sum(1), task.config.reward_floor
+        if floor is not None:  # the step of a fall is not floored, so that a fall's costs count
+            reward = torch.where(terminated, reward, reward.clamp(min=floor))
         poses = memory.camera_poses
         memory = replace(
             memory,
@@ -116,7 +119,7 @@ class Step:
         )
         return memory, {name: cleaned(values) for name, values in observed.items()} | {
             "bin": command.bin,
-            "reward": terms.sum(1).clamp(min=task.config.reward_floor),
+            "reward": reward,
             "reward_terms": terms,
             "tracking_error": cleaned(errors),
             "valid": valid,
@@ -133,10 +136,7 @@ class Step:
         return State.read(self._task.robot, physics, self.ground, memory.variation, *own)
 
     def set_dynamics(self, mask: Tensor, variation: Variation) -> None:
-        dynamics = variation.dynamics(self._task.robot)
-        if self._task.actuator:  # Genesis would go on damping by kd
-            dynamics = replace(dynamics, kp=0 * dynamics.kp, kd=0 * dynamics.kd)
-        self._sim.set_dynamics(mask, dynamics)
+        self._sim.set_dynamics(mask, variation.dynamics(self._task.robot, pd_control=not self._task.actuator))
 
     def _ramped(self, start: Tensor | float) -> Tensor:
         return start + (1 - start) * live(self._schedules.ramp)

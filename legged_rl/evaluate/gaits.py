@@ -8,7 +8,7 @@ import numpy as np
 
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import scores
-from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Trace, Trial
+from legged_rl.evaluate.rig import SETTLE, Trace, Trial
 from legged_rl.robot.model import Robot
 from legged_rl.task.gaits import GAIT_UNITS
 
@@ -71,7 +71,7 @@ def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict
 
 def contact_match(trace: Trace, start: float, frequency: float, phases: list[float], stance_fraction: float) -> float:
     """The share of feet and time on or off the ground as commanded. `trace` begins `start` s after the clock did."""
-    time = start + PHYSICS_DT * np.arange(1, len(trace.foot_contact) + 1)
+    time = start + trace.dt * np.arange(1, len(trace.foot_contact) + 1)
     standing = (frequency * time[:, None, None] + phases) % 1 >= 1 - stance_fraction
     return float((trace.foot_contact == standing).mean())
 

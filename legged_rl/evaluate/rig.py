@@ -13,12 +13,13 @@ from torch.nn.functional import pad
 from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
 from legged_rl.engines import ENGINES
-from legged_rl.errors import UserError
+from legged_rl.env.faults import cleaned
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
 from legged_rl.settings import build
 from legged_rl.sim import make_simulator
 from legged_rl.sim.protocol import Physics
+from legged_rl.task.actuator_model import ActuatorModel
 from legged_rl.task.actuators import DelayLine, Motors, speed_limit
 from legged_rl.task.camera import Camera
 from legged_rl.task.observations import OBSERVATIONS
@@ -27,7 +28,7 @@ from legged_rl.task.rotations import into_frame, tilt_frame, to_matrix
 from legged_rl.task.state import SENSOR_READINGS, State
 from legged_rl.terrain import HeightMap, Terrain
 
-PHYSICS_DT = 0.002
+PHYSICS_DT = 0.002  # s, or the nearest shorter step that fits the policy
 SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
@@ -66,13 +67,15 @@ class Trace:
     foot_pos: np.ndarray  # [foot, 3], of the sole
     foot_vel: np.ndarray  # [foot, 3]
     foot_contact: np.ndarray  # [foot]
+    dt: float  # s from one row to the next
 
     def select(self, trials: slice = slice(None), after: float = 0.0) -> "Trace":
-        return Trace(**{name: array[round(after / PHYSICS_DT) :, trials] for name, array in vars(self).items()})
+        arrays = {name: array[round(after / self.dt) :, trials] for name, array in vars(self).items() if name != "dt"}
+        return Trace(**arrays, dt=self.dt)
 
 
 class Rig:
-    """The robot's nominal body, limits and clamp, with the policy's gains."""
+    """The robot as it was configured for training, without randomisation."""
 
     def __init__(self, policy: Policy, robot: Robot, config: EvalConfig, trials: list[Trial], terrain: Terrain) -> None:
         self._policy, self._robot = policy, robot.to(config.device)
@@ -97,12 +100,17 @@ class Rig:
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
-        physics = SimConfig(config.sim, PHYSICS_DT, "all", ENGINES[config.sim].suite_iterations, 50, [0, 0, -GRAVITY])
+        period = policy.manifest.get("actuator_dt", self.control_dt)  # for which a target or a torque is held
+        self.dt = period / math.ceil(period / PHYSICS_DT - 1e-9)
+        physics = SimConfig(config.sim, self.dt, "all", ENGINES[config.sim].suite_iterations, 50, [0, 0, -GRAVITY])
         self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
         self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
         changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}
         self._variation = replace(Variation.nominal(self._robot, len(trials)), **changes)
-        self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot))
+        settings = policy.manifest.get("actuator")
+        self._model = ActuatorModel(settings, self._robot, period, len(trials)) if settings else None
+        self._model_steps = round(period / self.dt)
+        self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot, pd_control=not self._model))
         curved = self._trials["torque_speed_curve"].bool() | bool(policy.manifest.get("torque_speed_curve"))
         top_speed = speed_limit(self._robot).where(curved, torch.inf) if curved.any() else None
         self._motors = Motors(self._robot.torque_limit.repeat(len(trials), 1), top_speed)
@@ -112,7 +120,7 @@ class Rig:
         qpos = torch.cat([self._trials["start"], upright, self._start_joints], 1)
         qpos[:, 2] += self._ground(*self._trials["start"].T)
         self._start = qpos, torch.zeros_like(qpos[:, 1:])
-        self._delay = DelayLine(self.control_dt, PHYSICS_DT, float(self._trials["latency"].max()), config.device)
+        self._delay = DelayLine(self.control_dt, self.dt, float(self._trials["latency"].max()), config.device)
         self._camera = self._make_camera()
 
     def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
@@ -128,13 +136,16 @@ class Rig:
             if decided and (fresh := decided(samples[-1]) & ~parked).any():
                 self._sim.reset(fresh, aloft, self._start[1])
                 parked |= fresh
-        return Trace(**joined(samples))
+        return Trace(**joined(samples), dt=self.control_dt if brief else self.dt)
 
     def restart(self) -> None:
         self._sim.reset(self._everyone, *self._start)
         self._policy.reset()
         self._sent, self._image = self._delay.holding(self._start_joints), dict[str, Tensor]()
         self.physics, self._steps = self._sim.read(), 0
+        self._action = torch.zeros_like(self._start_joints)
+        if self._model:
+            self._history = self._model.no_history(len(self._action))
         if self._camera:
             self._poses = self._camera.holding(self.physics)
 
@@ -149,19 +160,29 @@ class Rig:
                     "depth": camera.frame(self._ground, self._poses, latency) * (1 - trials["blanked"][..., None])
                 }
         self._steps += 1
-        command, target = self._act(command.clone())
+        command, target, lost = self._act(command.clone())
         sim.push(pad(push, (0, 1)))
         self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
         received = partial(self._delay.received, self._sent, trials["latency"])
-        targets = [None] if brief else received(torch.arange(len(steps), device=sim.device)[:, None, None]).split(1)
+        numbers = torch.arange(len(steps), device=sim.device)[:, None, None]
         looks = []
-        for sent in targets:
+        for index, sent in enumerate([None] if brief and not self._model else received(numbers).split(1)):
             bounds = self._motors.bounds(self.physics.joint_vel)
-            diverged = self._motors.drive(sim, received, steps).diverged if sent is None else sim.step(sent, *bounds)
+            if sent is None:
+                diverged = self._motors.drive(sim, received, steps).diverged
+            elif self._model:
+                if index % self._model_steps == 0:
+                    torque, self._history = self._model.torque(self._variation, sent[0], self.physics, self._history)
+                lost = lost | ~torque.isfinite().all(1)
+                diverged = sim.step(sent, *[torque.nan_to_num().clamp(*bounds)] * 2)
+            else:
+                diverged = sim.step(sent, *bounds)
             if diverged.any():
                 sim.reset(diverged, *self._start)
             self.physics = sim.read()
-            looks.append((diverged, *bounds, *vars(self.physics).values()))
+            lost = lost | diverged
+            looks.append((lost, *bounds, *vars(self.physics).values()))
+        looks = looks[-1:] if brief else looks
         diverged, low, high, *physics = map(torch.cat, zip(*looks, strict=True))
         self.seen = Physics(*physics)  # with the looks end to end
         sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), diverged, (low, high))
@@ -178,22 +199,27 @@ class Rig:
         config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
         return Camera(config, self.control_dt, self._sim.device)
 
-    def _act(self, command: Tensor) -> tuple[Tensor, Tensor]:
+    def _act(self, command: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The command after steering, the targets, and the trials in which those are not finite, which is a fall."""
         physics = self.physics
         frame = to_matrix(physics.base_quat)
         heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
-        unknown = torch.full_like(physics.joint_pos, torch.nan)  # the actions and the clock are the policy's own
-        state = State.read(
-            self._robot, physics, self._ground, self._variation, command, unknown, unknown, unknown[:, :1]
-        )
+        phase, action, previous_action = torch.zeros_like(command[:, :1]), self._action, self._action
+        if self._policy.state is not None:  # it begins with the controller's clock and its last action
+            phase, action = command.new_tensor(self._policy.state[:, : 1 + action.shape[1]]).tensor_split([1], 1)
+            self._action = action = action[:, self._from_policy]
+        state = State.read(self._robot, physics, self._ground, self._variation, command, action, previous_action, phase)
         readings = state.measured(self._imu_frame).readings(self._given) | self._image
         readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
+        readings |= {name: cleaned(readings[name]) for name in self._given}
         target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
-        if not target.isfinite().all():
-            raise UserError("the policy gave a joint target that is not finite")
-        return command, target[:, self._from_policy].clamp(*self._robot.target_range)
+        target, lost = target[:, self._from_policy], ~target.isfinite().all(1)
+        if lost.any():
+            self._policy.reset(lost.cpu().numpy())
+            target = target.where(~lost[:, None], self._robot.default_joint_pos)
+        return command, target.clamp(*self._robot.target_range), lost
 
     def _sample(self, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]) -> Sample:
         physics = self.seen

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from legged_rl.evaluate.rig import PHYSICS_DT, Trace
-from legged_rl.robot.power import TRIP_COUNT
+from legged_rl.evaluate.rig import Trace
+from legged_rl.robot.power import BRIDGE_DT, TRIP_COUNT
 from legged_rl.robot.scale import GRAVITY
 
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
@@ -37,7 +37,7 @@ def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: 
         for trial, span in swings
     ]
     sliding = np.linalg.norm(trace.foot_vel[trace.foot_contact][:, :2], axis=1)
-    targets = trace.target[:: round(control_dt / PHYSICS_DT)]
+    targets = trace.target[:: round(control_dt / trace.dt)]
     return {
         "speed": speed,
         "cost_of_transport": float(trace.power.mean()) / (mass * GRAVITY * speed) if speed > 0.01 else None,
@@ -62,19 +62,19 @@ def swing_heights(trace: Trace) -> list[float]:
 def step_frequencies(trace: Trace) -> list[float]:
     """Each foot's, from the mean time between the lift-offs of one trial."""
     periods = [np.diff([span.start for _, span in swings]) for swings in _swings_by_foot(trace)]
-    return [float(1 / (PHYSICS_DT * own.mean())) if len(own) else 0.0 for own in periods]
+    return [float(1 / (trace.dt * own.mean())) if len(own) else 0.0 for own in periods]
 
 
 def cut_off(traces: Sequence[Trace], power_limit: float | None) -> dict[str, Any]:
     """The longest time that a trial spends above the limit, and the number of trials that would have tripped it."""
-    power = np.concatenate([trace.power for trace in traces], 1)
+    power, dt = np.concatenate([trace.power for trace in traces], 1), traces[0].dt
     above = power > (power_limit or np.inf)
     walk = np.where(above, 1, -1).cumsum(0)
     count = walk - np.minimum.accumulate(walk).clip(max=0)  # which never falls below zero
     return {
         "peak_power": float(power.max()),
-        "time_above_limit": float(above.sum(0).max() * PHYSICS_DT),
-        "trips": int((count >= TRIP_COUNT).any(0).sum()),
+        "time_above_limit": float(above.sum(0).max() * dt),
+        "trips": int((count >= round(TRIP_COUNT * BRIDGE_DT / dt)).any(0).sum()),
         "trials": power.shape[1],
     }
 
@@ -87,13 +87,13 @@ def stillness(trace: Trace) -> dict[str, float]:
 def _swings_by_foot(trace: Trace) -> list[list[tuple[int, slice]]]:
     """The trial and the span of each."""
     return [
-        [(trial, span) for trial, contact in enumerate(trials) for span in _swings(contact)]
+        [(trial, span) for trial, contact in enumerate(trials) for span in _swings(contact, trace.dt)]
         for trials in trace.foot_contact.T
     ]
 
 
-def _swings(contact: np.ndarray) -> list[slice]:
+def _swings(contact: np.ndarray, dt: float) -> list[slice]:
     """The spans from a lift-off to the next touchdown."""
     touching = np.flatnonzero(contact)
-    gaps = np.flatnonzero(np.diff(touching) > round(MIN_SWING / PHYSICS_DT))
+    gaps = np.flatnonzero(np.diff(touching) > round(MIN_SWING / dt))
     return [slice(touching[gap] + 1, touching[gap + 1]) for gap in gaps]

@@ -8,17 +8,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import EvalConfig, RobotConfig
+from legged_rl.config import CONTROL_DT, EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
-from legged_rl.evaluate.rig import PHYSICS_DT, SETTLE, Rig, Sample, Trace, Trial
+from legged_rl.evaluate.rig import SETTLE, Rig, Sample, Trace, Trial
 from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.evaluate.verdict import judge
 from legged_rl.robot.model import Robot, load_robot
-from legged_rl.settings import load_robot_config
+from legged_rl.robot.scale import Scale
+from legged_rl.settings import load_exported_robot
 from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
@@ -113,11 +114,11 @@ def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
 
 
 def robot_config(policy: Policy) -> RobotConfig:
-    return load_robot_config(policy.manifest["robot"], policy.folder / "robot.yaml")
+    return load_exported_robot(policy.manifest["robot"], policy.folder / "robot.yaml")
 
 
 def suite_robot(policy: Policy) -> Robot:
-    """A shipped robot is scored as shipped, whatever was changed for training. Only the gains are the policy's."""
+    """The robot that was trained, with the manifest's gains, and its feet in the manifest's order."""
     manifest, config = policy.manifest, robot_config(policy)
     names = manifest["joint_names"]
     if sorted(names) != sorted(load_robot(config).joint_names):
@@ -127,13 +128,11 @@ def suite_robot(policy: Policy) -> Robot:
     needed = [*VELOCITY_UNITS, *(GAIT_UNITS if manifest.get("gaits") else ())]
     if [command["name"] for command in manifest["commands"][: len(needed)]] != needed:
         raise UserError(f"the suite commands {', '.join(needed)}, and this policy takes other commands")
-    steps = manifest["control_dt"] / PHYSICS_DT
-    if steps < 1 or not math.isclose(steps, round(steps)):
-        raise UserError(
-            f"the suite needs a control_dt that is a multiple of {PHYSICS_DT} s, not {manifest['control_dt']}"
-        )
+    if not CONTROL_DT[0] <= manifest["control_dt"] <= CONTROL_DT[1]:
+        raise UserError("the policy's control_dt must be from {} to {} s".format(*CONTROL_DT))
     kp, kd = (dict(zip(names, manifest[key], strict=True)) for key in ("kp", "kd"))
-    return load_robot(replace(config, kp=kp, kd=kd))
+    robot = load_robot(replace(config, kp=kp, kd=kd, feet=manifest.get("foot_names", config.feet)))
+    return robot if manifest.get("scale_to_robot", True) else replace(robot, scale=Scale())
 
 
 def _run(

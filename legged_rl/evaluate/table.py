@@ -87,7 +87,7 @@ def _cut_off(results: dict[str, Any]) -> dict[str, dict[str, str]]:
     rows = results["cut_off"] | {"top speed": results["top_speed"], "top yaw rate": results["top_yaw_rate"]}
     form = "{time_above_limit:.3f} s {trips}/{trials}"
     cells = {name.replace("_", " "): form.format(**row) if row else "-" for name, row in rows.items()}
-    for speed, trips in results.get("push_trips", {}).items():  # which older files lack
+    for speed, trips in results["push_trips"].items():
         cells[f"pushes of {speed} m/s"] = f"{trips}/{results['cut_off']['pushes']['trials'] // len(results['pushes'])}"
     return {f"Above {results['power_limit']:g} W:\ntime, trips": cells}
 

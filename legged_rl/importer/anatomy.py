@@ -9,7 +9,7 @@ import numpy as np
 
 from legged_rl.errors import UserError
 from legged_rl.importer.findings import Findings, listing
-from legged_rl.importer.shapes import FOOT_RADII, Ball, foot_ball, middle, surface
+from legged_rl.importer.shapes import FOOT_RADII, Ball, foot_ball, middle, surface, wheel_ball
 from legged_rl.importer.source import Source, unused_name
 from legged_rl.importer.tree import Tree
 from legged_rl.robot.spec import matching
@@ -32,6 +32,7 @@ class Anatomy(Tree):
     def __init__(self, source: Source, feet: Sequence[str], findings: Findings) -> None:
         super().__init__(source)
         model = self.model
+        self._wheels: dict[int, list[int]] = {}  # for the joint of each, its bodies
         self._stop_wheels()
 
         named = [self.names.index(name) for text in feet for name in matching(text, self.names[1:], "foot link")]
@@ -55,6 +56,7 @@ class Anatomy(Tree):
             limb = np.linalg.norm(np.ptp(data.xanchor[self.chain(model.jnt_bodyid[last])], axis=0))
             if np.linalg.norm(np.cross(offset, data.xaxis[last])) < 0.05 * size < limb and self.shapes(parts):
                 self.joints.remove(last)
+                self._wheels[last] = parts
 
     def _legs(self, named: list[int]) -> list[Leg]:
         """Those that end in the `named` bodies, or else every limb."""
@@ -93,9 +95,21 @@ class Anatomy(Tree):
         upper, knee = float(np.linalg.norm(np.diff(anchors, axis=0), axis=1).sum()), anchors[-1]
         called = [body for body in parts[1:] if body in named]
         called = called or [body for body in parts[1:] if FOOT_WORDS.search(self.names[body])]
-        marker = max(
-            called or parts, key=lambda body: (bool(self.shapes([body])), np.linalg.norm(data.xpos[body] - knee))
-        )
+
+        def farthest(bodies: list[int]) -> float:
+            return float(np.linalg.norm(surface(model, data, self.shapes(bodies)) - knee, axis=1).max(initial=0))
+
+        def rank(body: int) -> tuple[float, float]:
+            """Of those that are called feet, the one whose shapes reach farthest stands on the ground."""
+            reach = farthest([body])
+            return reach if called else bool(reach), float(np.linalg.norm(data.xpos[body] - knee))
+
+        marker, chosen = max(called or parts, key=rank), set(named) & set(parts[1:])
+        for joint, wheel in self._wheels.items():
+            if wheel[0] in parts and chosen <= set(wheel) and farthest(wheel) >= farthest(parts):
+                ball = wheel_ball(surface(model, data, self.shapes(wheel)), data.xanchor[joint], data.xaxis[joint])
+                foot = self.names[marker if marker in wheel else wheel[0]]
+                return Leg(joints, foot, ball, max(upper + float(np.linalg.norm(ball.centre - knee)), 1e-3), True)
         geoms = self.shapes([marker] if called else []) or self.shapes(parts)
         tip = data.xpos[marker].copy()
         if not called and np.linalg.norm(tip - knee) < 0.2 * upper + 1e-9:

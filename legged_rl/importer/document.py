@@ -1,7 +1,8 @@
-"""A robot's XML, within limits and with its includes in place. MuJoCo gets it back as text, to interpret."""
+"""A robot's XML, within limits and with its includes and macros expanded. MuJoCo gets it back as text."""
 
 import re
-import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -14,13 +15,14 @@ from legged_rl.errors import UserError, one_line
 from legged_rl.files import read_text
 
 MAX_BYTES, MAX_ELEMENTS, MAX_DEPTH, MAX_ENTITY = 10_000_000, 50_000, 100, 100
+XACRO_SECONDS = 10
 # Files that robots' own tools accept have text before the declaration, and dashes in comments.
 IGNORED = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s.*?(?:\?>|\Z)", re.DOTALL)
 
 
 class Document:
     def __init__(self, path: Path) -> None:
-        self.path, self._bytes = path, 0
+        self.path, self._bytes, self._expanded = path, 0, False
         self._origins: dict[Element, tuple[Path, int]] = {}
         self._written: list[Element] = []  # the element on each line of the text that MuJoCo got
         self.root = self._read(path, ())
@@ -29,11 +31,13 @@ class Document:
                 f"{path} is neither URDF nor MJCF: it begins with <{self.root.tag}>, not <robot> or <mujoco>"
             )
         self.is_urdf = self.root.tag == "robot"
-        self._refuse_macros()
+        if self._has_macros():
+            self._expand_macros()
         self._count(self.root, 0)
 
     def where(self, element: Element) -> str:
-        return "{}, line {}".format(*self._origins[element]) if element in self._origins else str(self.path)
+        known = element in self._origins and not self._expanded
+        return "{}, line {}".format(*self._origins[element]) if known else str(self.path)
 
     def folder_of(self, element: Element) -> Path:
         return self._origins[element][0].parent
@@ -69,7 +73,10 @@ class Document:
         return UserError(f"{place}: MuJoCo cannot load it: {re.sub('^(XML )?Error: ', '', message)}")
 
     def _read(self, path: Path, includers: tuple[Path, ...]) -> Element:
-        text = IGNORED.sub(lambda found: "\n" * found[0].count("\n"), read_text(path, MAX_BYTES))
+        return self._parse(read_text(path, MAX_BYTES), path, includers)
+
+    def _parse(self, text: str, path: Path, includers: tuple[Path, ...]) -> Element:
+        text = IGNORED.sub(lambda found: "\n" * found[0].count("\n"), text)
         self._spend(len(text))
         parser, builder = expat.ParserCreate(), TreeBuilder()  # without namespaces, which robot files leave undeclared
 
@@ -122,17 +129,25 @@ class Document:
             raise UserError(f"{self.where(element)}: this expands past the limit of {MAX_ELEMENTS:,} elements")
         return count
 
-    def _refuse_macros(self) -> None:
+    def _has_macros(self) -> bool:
         """Declaring xacro's namespace is harmless, and so are leftovers in a mesh's path or in what is not read."""
         read = [part for top in self.root if top.tag in ("link", "joint", "worldbody") for part in top.iter()]
-        macros = [element for element in self.root.iter() if element.tag.startswith("xacro:")]
-        macros += [part for part in read if part.tag != "mesh" and re.search(r"\$[{(]", str(part.attrib))]
-        if macros:
-            expanded = self.path.with_name(f"{self.path.name.split('.')[0]}_expanded.urdf")
-            raise UserError(
-                f"{self.where(macros[0])}: this is a xacro file. Expand it first, and check the result: "
-                f"pip install xacro && xacro {shlex.quote(str(self.path))} -o {shlex.quote(str(expanded))}"
-            )
+        return any(element.tag.startswith("xacro:") for element in self.root.iter()) or any(
+            part.tag != "mesh" and re.search(r"\$[{(]", str(part.attrib)) for part in read
+        )
+
+    def _expand_macros(self) -> None:
+        command = [sys.executable, "-P", str(Path(__file__).with_name("xacro_process.py")), str(self.path)]
+        try:
+            done = subprocess.run(command, capture_output=True, timeout=XACRO_SECONDS, check=False)
+        except subprocess.TimeoutExpired:
+            raise UserError(f"{self.path}: xacro takes longer than the limit of {XACRO_SECONDS} s") from None
+        if done.returncode:
+            *_, cause = "it stopped", *done.stderr.decode(errors="replace").strip().splitlines()
+            raise UserError(f"{self.path}: xacro cannot expand it: {cause:.400}")
+        self._origins.clear()
+        self.root = self._parse(done.stdout.decode(errors="replace"), self.path, ())
+        self._expanded = True
 
 
 def _lines(element: Element) -> Iterator[tuple[Element, str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import yaml
 
 from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError
-from legged_rl.files import data_folder
+from legged_rl.files import MAX_YAML_BYTES, data_folder, read_text
+from legged_rl.importer.actuators import read_actuators
 from legged_rl.importer.anatomy import Anatomy
 from legged_rl.importer.figure import Figure
 from legged_rl.importer.findings import Findings
 from legged_rl.importer.frame import base_frame
-from legged_rl.importer.motors import Setting, file_ranges, file_torques, motor_settings
+from legged_rl.importer.motors import HEAVY_LOAD, Setting, file_ranges, motor_settings, too_weak
 from legged_rl.importer.robot_file import robot_yaml
 from legged_rl.importer.simplify import simple_mjcf
 from legged_rl.importer.source import Source, load_source
@@ -23,8 +25,9 @@ from legged_rl.importer.stance import mirror_pairs, solve_stance, unfit
 from legged_rl.importer.trial import overlaps, stand
 from legged_rl.importer.units import wrong_units
 from legged_rl.robot.model import Robot, load_robot
-from legged_rl.settings import build
+from legged_rl.settings import build, load_robot_file
 
+STIFFER = (1, 1.25, 1.6, 2, 3)  # times the first guess of kp: each is tried until the robot stands
 MODEL = (
     "The model for every engine, which needs no other file. It has the file's joints, masses and inertias. Its "
     "collision shapes are guesses, fitted to the file's: a box for the base, at most a capsule for each link, and a "
@@ -42,16 +45,19 @@ class Examination:
     text: str  # of robot.yaml
 
 
-def examine(path: Path, feet: Sequence[str] = ()) -> Examination:
-    """`feet` are names or patterns of links, in place of a guess."""
+def examine(path: Path, feet: Sequence[str] = (), forward: str | None = None) -> Examination:
+    """`feet` are names or patterns of links, and `forward` is an axis of the base link, in place of guesses."""
     findings = Findings()
     source = load_source(path, findings)
     anatomy = Anatomy(source, feet, findings)
     findings.problems[:0] = wrong_units(anatomy)
-    mjcf = simple_mjcf(anatomy, base_frame(anatomy, findings), findings)
+    mjcf = simple_mjcf(anatomy, base_frame(anatomy, findings, forward), findings)
     figure = Figure(mjcf, anatomy)
-    ranges, torques = file_ranges(source, figure, findings), file_torques(source, figure)
-    stance = _stance(source, figure, ranges, torques, findings)
+    ranges, motors = file_ranges(source, figure, findings), read_actuators(source.model, figure.sources, findings)
+    reachable = np.array([np.maximum(ranges[0], motors.target_range[0]), np.minimum(ranges[1], motors.target_range[1])])
+    stance = _stance(
+        source, figure, np.where(reachable[0] < reachable[1], reachable, ranges), motors.torque_limit, findings
+    )
     findings.problems += overlaps(anatomy, dict(zip(figure.names, stance.value, strict=True)))
     if not (pairs := mirror_pairs(figure)):
         findings.repairs.append("Its left side does not mirror its right, so it trains without symmetry, more slowly.")
@@ -68,23 +74,37 @@ def examine(path: Path, feet: Sequence[str] = ()) -> Examination:
             pairs, "Guessed from where they are: each joint and foot on the right, and its image on the left."
         ),
         "default_joint_pos": stance,
-        **motor_settings(source, figure, ranges, torques, findings),
-        "mjcf": Setting(mjcf, MODEL),
     }
-    config = build(RobotConfig, yaml.safe_load(robot_yaml([], settings, figure.names)), "robot.")
-    try:
-        robot = load_robot(config)
-    except UserError as error:
-        raise UserError(" ".join([f"{path} gives no robot that can stand: {error}.", *findings.problems])) from None
-    pose, outcome = stand(robot, findings)
-    report = _report(robot, outcome, findings)
-    heading = [
-        f"Written by `legged-rl check` from the robot's {source.kind.upper()}. SI units; x forward, y left, z up.",
-        "",
-        *report,
-        "",
-    ]
-    return Examination(config, robot, pose, findings, report, robot_yaml(heading, settings, figure.names))
+    heading = f"Written by `legged-rl check` from the robot's {source.kind.upper()}. SI units; x forward, y left, z up."
+
+    def attempt(stiffer: float) -> tuple[bool, Examination]:
+        found = deepcopy(findings)
+        own = settings | motor_settings(source, figure, ranges, motors, found, stiffer) | {"mjcf": Setting(mjcf, MODEL)}
+        try:
+            config = build(RobotConfig, yaml.safe_load(robot_yaml([], own, figure.names)), "robot.")
+            robot = load_robot(config)
+        except UserError as error:
+            raise UserError(" ".join([f"{path} gives no robot that can stand: {error}.", *found.problems])) from None
+        pose, outcome, _ = stand(robot, found)
+        report = _report(robot, outcome, found)
+        text = robot_yaml([heading, "", *report, ""], own, figure.names)
+        return bool(outcome), Examination(config, robot, pose, found, report, text)
+
+    attempts = map(attempt, STIFFER if (motors.kp <= 0).any() else STIFFER[:1])
+    stands, first = next(attempts)
+    return first if stands else next((found for stands, found in attempts if stands), first)
+
+
+def examine_edited(path: Path) -> Examination:
+    """A `robot.yaml` as it stands: nothing is guessed or changed."""
+    config, findings = load_robot_file(path), Findings()
+    robot = load_robot(config)
+    pose, outcome, load = stand(robot, findings)
+    if (weak := load > HEAVY_LOAD).any():
+        findings.problems.append(too_weak(load.max(), np.array(robot.joint_names)[weak]))
+    return Examination(
+        config, robot, pose, findings, _report(robot, outcome, findings), read_text(path, MAX_YAML_BYTES)
+    )
 
 
 def _stance(source: Source, figure: Figure, ranges: np.ndarray, torques: np.ndarray, findings: Findings) -> Setting:
@@ -102,7 +122,7 @@ def _stance(source: Source, figure: Figure, ranges: np.ndarray, torques: np.ndar
 
 
 def _name(source: Source) -> str:
-    """Not that of a shipped robot, whose own model the suite would use."""
+    """Not that of a shipped robot, which `deploy` would take it for."""
     name = re.sub(r"\W+", "_", source.name.removesuffix("_description")).strip("_")[:60] or "robot"
     return f"{name}_{source.kind}" if (data_folder("configs") / "robot" / f"{name}.yaml").exists() else name
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from legged_rl.errors import UserError
 from legged_rl.importer.anatomy import Anatomy
 from legged_rl.importer.findings import Findings
+from legged_rl.importer.sides import agreement, named_directions
 
 _SIGNED = (np.eye(3)[:, order] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3))
 TURNS = [turn for turn in _SIGNED if np.linalg.det(turn) > 0]
@@ -22,27 +24,45 @@ class Frame(NamedTuple):
         return (points - self.origin) @ self.axes
 
 
-def base_frame(anatomy: Anatomy, findings: Findings) -> Frame:
-    """The base link's own, turned by right angles and moved between the hips only if the legs leave no doubt."""
+def base_frame(anatomy: Anatomy, findings: Findings, forward: str | None = None) -> Frame:
+    """The base link's own, turned by right angles and moved between the hips only if the legs leave no doubt.
+
+    `forward` names an axis of the base link, such as -y, in place of a guess.
+    """
     data, legs = anatomy.data, anatomy.legs
     hips, length = data.xanchor[[leg.joints[0] for leg in legs]], np.mean([leg.length for leg in legs])
     down = np.mean([leg.ball.centre for leg in legs], 0) - hips.mean(0)
+
+    joints = [anatomy.model.joint(leg.joints[0]) for leg in legs]
+    named = named_directions([(joint.name, anatomy.names[joint.bodyid[0]]) for joint in joints], hips)
 
     def merit(axes: np.ndarray) -> tuple[float, ...]:
         long, wide, high = np.ptp(hips @ axes, axis=0)
         rolling, pitching, _ = (np.abs(data.xaxis[anatomy.joints] @ axes) > 0.9).sum(0)
         level = high <= min(long, wide) + 0.01 * length or len(legs) < 3
         sideways = wide > long and rolling > pitching and len(legs) > 2
-        return level, not sideways, axes[2, 2] > 0.7, down @ axes[:, 2] < 0, np.trace(axes)
+        front, left = agreement(named, axes)
+        return level, front, not sideways, axes[2, 2] > 0.7, down @ axes[:, 2] < 0, left, np.trace(axes)
 
     own, origin = data.xmat[anatomy.base].reshape(3, 3), data.xpos[anatomy.base].copy()
     turn = max(TURNS, key=lambda turn: merit(own @ turn))
+    if forward:
+        turns = [other for other in TURNS if (other[:, 2] == turn[:, 2]).all()]
+        choices = {_axis_name(other[:, 0]): other for other in turns}
+        if (name := forward.lower().rjust(2, "+")) not in choices:
+            raise UserError(f"forward= takes a level axis of the base link: {', '.join(sorted(choices))}")
+        turn = choices[name]
     if np.trace(turn) < 3:
-        forward, _, up = (f"{'+-'[int(axis.sum() < 0)]}{'xyz'[np.abs(axis).argmax()]}" for axis in turn.T)
         findings.repairs.append(
-            f"The base link's {forward} is taken as forward and its {up} as up. The policy needs its IMU readings "
-            "in that frame: x forward, y left, z up."
+            f"The base link's {_axis_name(turn[:, 0])} is taken as forward and its {_axis_name(turn[:, 2])} as up. The "
+            "policy needs its IMU readings in that frame: x forward, y left, z up. forward= chooses another axis."
         )
+    for side, agrees in zip(("front", "left"), agreement(named, own @ turn), strict=True):
+        if not agrees:
+            findings.problems.append(
+                f"The names and the frame disagree: with {_axis_name(turn[:, 0])} as forward, the legs that are called "
+                f"{side} are not at the {side}. Choose the axis with forward=, or rename the legs."
+            )
     frame = Frame(origin, own @ turn)
     _, beside, above = np.abs(frame.place(hips.mean(0))) / length
     if len(legs) > 2 and (beside > 0.05 or above > 0.3):
@@ -51,3 +71,7 @@ def base_frame(anatomy: Anatomy, findings: Findings) -> Frame:
         )
         return frame._replace(origin=hips.mean(0))
     return frame
+
+
+def _axis_name(axis: np.ndarray) -> str:
+    return f"{'+-'[int(axis.sum() < 0)]}{'xyz'[np.abs(axis).argmax()]}"

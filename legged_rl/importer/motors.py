@@ -1,10 +1,11 @@
 """Each joint's limits as the file gives them, guesses for those that it lacks, and gains to suit."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
+from legged_rl.importer.actuators import Actuators
 from legged_rl.importer.figure import Figure
 from legged_rl.importer.findings import Findings, listing
 from legged_rl.importer.source import Source
@@ -44,24 +45,18 @@ def file_ranges(source: Source, figure: Figure, findings: Findings) -> np.ndarra
     return np.where(known, ranges, [[-np.inf], [np.inf]])
 
 
-def file_torques(source: Source, figure: Figure) -> np.ndarray:
-    """The tightest of each joint's own limit and its motor's. Infinite where there is none."""
-    model, limits = source.model, []
-    for joint in figure.sources:
-        bounds = [np.abs(model.jnt_actfrcrange[joint]).max()] if model.jnt_actfrclimited[joint] else []
-        for motor in map(model.actuator, np.flatnonzero(model.actuator_trnid[:, 0] == joint)):
-            if motor.forcelimited[0]:
-                bounds.append(np.abs(motor.gear[0] * motor.forcerange).max())
-            if motor.ctrllimited[0] and motor.biastype[0] == mujoco.mjtBias.mjBIAS_NONE:
-                bounds.append(np.abs(motor.gear[0] * motor.gainprm[0] * motor.ctrlrange).max())
-        limits.append(min((bound for bound in bounds if bound > 0), default=np.inf))
-    return np.array(limits)
+def too_weak(load: float, names: Iterable[str]) -> str:
+    return (
+        f"Motors too weak: standing alone takes {load:.0%} of the torque limit, and a trot takes twice that: "
+        f"{listing(names)}."
+    )
 
 
 def motor_settings(
-    source: Source, figure: Figure, ranges: np.ndarray, torques: np.ndarray, findings: Findings
+    source: Source, figure: Figure, ranges: np.ndarray, motors: Actuators, findings: Findings, stiffer: float
 ) -> dict[str, Setting]:
-    """Keys of a robot's config, for the figure's pose."""
+    """Keys of a robot's config, for the figure's pose. A guessed kp is `stiffer` times the first guess."""
+    torques = motors.torque_limit
     names, pose, holding = np.array(figure.names), figure.data.qpos[7:], figure.holding_torque()
     height = max(-figure.soles()[:, 2].min(), 0.1 * figure.length)
     scale = Scale.of(height, figure.mass, figure.mass, len(names), len(figure.legs))
@@ -82,7 +77,8 @@ def motor_settings(
     ranges = fill(
         "joint_range", ranges, ~free, pose + np.array([[-SWING], [SWING]]), "rad", f"{SWING} either way from standing"
     )
-    settings["target_range"] = Setting(ranges.T, "rad. Guessed: targets are clamped to the joints' limits.")
+    clamped = np.isfinite(motors.target_range[0])
+    fill("target_range", motors.target_range, clamped, ranges, "rad", "targets are clamped to the joints' limits")
     if (unlimited := np.isinf(torques)).any():
         findings.problems.append(
             f"Missing torque limits are guessed, so put the real ones in: {listing(names[unlimited])}."
@@ -101,10 +97,7 @@ def motor_settings(
             f"Put the real ones in: {listing(names[unreal])}."
         )
     if (weak := holding > HEAVY_LOAD * torques).any():
-        findings.problems.append(
-            f"Motors too weak: standing alone takes {(holding / torques).max():.0%} of the torque limit, and a trot "
-            f"takes twice that: {listing(names[weak])}."
-        )
+        findings.problems.append(too_weak((holding / torques).max(), names[weak]))
     speeds = np.array([source.speed_limits.get(name, 0) for name in names])
     fill(
         "speed_limit",
@@ -117,29 +110,30 @@ def motor_settings(
     settings["joint_friction"] = Setting(
         source.model.dof_frictionloss[dofs].clip(min=0), "N m. From the file, where none means 0."
     )
-    armature, guess = source.model.dof_armature[dofs], two_digits(ARMATURE * scale.mass * scale.length**2 / scale.feet)
+    armature, guess = motors.armature, two_digits(ARMATURE * scale.mass * scale.length**2 / scale.feet)
     # Less than half of kp dt^2 would let a light link ring at physics steps of 10 ms.
-    guess = max(guess, two_digits(0.5 * stiffness * 0.01**2))
+    guess = max(guess, two_digits(0.5 * max(stiffer * stiffness, motors.kp.max()) * 0.01**2))
     armature = fill(
         "armature", armature, armature > 0, guess, "kg m^2, of a rotor through its gears", "a Go1's, scaled"
     )
     if source.model.dof_damping[dofs].any() or source.model.jnt_stiffness[figure.sources].any():
         findings.repairs.append("The joints' own damping and springs are left out: kd takes their place.")
-    return settings | _gains(stiffness, (figure.inertia() + armature).mean(), float(np.median(torques)), scale)
 
-
-def _gains(stiffness: float, inertia: float, torque: float, scale: Scale) -> dict[str, Setting]:
-    kp = min(two_digits(max(stiffness, min(inertia * (SLOWEST / scale.time) ** 2, 3 * torque))), 3e4)
-    kd = min(two_digits(2 * DAMPING_RATIO * np.sqrt(kp * inertia)), 2e3)
-    return {
-        "kp": Setting(
-            kp, f"N m/rad. Guessed: its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}."
+    inertia, torque = (figure.inertia() + armature).mean(), float(np.median(torques))
+    kp = min(two_digits(stiffer * max(stiffness, min(inertia * (SLOWEST / scale.time) ** 2, 3 * torque))), 3e4)
+    how = f"its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}"
+    how += f"; and then {stiffer:g} times that, so that it stands" * (stiffer > 1)
+    kps = fill("kp", motors.kp, motors.kp > 0, kp, "N m/rad", how)
+    guesses = [min(two_digits(2 * DAMPING_RATIO * np.sqrt(own * inertia)), 2e3) for own in kps]
+    how = f"a swinging leg has a damping ratio of {DAMPING_RATIO}"
+    kds = fill("kd", motors.kd, motors.kd > 0, guesses, "N m s/rad", how)
+    return settings | {
+        "max_kp": Setting(
+            min(two_digits(3 * kps.max()), 1e5), "Higher gains are refused. Guessed: put in what the real motors take."
         ),
-        "kd": Setting(kd, f"N m s/rad. Guessed: a swinging leg has a damping ratio of {DAMPING_RATIO}."),
-        "max_kp": Setting(two_digits(3 * kp), "Higher gains are refused. Guessed: put in what the real motors take."),
-        "max_kd": Setting(two_digits(4 * kd), ""),
+        "max_kd": Setting(min(two_digits(4 * kds.max()), 1e4), ""),
         "action_scale": Setting(
-            two_digits(np.clip(0.5 * torque / kp, *ACTION_SCALES)),
+            two_digits(np.clip(0.5 * torque / np.median(kps), *ACTION_SCALES)),
             f"rad of target for one unit of action. Guessed: {ACTION_SCALES[1]}, or less where that would take "
             "over half the torque limit.",
         ),

@@ -32,9 +32,11 @@ def foot_ball(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int], knee
     (radius, half, _), centre = model.geom_size[geom], data.geom_xpos[geom].copy()
     if model.geom_type[geom] == Shape.mjGEOM_SPHERE:
         return Ball(centre, radius)
+    axis = data.geom_xmat[geom].reshape(3, 3)[:, 2]
     if model.geom_type[geom] == Shape.mjGEOM_CAPSULE:
-        axis = data.geom_xmat[geom].reshape(3, 3)[:, 2]
         return Ball(centre + np.copysign(half, axis @ (centre - knee)) * axis, radius)
+    if model.geom_type[geom] == Shape.mjGEOM_CYLINDER and radius > half and abs(axis @ _unit(centre - knee)) < 0.5:
+        return Ball(centre, radius)  # a disc that stands on its rim
     points = surface(model, data, [geom])
     outwards = _unit(middle(points) - knee)
     for share in (0.25, 0.1):  # a bent shin's end lies off the line to its middle
@@ -44,6 +46,12 @@ def foot_ball(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int], knee
     width = np.linalg.norm(np.cross(tip - middle(tip), outwards), axis=1).max()
     radius = float(np.clip(0.8 * width, FOOT_RADII[0] * length, FOOT_RADII[2] * length))
     return Ball(knee + outwards * (((tip - knee) @ outwards).max() - radius), radius)
+
+
+def wheel_ball(points: np.ndarray, anchor: np.ndarray, axis: np.ndarray) -> Ball:
+    """On the axle, with the rim's radius."""
+    along, radius = (points - anchor) @ axis, np.linalg.norm(np.cross(points - anchor, axis), axis=1).max()
+    return Ball(anchor + axis * (along.min() + along.max()) / 2, float(radius))
 
 
 def box(points: np.ndarray, least: float) -> dict[str, object]:

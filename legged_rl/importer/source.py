@@ -45,6 +45,8 @@ def load_source(path: Path, findings: Findings) -> Source:
     _refuse_over_limit(path, "links", len(links))  # before MuJoCo follows a chain of them
     if root.findall("joint/mimic") or root.findall("equality/*"):
         findings.problems.append("The file couples joints or closes loops, which is not simulated: each joint is free.")
+    if root.findall("actuator/*[@tendon]"):
+        findings.problems.append("The file drives tendons, which are not simulated: each joint gets its own motor.")
     mended = [link for link in links for part in link.findall("inertial") if inertia.repair(document, part)]
     if mended:
         names = listing(link.get("name", "a body") for link in mended)
@@ -132,6 +134,8 @@ def _tidy_mjcf(document: Document) -> dict[str, tuple[Element, str]]:
     for section in root.findall("worldbody"):
         _remove(section, lambda child: child.tag == "geom")
     for section in root.findall("actuator"):
+        for motor in section.findall("*[@jointinparent]"):  # the same, for a hinge
+            motor.set("joint", motor.attrib.pop("jointinparent"))
         _remove(section, lambda child: "joint" not in child.attrib)
     for model in root.findall("asset/model[@file]"):
         model.set("file", str((document.folder_of(model) / model.attrib["file"]).resolve()))

@@ -20,13 +20,17 @@ MAX_TILT, MIN_HEIGHT, MAX_JOINT_SPEED = np.radians(15), 0.7, 1.0  # rad; of the 
 OVERLAP = 0.02  # of a leg's length
 
 
-def stand(robot: Robot, findings: Findings) -> tuple[np.ndarray, str]:
-    """With the motors aiming at the default pose. Returns the last pose, and a sentence on how it went."""
+def stand(robot: Robot, findings: Findings) -> tuple[np.ndarray, str, np.ndarray]:
+    """With the motors aiming at the default pose.
+
+    Returns the last pose, a sentence if it stands, and the share of its torque limit that each joint then takes.
+    """
     sim = make_simulator(PHYSICS, robot, Terrain(), 1, "cpu")
     start, limit = sim.read(), robot.torque_limit[None]
-    diverged = sim.step(robot.default_joint_pos.expand(round(SECONDS / sim.dt), 1, -1), -limit, limit).item()
+    target = robot.default_joint_pos.clamp(*robot.target_range)
+    diverged = sim.step(target.expand(round(SECONDS / sim.dt), 1, -1), -limit, limit).item()
     end = start if diverged else sim.read()
-    pose = end.pose()[0].numpy()
+    pose, load = end.pose()[0].numpy(), (end.joint_torque / limit)[0].abs().numpy()
     tilt, height = np.arccos(to_matrix(end.base_quat)[0, 2, 2].clamp(-1, 1).item()), pose[2]
     state = f"after {SECONDS} s the base has sunk to {height:.3f} m and tilts {np.degrees(tilt):.0f} degrees"
     if diverged:
@@ -38,12 +42,9 @@ def stand(robot: Robot, findings: Findings) -> tuple[np.ndarray, str]:
     elif end.joint_vel.abs().max() > MAX_JOINT_SPEED:
         trouble = "It shakes as it stands. Raise armature, or lower kp."
     else:
-        return (
-            pose,
-            f"It stands: {state}, with at most {(end.joint_torque / limit).abs().max():.0%} of a motor's torque.",
-        )
+        return pose, f"It stands: {state}, with at most {load.max():.0%} of a motor's torque.", load
     findings.problems.append(trouble)
-    return pose, ""
+    return pose, "", load
 
 
 def _touching(robot: Robot, pose: np.ndarray) -> list[str]:

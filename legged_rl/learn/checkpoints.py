@@ -2,16 +2,17 @@
 
 import io
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from legged_rl.errors import UserError, check_format_version
+from legged_rl.errors import UserError, check_format_version, exhausted_memory
 from legged_rl.files import replacing
 from legged_rl.learn.migrations import MIGRATIONS
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "env")  # without the rest, it cannot be resumed
 
 Checkpoint = dict[str, Any]
@@ -41,9 +42,13 @@ class Checkpoints:
             partial.write_bytes(content.getbuffer())
 
     def last_good(self) -> tuple[Checkpoint, list[str]]:
+        """For resuming, which can also go back to the start."""
+        return self.first_good(reversed([self.start] * self.start.exists() + list(self.saved().values())))
+
+    def first_good(self, paths: Iterable[Path]) -> tuple[Checkpoint, list[str]]:
         """And a note for each damaged one that it passed over."""
         notes: list[str] = []
-        for path in reversed([self.start] * self.start.exists() + list(self.saved().values())):
+        for path in paths:
             try:
                 return read_checkpoint(path), notes
             except Damaged as error:
@@ -77,7 +82,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
             raise damaged
         state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
         version = state["format_version"]
-    except Exception:  # broken bytes surface as any of a dozen types
+    except Exception as error:  # broken bytes surface as any of a dozen types
+        if exhausted_memory(error):
+            raise
         raise damaged from None
     while isinstance(version, int) and version in MIGRATIONS:
         try:

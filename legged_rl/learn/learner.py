@@ -37,7 +37,7 @@ class Learner:
         self.env, self.iterations, self.ranks = env, iterations, ranks
         self.agent = Agent(env, model, algo, teacher)
         self.agent.load_state_dict(ranks.share(self.agent.state_dict))
-        self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device)
+        self.rollout = Rollout(self.agent.schema, algo.rollout_steps, env.num_envs, env.device, "next_step")
         self.ppo = PPO(self.agent.to(env.device), algo, self.rollout, ranks)
         self._fill, self._report = Replay(self.step_all, env.device, not env.replayable), Replay(self._pack, env.device)
         self._figures: dict[str, Tensor] = {}  # of the last update

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from legged_rl.errors import UserError
 from legged_rl.files import named_errors, replacing
 
 Row = dict[str, Any]
@@ -17,11 +16,8 @@ class MetricsFile:
         self.path = path
 
     def __iter__(self) -> Iterator[Row]:
-        """One row at a time, since the lists of a long run with many bins take gigabytes."""
-        for number, (_, row) in enumerate(self._lines(), 1):
-            if row is None:
-                raise UserError(f"{self.path}, line {number}: this is not a row of metrics in JSON")
-            yield row
+        """Without torn rows. One at a time, since the lists of a long run with many bins take gigabytes."""
+        return (row for _, row in self._lines() if row)
 
     def append(self, row: Row, durably: bool = False) -> None:
         """A checkpoint's row is written `durably`, so that a power cut cannot leave the checkpoint without it."""

@@ -79,5 +79,20 @@ def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return checkpoint | {"optimiser": new}
 
 
+def _from_version_3(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 4's normalisers count the samples of each input, where version 3's had one count."""
+    model, layout = dict(checkpoint["model"]), dict(checkpoint.get("layout", {}))
+    for count in [key for key in model if key.endswith("normaliser.count")]:
+        mean = f"{count.removesuffix('count')}mean"
+        model[count] = model[count].expand_as(model[mean]).clone()
+        if mean in layout:
+            layout[count] = layout[mean]
+    return checkpoint | {"model": model, "layout": layout}
+
+
 # Each takes a checkpoint of its version to the next.
-MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _from_version_1, 2: _from_version_2}
+MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+    3: _from_version_3,
+}

@@ -104,7 +104,7 @@ class PPO:
             value_target = normaliser(value_target)
         # Where a fall is near, advantages are many times larger. Unweighted, their noise drowns the finer points.
         weight = (rollout["spread"].log() * -calm_emphasis).exp()
-        advantage = normalise(advantage * weight, valid, total)
+        advantage = normalise(advantage * weight, valid if skip is None else valid & ~skip, total)
         weight /= masked_mean(weight, valid).clamp(min=1e-12)
         return {"advantage": advantage, "value_target": value_target, "weight": weight}
 

@@ -1,11 +1,12 @@
 """A run's folder: its config, metrics and checkpoints, and the lock that keeps it to one writer."""
 
-import math
+import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fnmatch import fnmatch
+from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,6 +17,8 @@ from legged_rl.files import replacing
 from legged_rl.folders import refuse_if_taken
 from legged_rl.learn.checkpoints import Checkpoint, Checkpoints, Damaged, read_checkpoint
 from legged_rl.learn.metrics_file import MetricsFile
+from legged_rl.learn.ranking import Ranking
+from legged_rl.modules import holding
 from legged_rl.settings import load_config, to_yaml
 
 LOCK = ".lock"
@@ -71,12 +74,19 @@ class RunFolder:
     def config(self) -> Config | GymConfig:
         """It may name anyone's code: see `verbs/trust.py` before building an env from it."""
         config = load_config(self.config_file)
-        if isinstance(config, Config) and config.terrain.file:
-            config.terrain.file = str(self.path / Path(config.terrain.file).name)
+        if isinstance(config, Config):
+            folders = self._module_folders(config.task.module_folders)
+            config.task.module_folders = holding(config.own_functions(), folders)
+            if config.terrain.file:
+                config.terrain.file = str(self.path / Path(config.terrain.file).name)
         return config
 
     def save_config(self, config: RunConfig) -> None:
-        """With a copy of the height file, if there is one."""
+        """With a copy of the height file, if there is one. Modules' folders are given from here, and then in full."""
+        if isinstance(config, Config) and (folders := config.task.module_folders):
+            with suppress(ValueError):  # on Windows, no relative path leads to another drive
+                folders = [Path(os.path.relpath(own, self.path.resolve())).as_posix() for own in folders] + folders
+            config = replace(config, task=replace(config.task, module_folders=folders))
         if isinstance(config, Config) and config.terrain.file:
             name = f"terrain{Path(config.terrain.file).suffix}"
             with replacing(self.path / name) as partial:
@@ -85,29 +95,30 @@ class RunFolder:
         with replacing(self.config_file) as partial:
             partial.write_text(to_yaml(config), encoding="utf-8")
 
-    def load_checkpoint(self, which: str = "latest") -> Checkpoint:
-        """`which` is an iteration, `latest` or `best`."""
+    def load_checkpoint(self, which: str = "latest", tell: Callable[[str], object] = print) -> Checkpoint:
+        """`which` is an iteration, or `latest` or `best`: those pass over damaged ones, and `tell` of each."""
         saved = self.checkpoints.saved()
-        if not saved:
-            raise UserError(f"{self.path} has no checkpoint")
         if which in ("latest", "best"):
-            iteration = max(saved) if which == "latest" else self.best(self.rewards())
-        elif not (which.isdecimal() and (iteration := int(which)) in saved):
+            order = reversed(saved) if which == "latest" else Ranking(self.metrics).best_first(saved)
+            checkpoint, notes = self.checkpoints.first_good(map(saved.__getitem__, order))
+            for note in notes:
+                tell(f"{note}. Iteration {checkpoint['iteration']} is taken in its place")
+            return checkpoint
+        if not (which.isdecimal() and (iteration := int(which)) in saved):
             raise unknown("checkpoint", which, ["latest", "best", *map(str, saved)])
         try:
             return read_checkpoint(saved.pop(iteration))
         except Damaged as error:
             raise Damaged(f"{error}. Choose another, such as checkpoint={max(saved)}" if saved else error) from None
 
-    def rewards(self) -> dict[int, float | None]:
-        """Of the iterations that have a checkpoint."""
-        saved = self.checkpoints.saved()
-        return {row["iteration"]: row.get("reward") for row in self.metrics if row["iteration"] in saved}
-
-    def best(self, rewards: Mapping[int, float | None]) -> int:
-        """The checkpoint that was saved after the highest reward; of equals, the latest."""
-        known = {iteration: reward for iteration, reward in rewards.items() if reward is not None}
-        return max(self.checkpoints.saved(), key=lambda iteration: (known.get(iteration, -math.inf), iteration))
+    def _module_folders(self, saved: list[str]) -> list[Path]:
+        """Where to look for the user's modules, in order. The run may have been copied or moved, with them or not."""
+        run, absolute = self.path.resolve(), [Path(folder) for folder in saved if Path(folder).is_absolute()]
+        beside = [run / folder for folder in saved if not Path(folder).is_absolute()]
+        for folder in [] if beside else absolute:  # format 1 does not say where they lay from the run
+            moved = takewhile(lambda above: not folder.is_relative_to(above), run.parents)  # noqa: B023
+            beside += [place for above in moved for place in (above / folder.name, above)]
+        return [*beside, *absolute, *[Path.cwd()] * bool(saved)]
 
     def _never_began(self) -> bool:
         return (self.path / LOCK).is_file() and all(

@@ -1,6 +1,7 @@
 """Running a learner to its end, and recording the run."""
 
 import math
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -10,10 +11,11 @@ import torch
 from rich.console import Console
 
 from legged_rl.config import RunConfig
-from legged_rl.errors import UserError, one_line
+from legged_rl.errors import UserError, known_cause
 from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.learner import Learner, Metrics
 from legged_rl.learn.progress import Progress
+from legged_rl.learn.ranking import Ranking
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import trackers
 from legged_rl.learn.watchdog import refuse_bad_weights
@@ -29,6 +31,7 @@ def run_learner(
     """
     time_limit = config.minutes * 60 if config.minutes else math.inf
     deadline, saved = time.monotonic() + time_limit, learner.iteration
+    resume = f"resume={shlex.quote(str(run.path))}"
     try:
         with _recorder(learner, config, run, console, time_limit) as record:
             last = learner.iteration >= learner.iterations
@@ -44,13 +47,12 @@ def run_learner(
                 learner.seconds += time.perf_counter() - finished  # logs and checkpoints count as training time
                 saved = learner.iteration if state else saved
             learner.watchdog.refuse_trouble()
-    except (UserError, OSError, torch.OutOfMemoryError) as error:
-        cause = one_line(error).rstrip(".")
-        if isinstance(error, torch.OutOfMemoryError):
-            cause = "the GPU ran out of memory, so resume with a lower num_envs"
-        raise UserError(f"{cause}. resume={run.path} goes on from iteration {saved}") from error
+    except Exception as error:
+        if not (cause := known_cause(error)):
+            raise
+        raise UserError(f"{' '.join(cause.split()).rstrip('.')}. {resume} goes on from iteration {saved}") from error
     if learner.iteration < learner.iterations or stop.asked:
-        console.print(f"Stopped and saved at iteration {learner.iteration}. Continue with resume={run.path}")
+        console.print(f"Stopped and saved at iteration {learner.iteration}. Continue with {resume}")
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def _recorder(
         return
     run.checkpoints.rewind(learner.iteration)
     run.metrics.rewind(learner.iteration)
-    rewards = run.rewards()
+    ranking = Ranking(run.metrics)
     with (
         trackers(config, run, learner.iteration) as log,
         closing(Progress(console, learner, time_limit)) as progress,
@@ -75,11 +77,12 @@ def _recorder(
         def record(metrics: Metrics, state: Checkpoint | None, last: bool) -> None:
             run.metrics.append(metrics, durably=bool(state))  # first, so that no checkpoint lacks its row
             log(metrics)
+            ranking.add(metrics)
             if state:
                 run.checkpoints.save(state)
-                rewards[learner.iteration] = metrics["reward"]
+                best = ranking.best_first(run.checkpoints.saved())[0]
                 finished = learner.iteration == learner.iterations
-                run.checkpoints.prune(config.keep_checkpoints, run.best(rewards), finished)
-            progress.show(metrics, last)  # last: Ctrl-C also ends the `tee` that it may print to
+                run.checkpoints.prune(config.keep_checkpoints, best, finished)
+            progress.show(metrics, last)
 
         yield record

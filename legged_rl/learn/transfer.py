@@ -1,6 +1,6 @@
 """Starting from the weights of a run on another task, whose networks may read other terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -13,6 +13,10 @@ from legged_rl.learn.protocol import Shapes
 Parts = dict[str, int]  # what lies along an axis, in order, with each one's size
 Layout = dict[str, tuple[int, Parts]]  # for each weight that depends on the terms: that axis, and its parts
 
+NETWORKS = ("actor", "critic", "encoder")
+INHERITED_SAMPLES = 100_000  # that an old input's statistics count for at most, so that they can follow a new task
+ESTIMATE = "the estimate of "
+
 
 def layout(agent: Agent, env: Shapes) -> Layout:
     if not env.terms:
@@ -22,7 +26,7 @@ def layout(agent: Agent, env: Shapes) -> Layout:
     def frames(count: int) -> Parts:
         return {f"{name} at -{back}": size for back in reversed(range(count)) for name, size in frame.items()}
 
-    estimate = {} if agent.encoder else {f"the estimate of {name}": size for name, size in estimated.items()}
+    estimate = {} if agent.encoder else {f"{ESTIMATE}{name}": size for name, size in estimated.items()}
     read = frames(actor.policy_history) | estimate
     inputs = {
         "actor.normaliser": frame,
@@ -37,7 +41,7 @@ def layout(agent: Agent, env: Shapes) -> Layout:
     found: Layout = {}
     for key, weight in agent.state_dict().items():
         layer, _, kind = key.rpartition(".")
-        if layer in inputs and kind in ("weight", "weight_ih_l0", "mean", "var"):
+        if layer in inputs and kind in ("weight", "weight_ih_l0", "mean", "var", "count"):
             rest = weight.shape[-1] - sum(inputs[layer].values())
             found[key] = (-1, inputs[layer] | ({"the latent, images and memory": rest} if rest else {}))
         elif layer == output:
@@ -45,11 +49,11 @@ def layout(agent: Agent, env: Shapes) -> Layout:
     return found
 
 
-def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint) -> list[str]:
+def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint, networks: Sequence[str] = NETWORKS) -> list[str]:
     """Matches terms by name. New ones get weights of 0, so the first action is the old policy's. Returns notes."""
     weights, new = dict(checkpoint["model"]), {}
     for key, (axis, parts) in layout(agent, env).items():
-        if key not in weights or key not in checkpoint.get("layout", {}):
+        if key.partition(".")[0] not in networks or key not in weights or key not in checkpoint.get("layout", {}):
             continue
         old = checkpoint["layout"][key][1]
         lost = [name.partition(" at -")[0] for name, size in old.items() if parts.get(name) != size]
@@ -59,10 +63,29 @@ def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint) -> list[str]:
                 "and this one does not, or not at that size"
             )
         weights[key] = _rearranged(weights[key], axis, old, parts, 1.0 if key.endswith(".var") else 0.0)
+        if key.endswith(".count"):
+            weights[key] = weights[key].clamp(max=INHERITED_SAMPLES)
         if key.endswith(".mean") and (added := [name for name, size in parts.items() if old.get(name) != size]):
             new[key.partition(".")[0]] = added
-    agent.load_weights(weights, "actor", "critic", "encoder")
+    agent.load_weights(weights, *networks)
     return [f"New to the {network}, with weights of 0: {', '.join(names)}" for network, names in new.items()]
+
+
+def reordered(checkpoint: Checkpoint, terms: Mapping[str, Mapping[str, Tensor]], joints: Tensor) -> Checkpoint:
+    """With the actions in the order `joints`, and the values of each observed field's `terms` in the orders given."""
+    weights = dict(checkpoint["model"])
+    for key, (axis, parts) in checkpoint["layout"].items():
+        field = {"critic": "privileged", "encoder": "estimator_target"}.get(key.partition(".")[0], "observation")
+        pieces = []
+        for name, piece in zip(parts, weights[key].split(list(parts.values()), axis), strict=True):
+            own = terms.get("estimator_target" if name.startswith(ESTIMATE) else field, {})
+            order = own.get(name.removeprefix(ESTIMATE).partition(" at -")[0])
+            pieces.append(piece if order is None or len(order) != parts[name] else piece.index_select(axis, order))
+        weights[key] = torch.cat(pieces, axis)
+    last = max(int(key.split(".")[2]) for key in weights if key.startswith("actor.policy."))
+    for key in (f"actor.policy.{last}.weight", f"actor.policy.{last}.bias", "actor.log_std"):
+        weights[key] = weights[key][joints]
+    return checkpoint | {"model": weights}
 
 
 def _rearranged(weight: Tensor, axis: int, old: Mapping[str, int], new: Mapping[str, int], fill: float) -> Tensor:

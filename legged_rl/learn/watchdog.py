@@ -1,5 +1,6 @@
-"""Telling divergence that passes from divergence that stays."""
+"""Telling trouble that passes from trouble that stays: divergence, and a reward that its floor hides."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,9 @@ from legged_rl.errors import UserError
 TOLERATED = 0.1  # of an iteration's steps. Beyond it, episodes last ten steps, which teaches nothing
 PATIENCE = 5  # iterations in a row
 CAUSE = "divergences/"  # before a quantity's name, in the metrics
+# With over this share of the steps at the reward's floor, a run may go this many iterations without lessening it.
+FLOORED_PATIENCE = {0.5: 25, 0.9: 5}
+LESSENED = 0.02  # of the steps
 
 
 class Watchdog:
@@ -18,6 +22,7 @@ class Watchdog:
     def __init__(self) -> None:
         self.trouble: str | None = None  # what went bad first, for as long as iterations go bad
         self._count = 0
+        self._least_floored, self._stalled = math.inf, 0
 
     def watch(self, metrics: Mapping[str, Any], steps: int, updates: int) -> None:
         """Takes an iteration's metrics, and how many env steps and optimiser steps it had."""
@@ -30,6 +35,24 @@ class Watchdog:
         self.trouble, self._count = (self.trouble or found, self._count + 1) if found else (None, 0)
         if self._count >= PATIENCE:
             self.refuse_trouble()
+        self._watch_floor(metrics)
+
+    def _watch_floor(self, metrics: Mapping[str, Any]) -> None:
+        """Costs often outweigh rewards at first, so a run goes on for as long as it is climbing out."""
+        share = metrics.get("floored") or 0
+        if not (patience := [count for limit, count in FLOORED_PATIENCE.items() if share > limit]):
+            self._least_floored = math.inf
+        elif share < self._least_floored - LESSENED:
+            self._least_floored, self._stalled = share, 1
+        else:
+            self._stalled += 1
+            if self._stalled >= min(patience):
+                mean, name = min((mean or 0, name) for name, mean in metrics.items() if name.startswith("reward/"))
+                raise UserError(
+                    f"the reward is at its floor on {share:.0%} of the steps, which teach nothing. The largest cost is "
+                    f"'{name.removeprefix('reward/')}', at {mean:.3g} a step. Lower its weight, or turn the floor off "
+                    "with task.reward_floor=null"
+                )
 
     def refuse_trouble(self) -> None:
         if self.trouble:

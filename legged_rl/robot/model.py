@@ -10,6 +10,7 @@ from torch import Tensor
 
 from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, one_line, unknown
+from legged_rl.robot.quadruped import Shape
 from legged_rl.robot.scale import Scale
 from legged_rl.robot.spec import build_spec, matching
 
@@ -26,6 +27,7 @@ class Robot:
     base: str
     joint_names: tuple[str, ...]
     feet: tuple[str, ...]
+    foot_joints: tuple[str, ...]  # the last joint that moves each foot
     mass: float
     base_mass: float
     height: float  # of the base, when the feet just touch the ground in the default pose
@@ -45,7 +47,7 @@ class Robot:
     sideways: Tensor  # [joint]: 1 where the joint moves its leg out of the forward plane, else 0
     joint_mirror: Tensor  # [joint, joint]: joint values @ this are those of the left-right mirror image
     foot_mirror: Tensor  # [foot, foot]
-    foot_radius: Tensor  # [foot]
+    foot_radius: Tensor  # [foot]: how far its sole lies below its origin, in the default pose
     foot_place: Tensor  # [foot, 2]: x and y in the default pose, as shares of `stance_size`
     gait_phases: Tensor  # [gait, foot]: cycles by which each foot leads the first, in each of GAITS
     speed_limit: Tensor | None = None  # [joint]
@@ -75,7 +77,7 @@ def load_robot(config: RobotConfig) -> Robot:
         "sideways": np.abs(axes[:, 1]) < 0.5,
         "joint_mirror": _swap_matrix(names, config.mirror, feet) * signs,
         "foot_mirror": _swap_matrix(feet, config.mirror, names),
-        "foot_radius": np.array([model.geom_rbound[model.body(foot).geomadr[0]] for foot in feet]),
+        "foot_radius": np.array([_sole_depth(model, data, foot) for foot in feet]),
         "foot_place": foot_pos[:, :2] / stance_size.clip(min=1e-6),
         "gait_phases": _gait_phases(foot_pos),
     }
@@ -89,6 +91,7 @@ def load_robot(config: RobotConfig) -> Robot:
         base=config.base,
         joint_names=names,
         feet=feet,
+        foot_joints=tuple(_last_joint(model, foot) for foot in feet),
         mass=mass,
         base_mass=base_mass,
         height=height,
@@ -115,6 +118,26 @@ def _find_feet(config: RobotConfig, model: mujoco.MjModel) -> tuple[str, ...]:
         if not model.body(foot).geomnum[0]:
             raise UserError(f"the foot '{foot}' has no collision shape")
     return feet
+
+
+def _last_joint(model: mujoco.MjModel, foot: str) -> str:
+    link = model.body(model.body(foot).weldid[0])
+    return model.joint(link.jntadr[0] + link.jntnum[0] - 1).name
+
+
+def _sole_depth(model: mujoco.MjModel, data: mujoco.MjData, foot: str) -> float:
+    """From the foot's origin down to the lowest point of its shapes."""
+    body, depths = model.body(foot), []
+    for geom in range(body.geomadr[0], body.geomadr[0] + body.geomnum[0]):
+        size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom, 6:])  # in the shape's own axes
+        below_centre = {
+            Shape.mjGEOM_CAPSULE: size[0] + up[2] * size[1],
+            Shape.mjGEOM_CYLINDER: np.hypot(*up[:2]) * size[0] + up[2] * size[1],
+            Shape.mjGEOM_BOX: up @ size,
+            Shape.mjGEOM_ELLIPSOID: np.linalg.norm(up * size),
+        }.get(Shape(model.geom_type[geom]), size[0])
+        depths.append(data.xpos[body.id, 2] - data.geom_xpos[geom, 2] + below_centre)
+    return float(max(depths))
 
 
 def _reach(model: mujoco.MjModel) -> float:

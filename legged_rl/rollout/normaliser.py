@@ -28,7 +28,7 @@ class Normaliser(nn.Module):
         self._limit = limit
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("var", torch.ones(size))
-        self.register_buffer("count", torch.zeros((), dtype=torch.long))
+        self.register_buffer("count", torch.zeros(size, dtype=torch.long))  # an input that was added later has fewer
 
     def forward(self, values: Tensor) -> Tensor:
         return standardised(values, **self.settings())
@@ -46,6 +46,10 @@ class Normaliser(nn.Module):
 
         `total` sums a tensor over all the processes that train together, whose normalisers then agree.
         """
+        if values.shape != (*valid.shape, len(self.mean)):
+            raise ValueError(
+                f"values must be {[*valid.shape, len(self.mean)]}, to go with valid, not {[*values.shape]}"
+            )
         rows = values.flatten(0, -2)
         taken = valid.flatten() & rows.sum(1).isfinite()
         added, weights = total(taken.sum()), taken.float()[:, None]

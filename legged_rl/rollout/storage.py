@@ -4,6 +4,9 @@ Row t of a step field belongs to the step taken from observation t. That step al
 `terminated` and `truncated` describe the step just taken, and the observation after it is the episode's last.
 The next step only resets the env, and is stored with `valid` false; so is a step on which the physics diverged.
 The observation after an invalid step is therefore always the first of an episode.
+
+That is Gymnasium's convention. With `resets="same_step"`, as in legged_gym, the step that ends an episode also resets
+the env, so the observation after it is a first one too.
 """
 
 import math
@@ -47,6 +50,18 @@ def as_tensor(value: Any) -> Tensor:
     return value if isinstance(value, Tensor) else torch.as_tensor(value.copy() if hasattr(value, "copy") else value)
 
 
+def _overflows(value: Tensor, dtype: torch.dtype) -> bool:
+    """It looks at the values, and so waits for their device, only where `dtype` has a narrower range than theirs."""
+    if value.dtype in (dtype, torch.bool) or dtype.is_complex:
+        return False
+    own, room = (torch.finfo(kind) if kind.is_floating_point else torch.iinfo(kind) for kind in (value.dtype, dtype))
+    if (room.min <= own.min and own.max <= room.max) or (value.dtype, dtype) == (torch.float32, torch.bfloat16):
+        return False
+    numbers = value.double()
+    return bool((((numbers < room.min) | (numbers > room.max)) & numbers.isfinite()).any())
+
+
+RESETS = ("next_step", "same_step")
 STEP_FIELDS = {
     "reward": Field(),
     "terminated": Field(dtype=torch.bool),
@@ -79,6 +94,8 @@ class Slot:
                 raise ValueError(f"field '{name}' has shape {tuple(row.shape)}, not {tuple(value.shape)}")
             if not torch.can_cast(value.dtype, row.dtype):
                 raise ValueError(f"field '{name}' holds {row.dtype}, and would lose part of a {value.dtype}")
+            if _overflows(value, row.dtype):
+                raise ValueError(f"field '{name}' holds {row.dtype}, and a value lies outside its range")
             self[name].copy_(value.detach())
 
     def _row(self, name: str) -> Tensor:
@@ -88,13 +105,26 @@ class Slot:
 
 
 class Rollout:
-    """`steps` steps of `num_envs` envs. Every schema gains reward, terminated, truncated and valid."""
+    """`steps` steps of `num_envs` envs. Every schema gains reward, terminated, truncated and valid.
 
-    def __init__(self, schema: Mapping[str, Field], steps: int, num_envs: int, device: torch.device | str = "cpu"):
+    `resets` says in which step an env resets. If it is left out, that is taken to be the next, and is checked.
+    """
+
+    def __init__(
+        self,
+        schema: Mapping[str, Field],
+        steps: int,
+        num_envs: int,
+        device: torch.device | str = "cpu",
+        resets: str | None = None,
+    ):
+        if resets not in (None, *RESETS):
+            raise ValueError(f"resets must be 'next_step' or 'same_step', not {resets!r}")
         if steps < 1 or num_envs < 1:
             raise ValueError("a rollout needs at least one step and one env")
         self.schema = {**schema, **STEP_FIELDS}
         self.steps, self.num_envs, self.device = steps, num_envs, torch.device(device)
+        self.resets = resets
         self.cursor = 0  # steps written
         # An observed field's leading rows come from before this rollout: its first observation, and older frames.
         self._lead = {
@@ -109,6 +139,7 @@ class Rollout:
         }
         self._age = torch.zeros(steps + 1, num_envs, dtype=torch.long, device=device)  # of each observation's episode
         self._envs = torch.arange(num_envs, device=device)
+        self._ended_before: Tensor | None = None  # on the last step of the rollout that this one carries on
         self._slot: Slot | None = None
         self._trajectories: tuple[Tensor, Tensor] | None = None
 
@@ -139,7 +170,7 @@ class Rollout:
     def start(self) -> Slot:
         """Empties the rollout, and gives the slot for the first observations of new episodes."""
         self._move_to(0)
-        self._clock = 0
+        self._clock, self._ended_before = 0, None
         self._age[0].zero_()
         rows = {name: self._data[name][lead - 1] for name, lead in self._lead.items() if lead}
         for name in self._states:
@@ -158,11 +189,16 @@ class Rollout:
     def advance(self) -> None:
         """Closes the slot, every field of which must have been written."""
         slot = self.slot()
+        if self.resets == "same_step" and "valid" in slot.unwritten:
+            slot["valid"].fill_(True)
         if slot.unwritten:
             raise ValueError(f"this step is missing {', '.join(sorted(slot.unwritten))}")
-        torch.mul(self._age[self.cursor] + 1, slot["valid"], out=self._age[self.cursor + 1])
+        if self.resets is None:
+            self._refuse_same_step_resets()
+        goes_on = slot["valid"] & ~self._ended(self.cursor) if self.resets == "same_step" else slot["valid"]
+        torch.mul(self._age[self.cursor] + 1, goes_on, out=self._age[self.cursor + 1])
         for name in self._states:
-            slot[name].view(self.num_envs, -1).masked_fill_(~slot["valid"][:, None], 0)
+            slot[name].view(self.num_envs, -1).masked_fill_(~goes_on[:, None], 0)
         self._move_to(self.cursor + 1)
 
     def skip_to_end(self) -> None:
@@ -178,7 +214,7 @@ class Rollout:
         return {
             name: self._gather(name, samples)
             if name in self.schema
-            else self._gather(self._observed(name.removeprefix("next_")), samples + self.num_envs)
+            else self._next(name.removeprefix("next_"), samples)
             for name in names
         }
 
@@ -205,7 +241,9 @@ class Rollout:
 
     def carry_over(self) -> None:
         """Empties the rollout, keeping the latest observations and their history as its beginning."""
+        ended = self._ended(self.cursor - 1) if self.cursor and self.resets is None else self._ended_before
         self.load_state_dict(self.state_dict())
+        self._ended_before = ended
 
     def state_dict(self) -> dict[str, Any]:
         """What the next rollout begins with."""
@@ -216,11 +254,41 @@ class Rollout:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._move_to(0)
-        self._clock = state[".clock"]
+        self._clock, self._ended_before = state[".clock"], None
         self._age[0].copy_(state[".age"])
         for name, lead in self._lead.items():
             if lead:
                 self._data[name][:lead].copy_(state[name])
+
+    def _ended(self, steps: int | slice) -> Tensor:
+        return self._data["terminated"][steps] | self._data["truncated"][steps]
+
+    def _refuse_same_step_resets(self) -> None:
+        """On a CPU it looks at each step. Elsewhere the host has to wait, so it looks once, on the last step."""
+        if self.device.type != "cpu" and self.cursor + 1 < self.steps:
+            return
+        first, valid = max(self.cursor - 1, 0) if self.device.type == "cpu" else 0, self._data["valid"]
+        crossed = (self._ended(slice(first, self.cursor)) & valid[first + 1 : self.cursor + 1]).any()
+        if not first and self._ended_before is not None:
+            crossed = crossed | (self._ended_before.to(self.device) & valid[0]).any()
+        if crossed:
+            raise ValueError(
+                "the step after an episode's end is written as valid. If the env resets within the step that ends an "
+                'episode, as legged_gym does, make the rollout with resets="same_step"'
+            )
+
+    def _next(self, name: str, samples: Tensor) -> Tensor:
+        """After the step. An env that resets within it has to write an episode's last observation as `final_NAME`."""
+        after = self._gather(self._observed(name), samples + self.num_envs)
+        if self.resets != "same_step":
+            return after
+        if f"final_{name}" not in self.schema:
+            raise ValueError(f"with same-step resets, next_{name} needs the step field final_{name}")
+        final = self._gather(f"final_{name}", samples)
+        if self.schema[name].history:
+            final = torch.cat([self._gather(name, samples)[:, 1:], final[:, None]], 1)
+        ended = self._ended(slice(None)).flatten().index_select(0, samples)
+        return torch.where(ended.view(-1, *[1] * (after.ndim - 1)), final, after)
 
     def _move_to(self, cursor: int) -> None:
         self.cursor, self._slot, self._trajectories = cursor, None, None

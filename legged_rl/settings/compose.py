@@ -1,16 +1,13 @@
-"""Composing the config with Hydra, from the shipped groups, the user's files and overrides."""
+"""Composing a config. Hydra joins the shipped groups, and all else is merged into those in layers."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
-from itertools import product
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import hydra
-from hydra.core.config_store import ConfigStore
-from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -18,82 +15,97 @@ from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.engines import ENGINES, JUDGES, REFERENCE
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
-from legged_rl.settings.overrides import GROUPS, as_change, parse_overrides
-from legged_rl.settings.task_file import as_overrides, read_task, take_recipe
+from legged_rl.modules import holding
+from legged_rl.settings.merge import Change, as_changes, changed, merged
+from legged_rl.settings.overrides import GROUPS, read_change, refuse_unknown
+from legged_rl.settings.task_file import read_task
 from legged_rl.settings.validate import build
 
-FILE_GROUPS = ("task", "robot")  # these also take the path of the user's own file
 ROBOT_GROUPS = ("robot", "terrain", "sim")
+
+
+class Hardware(NamedTuple):
+    """The defaults that follow from a device."""
+
+    device: str = "cpu"
+    preset: str = "cpu"
+    precision: str = "float32"  # for a robot's networks
+    terrain_engine: str = REFERENCE  # for what the native engine cannot do, such as ground that is not flat
+
+
+Probe = Callable[[str | None], Hardware]  # from the device that was asked for, if any
 
 
 def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
     """The defaults for a CPU, changed by `key=value` overrides. The last for a key wins."""
-    return compose_for(overrides, REFERENCE)
+    return compose_for(overrides, lambda asked: Hardware())
 
 
-def compose_for(overrides: Sequence[str], terrain_engine: str) -> Config | GymConfig:
-    """`terrain_engine` is the default for what the native engine cannot do, such as ground that is not flat."""
-    given, _ = _split(overrides)
-    task = read_task(_option_file("task", given.get("task", "flat")), _options("task"))
-    choices, changes = _split([*take_recipe(task, given.get("preset", "cpu")), *overrides])
-    schema = GymConfig if "id" in task else Config
+def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Change] = ()) -> Config | GymConfig:
+    """The layers, in order: the groups, the hardware's defaults, the recipe, `inherited`, and the overrides."""
+    given = list(map(read_change, overrides))
+    file = _option_file("task", dict(given).get("task", "flat"))
+    task = read_task(file, _options("task"))
+    schema, recipe = GymConfig if "id" in task else Config, task.pop("recipe", None) or {}
+
+    for_all = _from_task(recipe.get("all"), "task.recipe.all")
+    early = dict([*for_all, *given])
+    hardware = probe(early.get("device"))
+    preset = early.get("preset", hardware.preset)
+    defaults: list[Change] = [("device", hardware.device), ("preset", preset)]
+    defaults += [("algo.precision", hardware.precision)] * (schema is Config)
+    for_preset = _from_task(recipe.get(str(preset)), f"task.recipe.{preset}")
+    choices, changes = _split([*defaults, *for_all, *for_preset, *inherited, *given], schema)
+
     if schema is GymConfig:
         for group in choices.keys() & ROBOT_GROUPS:
             raise UserError(f"a Gymnasium task takes no {group}=")
-        choices["preset"] = f"gym/{choices.get('preset', 'cpu')}"
+        groups = _groups("config", choices | {"preset": f"gym/{choices['preset']}"})
+        base = {key: value for key, value in groups.items() if key not in ROBOT_GROUPS}
+        return build(GymConfig, _resolved(changed(base | {"task": task}, changes, GymConfig)))
+
     files = {"task": task, "robot": read_yaml(_option_file("robot", choices.get("robot", "go1")))}
-    values = _hydra("config", files, choices, [as_change(text, schema) for text in changes])
-    if schema is GymConfig:
-        return build(GymConfig, {key: value for key, value in values.items() if key not in ROBOT_GROUPS})
-    if values.get("teacher"):
+    if any(key.partition(".")[0] == "teacher" for key, _ in changes):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
-    config = build(Config, values)
-    if _beyond_engine(config) and "sim" not in choices:
-        return compose_for([*overrides, f"sim={terrain_engine}"], terrain_engine)
-    return _with_module_folders(_obeyed_by_engine(config), given.get("task"))
+    config = _on_able_engine(lambda own: _groups("config", own) | files, choices, changes, hardware)
+    return _with_module_folders(config, file.resolve().parent)
 
 
-def compose_student(teacher: Config, overrides: Sequence[str], terrain_engine: str = REFERENCE) -> Config:
+def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = lambda asked: Hardware()) -> Config:
     """The teacher's config, changed by `student.yaml`, by the task's `student`, and then by the overrides."""
-    given, _ = _split(overrides)
-    if "algo" in given or is_gym_task(given.get("task")):
-        raise UserError("distill trains a robot's student with PPO, so it takes neither algo= nor task=gym")
-    base = asdict(teacher)
+    given = list(map(read_change, overrides))
+    chosen, base = dict(given), _as_text(asdict(teacher))
+    file = _option_file("task", chosen.get("task", "flat"))
     base["teacher"] = {"observations": base["task"]["observations"], "model": base["model"], "algo": base["algo"]}
-    if "task" in given:
-        base["task"] = read_task(_option_file("task", given["task"]), _options("task"))
+    base["task"]["module_folders"] = []
+    if "task" in chosen:
+        base["task"] = read_task(file, _options("task"))
         base["task"].pop("recipe", None)  # the ground and the physics stay the teacher's
-    if "robot" in given:
-        base["robot"] = read_yaml(_option_file("robot", given["robot"]))
-    if "terrain" in given:
+    layers = [*_from_task(base["task"].get("student"), "task.student"), *given]
+    hardware = probe(dict(layers).get("device", teacher.device))
+    choices, changes = _split([("algo.precision", hardware.precision), *layers], Config)
+    if "algo" in choices or "id" in base["task"]:
+        raise UserError("distill trains a robot's student with PPO, so it takes neither algo= nor task=gym")
+    if "robot" in choices:
+        base["robot"] = read_yaml(_option_file("robot", choices["robot"]))
+    if "terrain" in choices:
         del base["terrain"]
-    choices, changes = _split([*as_overrides(base["task"].get("student", {}), "task.student"), *overrides])
-    values = _hydra("student", {"teacher_run": base}, choices, [as_change(text, Config) for text in changes])
-    config = build(Config, values)
+    config = _on_able_engine(lambda own: merged(base, _groups("student", own), Config), choices, changes, hardware)
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
-    if _beyond_engine(config) and "sim" not in choices:
-        return compose_student(teacher, [*overrides, f"sim={terrain_engine}"])
-    return _with_module_folders(_obeyed_by_engine(config), given.get("task"), teacher.task.module_folders)
+    return _with_module_folders(config, file.resolve().parent, teacher.task.module_folders)
 
 
 def compose_resumed(saved: Config | GymConfig, overrides: Sequence[str]) -> Config | GymConfig:
     """Another engine brings its solver's settings, and keeps the run's time step and collision shapes."""
-    choices, changes = _split(overrides)
-    values: dict[str, Any] = asdict(saved) | {"minutes": None}
-    if "sim" in choices and isinstance(saved, GymConfig):
-        raise UserError("a Gymnasium task takes no sim=")
-    if "sim" in choices and choices["sim"] != values["sim"]["name"]:
-        values["sim"] |= read_yaml(_option_file("sim", choices["sim"]))
-    for key, value in parse_overrides(changes).items():
-        group, _, name = key.rpartition(".")
-        (values[group] if group else values)[name] = value
-    config = build(type(saved), values)
+    choices, changes = _split([("minutes", None), *map(read_change, overrides)], type(saved))
+    if "sim" in choices:
+        if isinstance(saved, GymConfig):
+            raise UserError("a Gymnasium task takes no sim=")
+        if choices["sim"] != saved.sim.name:
+            changes.insert(0, ("sim", read_yaml(_option_file("sim", choices["sim"]))))
+    config = build(type(saved), _resolved(changed(_as_text(asdict(saved)), changes, type(saved))))
     return _obeyed_by_engine(config) if isinstance(config, Config) else config
-
-
-def is_gym_task(choice: str | None) -> bool:
-    return choice is not None and "id" in read_task(_option_file("task", choice), _options("task"))
 
 
 def load_config(path: Path) -> Config | GymConfig:
@@ -105,16 +117,36 @@ def load_config(path: Path) -> Config | GymConfig:
         raise UserError(f"{path} was edited, or is from a newer legged-rl, which needs an upgrade: {error}") from None
 
 
-def load_robot_config(name: str, own_file: Path) -> RobotConfig:
-    """The shipped robot of that name, or else the one in `own_file`."""
-    shipped = _options("robot")
-    if name not in shipped and not own_file.is_file():
-        raise unknown("robot", name, shipped)
-    return build(RobotConfig, read_yaml(shipped.get(name, own_file)), "robot.")
+def load_robot_file(choice: str | Path) -> RobotConfig:
+    """A file, or the name of a shipped robot."""
+    return build(
+        RobotConfig, read_yaml(choice if isinstance(choice, Path) else _option_file("robot", choice)), "robot."
+    )
+
+
+def load_exported_robot(name: str, file: Path) -> RobotConfig:
+    """The robot in an export's `file`. A shipped one has its motors' limits even if it was trained without them."""
+    if name not in _options("robot"):
+        return load_robot_file(file)
+    stock = load_robot_file(name)
+    own = load_robot_file(file) if file.exists() else stock
+    return replace(
+        own, speed_limit=own.speed_limit or stock.speed_limit, power_limit=own.power_limit or stock.power_limit
+    )
 
 
 def to_yaml(config: Any) -> str:
     return dump_yaml(asdict(config))
+
+
+def _on_able_engine(
+    base: Callable[[dict[str, str]], dict[str, Any]], choices: dict[str, str], changes: list[Change], hardware: Hardware
+) -> Config:
+    """`base` gives the values for a choice of groups."""
+    config = build(Config, _resolved(changed(base(choices), changes, Config)))
+    if _beyond_engine(config) and "sim" not in choices:
+        return _on_able_engine(base, choices | {"sim": hardware.terrain_engine}, changes, hardware)
+    return _obeyed_by_engine(config)
 
 
 def _beyond_engine(config: Config) -> str | None:
@@ -134,63 +166,65 @@ def _obeyed_by_engine(config: Config) -> Config:
     return config
 
 
-def _with_module_folders(config: Config, task: str | None, known: Sequence[str] = ()) -> Config:
-    """Notes which of the task's folder and the current one hold the user's modules, for use from any other."""
-    beside = _option_file("task", task or "flat").resolve().parent
-    given = [str(beside / Path(folder).expanduser()) for folder in (*config.task.module_folders, *known)]
-    packages = [path.partition(".")[0] for path in config.own_functions()]
-    found = [
-        str(folder)
-        for folder, package in product((beside, Path.cwd()), filter(str.isidentifier, packages))
-        if (folder / package).is_dir() or (folder / f"{package}.py").is_file()
-    ]
-    return replace(config, task=replace(config.task, module_folders=list(dict.fromkeys(given + found))))
+def _with_module_folders(config: Config, beside_task: Path, of_teacher: Sequence[str] = ()) -> Config:
+    """Notes which folders hold the user's modules, for use from any other."""
+    named = [beside_task / Path(folder).expanduser() for folder in config.task.module_folders]
+    folders = holding(config.own_functions(), [*named, beside_task, *of_teacher, Path.cwd()])
+    return replace(config, task=replace(config.task, module_folders=folders))
 
 
-def _split(overrides: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The choices of groups, whose paths Hydra's grammar cannot always take, and all other overrides."""
+def _from_task(settings: Any, path: str) -> list[Change]:
+    changes = as_changes(settings or {}, path)
+    if "task" in dict(changes):
+        raise UserError(f"{path} cannot choose another task. Use extends")
+    return changes
+
+
+def _split(layers: Iterable[Change], schema: type) -> tuple[dict[str, str], list[Change]]:
+    """The choices of groups, and all other changes."""
     choices, changes = {}, []
-    for text in overrides:
-        key, _, value = text.partition("=")
+    for key, value in layers:
         if key in GROUPS:
             _option_file(key, value)
             choices[key] = value
         else:
-            changes.append(text)
+            refuse_unknown(key, schema)
+            changes.append((key, value))
     return choices, changes
 
 
-@contextmanager
-def _stored(files: dict[str, dict[str, Any]]) -> Iterator[None]:
-    """Each as its group's option `chosen`. Hydra's store is the whole process's, and is copied for each composition."""
-    store = ConfigStore.instance()
-    before, store.repo = store.repo, store.repo | {group: {} for group in files}
+def _groups(name: str, choices: dict[str, str]) -> dict[str, Any]:
+    """The shipped groups under `configs/NAME.yaml`. A height file takes the place of flat ground."""
+    shipped = {group: choice for group, choice in choices.items() if group not in ("task", "robot")}
+    if (ground := shipped.get("terrain", "flat")) in _options("terrain"):
+        return _hydra(name, *(f"{group}={choice}" for group, choice in sorted(shipped.items())))
+    file = _as_text(str(Path(ground).expanduser()))
+    return merged(_groups(name, shipped | {"terrain": "flat"}), {"terrain": {"file": file}})
+
+
+@cache
+def _hydra(name: str, *choices: str) -> Any:
+    with hydra.initialize_config_dir(str(data_folder("configs")), version_base=None):
+        return OmegaConf.to_container(hydra.compose(name, list(choices)))
+
+
+def _resolved(values: dict[str, Any]) -> Any:
+    """With the value of each interpolation, such as ${algo.gamma} or ${oc.env:SEED}."""
+    if "${" not in repr(values):  # OmegaConf is slow
+        return values
     try:
-        for group, values in files.items():
-            store.store("chosen", values, group=group)
-        yield
-    finally:
-        store.repo = before
-
-
-def _hydra(name: str, files: dict[str, dict[str, Any]], choices: dict[str, str], changes: list[str]) -> Any:
-    with _plain_errors(), hydra.initialize_config_dir(str(data_folder("configs")), version_base=None), _stored(files):
-        groups = {group: choice for group, choice in choices.items() if group not in FILE_GROUPS}
-        if own_terrain := groups.get("terrain", "flat") not in _options("terrain"):
-            groups["terrain"] = "flat"
-        composed = hydra.compose(name, [f"{group}={choice}" for group, choice in groups.items()] + changes)
-        values: Any = OmegaConf.to_container(composed, resolve=True)
-    if own_terrain and isinstance(values.get("terrain"), dict):
-        values["terrain"]["file"] = str(_option_file("terrain", choices["terrain"]))
-    return values
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException) as error:
+        return OmegaConf.to_container(OmegaConf.create(values), resolve=True)
+    except OmegaConfBaseException as error:
         raise UserError(str(error).strip().splitlines()[0]) from None
+
+
+def _as_text(value: Any) -> Any:
+    """A saved value or a path, in which nothing is to be taken for an interpolation."""
+    if isinstance(value, dict):
+        return {key: _as_text(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
 def _options(group: str) -> dict[str, Path]:
@@ -198,13 +232,15 @@ def _options(group: str) -> dict[str, Path]:
     return {path.stem: path for path in folder.glob("*.yaml")}
 
 
-def _option_file(group: str, choice: str) -> Path:
+def _option_file(group: str, choice: object) -> Path:
     options = _options(group)
+    if not isinstance(choice, str):
+        raise UserError(f"{group} takes the name of one of its options: {', '.join(sorted(options))}")
     if choice in options:
         return options[choice]
     path = Path(choice).expanduser()
     if group == "robot" and path.suffix.lower() in (".urdf", ".xml", ".mjcf", ".xacro"):
         raise UserError(f"robot= takes a YAML file. Write one with: legged-rl check {shlex.quote(choice)}")
-    if group in (*FILE_GROUPS, "terrain") and (path.suffix or len(path.parts) > 1):
+    if group in ("task", "robot", "terrain") and (path.suffix or len(path.parts) > 1):
         return path
     raise unknown(group, choice, options)

@@ -11,9 +11,12 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from legged_rl.errors import UserError
+from legged_rl.settings.merge import REMOVED, Change
 from legged_rl.settings.validate import unknown_key
 
 GROUPS = ("task", "robot", "terrain", "sim", "algo", "model", "preset")
+VERBS_KEYS = dict.fromkeys(("out", "resume", "init", "trust"), "It belongs to `legged-rl train`, or to cli.main")
+VERBS_KEYS["checkpoint"] = "It goes with init=, distill, export or eval"
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
@@ -46,9 +49,18 @@ def _parse(text: str, sweep: bool = False) -> Override:
     return override
 
 
-def as_change(text: str, schema: type) -> str:
-    """Every change may add its key, since the schema then judges it and can name the nearest one."""
+def read_change(text: str) -> Change:
+    """A group's choice is taken as it stands, since Hydra's grammar cannot read every path."""
+    key, _, value = text.lstrip("+").partition("=")
+    if key in (*GROUPS, *VERBS_KEYS):
+        return key, value
     override = _parse(text)
-    if override.key_or_group.partition(".")[0] not in {field.name for field in fields(schema)}:
-        raise unknown_key(override.key_or_group, schema, others=(*GROUPS, "out", "resume", "init"))
-    return text if override.is_delete() else f"++{text.lstrip('+')}"
+    return override.get_key_element().lstrip("+~"), REMOVED if override.is_delete() else override.value()
+
+
+def refuse_unknown(key: str, schema: type) -> None:
+    """By its first part. The schema judges the rest when the config is built."""
+    if key in VERBS_KEYS:
+        raise UserError(f"{key}= is not a setting of a config. {VERBS_KEYS[key]}")
+    if key.partition(".")[0] not in {field.name for field in fields(schema)}:
+        raise unknown_key(key, schema, others=(*GROUPS, *VERBS_KEYS))

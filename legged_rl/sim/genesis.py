@@ -24,7 +24,11 @@ from legged_rl.terrain import Box, Terrain
 JOINTS = slice(6, None)  # the robot is the scene's only moving entity, so its degrees of freedom are all there are
 BOXES_PER_LINK = 48  # each link costs time in every env, and so does each box of a link that a robot is near
 DYNAMICS_PERIOD = 0.24  # simulated s between changes of masses and gains, each of which costs several steps' time
-GL_FIX = "Genesis needs OpenGL, but no display. On Debian or Ubuntu: apt-get install libgl1 libegl1 libegl-mesa0"
+HOPPER = (9, 0)  # its compute capability
+GL_FIX = (
+    "Genesis needs OpenGL and Xrender, but no display. On Debian or Ubuntu: "
+    "apt-get install libgl1 libegl1 libegl-mesa0 libxrender1"
+)
 
 
 class GenesisSimulator:
@@ -130,7 +134,7 @@ def start_genesis(device: torch.device) -> ModuleType:
         sys.excepthook = excepthook  # Genesis replaces it on import
     if not gs._initialized:
         try:
-            gs.init(backend=gs.cuda if device.type == "cuda" else gs.cpu, logging_level=logging.ERROR)
+            gs.init(backend=gs.cuda if device.type == "cuda" else gs.cpu, logging_level=logging.ERROR, **_modes(device))
         except Exception as error:
             raise UserError(
                 f"Genesis cannot start on {device.type} ({error}). Check the NVIDIA driver with nvidia-smi, and update "
@@ -139,6 +143,15 @@ def start_genesis(device: torch.device) -> ModuleType:
     if gs.device.type != device.type:
         raise UserError(f"Genesis already runs on {gs.device.type} in this process, and cannot move to {device.type}")
     return gs
+
+
+def _modes(device: torch.device) -> dict[str, bool]:
+    """Genesis's deterministic mode pins a solver that, before Hopper, waits for the host on every iteration.
+
+    Without it, Genesis times both of its solvers and takes the quicker.
+    """
+    waits = device.type == "cuda" and torch.cuda.get_device_capability(device) < HOPPER
+    return {"use_deterministic_algorithms": False} if waits else {}
 
 
 def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int) -> tuple[Any, Any]:
@@ -173,7 +186,7 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
         scene.build(n_envs=num_envs)
     except Exception as error:
         on_gpu = gs.device.type == "cuda"
-        if any(word in f"{error!r}" for word in ("GL", "OSMesa")):
+        if any(word in f"{error!r}" for word in ("GL", "OSMesa", "Xrender")):
             fix = GL_FIX
         elif on_gpu:
             fix = "Lower num_envs if the GPU is out of memory, or update the NVIDIA driver"

@@ -49,9 +49,10 @@ class Commands:
         value, gait = self.grid.sample(random, bin_totals)
         value = value * keep
         if crossing and rough is not None:
-            vx, yaw_rate = (random.uniform(low, high, 1) for low, high in (crossing.vx, crossing.yaw_rate))
+            asked = {"vx": crossing.vx, "vy": [0.0, 0.0], "yaw_rate": crossing.yaw_rate}
+            vx, vy, yaw_rate = (random.uniform(*_within(asked[name], own.range), 1) for name, own in self.axes.items())
             chosen = rough[:, None] & (random.shares(1) < crossing.chance)
-            value = torch.where(chosen, torch.cat([vx, 0 * vx, yaw_rate * keep[:, 2:]], 1), value)
+            value = torch.where(chosen, torch.cat([vx, vy, yaw_rate * keep[:, 2:]], 1), value)
         bin_id = self.grid.locate(value, gait)  # after the zeroing, so that errors count where they belong
         if self.gaits:
             value = torch.cat([value, self.gaits.sample(random, gait)], 1)
@@ -72,3 +73,9 @@ class Commands:
         if not self.gaits:
             return {"commands": commands}
         return {"commands": commands + self.gaits.describe(), "gaits": self.gaits.named()}
+
+
+def _within(asked: list[float], allowed: list[float]) -> tuple[float, float]:
+    """The part of `asked` that is allowed, or else all that is allowed."""
+    low, high = max(asked[0], allowed[0]), min(asked[1], allowed[1])
+    return (low, high) if low <= high else (allowed[0], allowed[1])

@@ -157,6 +157,9 @@ def _mirror_rings(values: Tensor, robot: Robot) -> Tensor:
     return swap_feet(values.unflatten(-1, (RING_POINTS, -1)).flip(-2).roll(1, -2).flatten(-2), robot)
 
 
+PER_FOOT = (swap_feet, _mirror_rings)  # the mirrors of terms whose values come in runs of one for each foot
+
+
 @privileged(_mirror_rings, scale=5.0, per="length")
 def foot_scan(state: State) -> Tensor:
     """The ground above each sole, on rings around it: [direction, ring, foot], from straight ahead to the left."""

@@ -1,10 +1,8 @@
 """Users' own functions: importing those that a task names, and saying which one went wrong."""
 
-import sys
 import traceback
 from collections.abc import Callable
 from functools import wraps
-from importlib import import_module, invalidate_caches
 from typing import Any
 
 import torch
@@ -13,26 +11,23 @@ from torch import Tensor
 from legged_rl.compiler import map_tensors, named_tensors
 from legged_rl.config import Config
 from legged_rl.errors import UserError, one_line, unknown
+from legged_rl.modules import load, place_of
 
 # Only `import_functions` adds to it, so a name in someone else's export imports nothing.
 IMPORTED: dict[str, Callable[..., Tensor]] = {}
 
 
 def import_functions(config: Config) -> None:
-    sys.path.extend(folder for folder in config.task.module_folders if folder not in sys.path)
-    for path in config.own_functions():
-        name, _, attribute = path.rpartition(".")
-        invalidate_caches()
+    places = {path: place_of(path, config.task.module_folders) for path in config.own_functions()}
+    for path, place in places.items():
         try:
-            module = import_module(name)
+            module = load(place)
         except Exception as error:
-            absent = isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}.")
-            advice = "Put it beside the task's file, in the current folder, or on PYTHONPATH"
-            reason = f"there is no module '{name}'. {advice}" if absent else _describe(error)
-            raise UserError(f"cannot import {path}: {reason}") from error
+            raise UserError(f"cannot import {path}: {_describe(error)}") from error
+        attribute = path.rpartition(".")[2]
         functions = {key: value for key, value in vars(module).items() if callable(value) and key[0] != "_"}
         if attribute not in functions:
-            raise unknown(f"function in {getattr(module, '__file__', name)}:", attribute, functions)
+            raise unknown(f"function in {place.file}:", attribute, functions)
         IMPORTED[path] = functions[attribute]
 
 
@@ -83,6 +78,7 @@ def _versions(state: Any) -> dict[str, tuple[Tensor, int]]:
 
 def _describe(error: Exception) -> str:
     """With the outermost line of the user's code. A syntax error names its own."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in frame.filename]
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [own for own in frames if "importlib" not in own.filename and own.filename != load.__code__.co_filename]
     place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
     return f"{type(error).__name__}: {one_line(error)}{place}"

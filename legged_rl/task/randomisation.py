@@ -37,14 +37,18 @@ class Variation(PerEnv):
         values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
         return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
 
-    def dynamics(self, robot: Robot) -> Dynamics:
-        """Always from the nominal values, so that redraws cannot drift."""
+    def dynamics(self, robot: Robot, pd_control: bool = True) -> Dynamics:
+        """Always from the nominal values, so that redraws cannot drift.
+
+        Under an actuator model there is no `pd_control`, or Genesis would go on damping by kd.
+        """
+        strength = self.motor_strength if pd_control else 0 * self.motor_strength
         return Dynamics(
             friction=self.friction,
             payload=self.payload,
             com_shift=self.com_shift,
-            kp=robot.kp * self.stiffness * self.motor_strength,
-            kd=robot.kd * self.damping * self.motor_strength,
+            kp=robot.kp * self.stiffness * strength,
+            kd=robot.kd * self.damping * strength,
             joint_friction=robot.joint_friction * self.joint_friction,
         )
 

@@ -31,6 +31,7 @@ class Sensors(PerEnv):
     projected_gravity: Tensor  # [env, 3], unit vector in the body frame
     command: Tensor  # [env, command]: vx, vy, yaw rate, and then those of the gait, if the task has any
     action: Tensor  # [env, joint], the last one taken
+    previous_action: Tensor  # the one before that
     phase: Tensor  # [env, 1], of the gait clock, in cycles
 
     @cached_property
@@ -57,7 +58,6 @@ class Sensors(PerEnv):
 class State(Sensors):
     """The truth, which only a simulator knows."""
 
-    previous_action: Tensor  # the one before `action`
     base_pos: Tensor  # [env, 3], world frame
     base_frame: Tensor  # [env, 3, 3], whose columns are the base's axes in the world
     base_lin_vel: Tensor  # [env, 3], body frame

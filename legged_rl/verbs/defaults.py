@@ -7,20 +7,16 @@ from typing import TypeVar
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
 from legged_rl.engines import terrain_engine
-from legged_rl.settings import compose_for, is_gym_task
+from legged_rl.settings import Change, Hardware, compose_for
 from legged_rl.task.observer import why_no_mirror
 from legged_rl.verbs.arguments import Settings
 
 AnyConfig = TypeVar("AnyConfig", bound=Config | GymConfig)
 
 
-def new_config(settings: Settings, inherited: Sequence[str] = ()) -> Config | GymConfig:
-    """The preset, the precision and the engine for terrain follow the device. `inherited` goes before the user's."""
-    device = hardware.choose_device(settings.peek("device"))
-    defaults = ["device=cuda", "preset=gpu"] if device == "cuda" else []
-    if not is_gym_task(settings.peek("task")):
-        defaults += [default_precision(device)]
-    return fit_symmetry(compose_for([*defaults, *inherited, *settings.rest], terrain_engine(device)), settings)
+def new_config(settings: Settings, inherited: Sequence[Change] = ()) -> Config | GymConfig:
+    """`inherited` goes before the user's settings."""
+    return fit_symmetry(compose_for(settings.rest, probe_hardware, inherited), settings)
 
 
 def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
@@ -30,5 +26,7 @@ def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
     return config
 
 
-def default_precision(device: str) -> str:
-    return f"algo.precision={'bfloat16' if device == 'cuda' and hardware.gpu_has_bfloat16() else 'float32'}"
+def probe_hardware(asked: str | None) -> Hardware:
+    if (device := hardware.choose_device(asked)) != "cuda":
+        return Hardware(device)
+    return Hardware(device, "gpu", "bfloat16" if hardware.gpu_has_bfloat16() else "float32", terrain_engine(device))

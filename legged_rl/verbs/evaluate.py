@@ -14,6 +14,7 @@ from legged_rl import hardware
 from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.export import load_controller, write_export, write_policy
+from legged_rl.deploy.robot_controller import describe_actuator
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
@@ -23,8 +24,10 @@ from legged_rl.folders import unused_path
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.policies import find_export
-from legged_rl.verbs.trust import import_for, trusted_config
+from legged_rl.verbs.export import exported
+from legged_rl.verbs.policies import find_export, later_checkpoint
+from legged_rl.verbs.results import Scoring, folder_beneath, is_free_for, scorings_in
+from legged_rl.verbs.trust import import_for, run_of, trusted_config
 
 MAX_COMPARED = 6
 
@@ -41,13 +44,15 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     paths = {Path(name).expanduser().resolve(): name for name in names}
     if (count := len(paths) * len(configs)) > MAX_COMPARED:
         raise UserError(f"eval compares at most {MAX_COMPARED} policies, counting each engine, and this is {count}")
-    if out and RunFolder.find(out) and (count > 1 or out.resolve() not in paths):
-        raise UserError(f"{out} is another run's folder, and is left as it is. Choose another out=")
+    if out and _is_a_policys(out) and (count > 1 or out.resolve() not in paths):
+        raise UserError(f"{out} is another run's folder or export, and is left as it is. Choose another out=")
+    home = out or _default_out(first, count)
 
-    out = out or _default_out(first, count)
-    lock = written.locked(", or choose another out=") if (written := RunFolder.find(out)) else nullcontext()
-    with lock, TemporaryDirectory() as scratch:
-        opened = [_open(name, which, trust, Path(scratch, str(index))) for index, name in enumerate(paths.values())]
+    written = run_of(home)
+    with written.locked(", or choose another out=") if written else nullcontext(), TemporaryDirectory() as scratch:
+        opened = [
+            _open(name, which, trust, Path(scratch, str(index)), console) for index, name in enumerate(paths.values())
+        ]
         if len({"gym" in policy.manifest for policy, _ in opened}) > 1:
             raise UserError("a robot's policy cannot be compared with a Gymnasium env's")
         labels = _labels(list(paths))
@@ -55,17 +60,25 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
             Subject(f"{label} in {config.sim}" if len(configs) > 1 else label, policy, config, run)
             for (label, (policy, run)), config in product(zip(labels, opened, strict=True), configs)
         ]
+        out = _destination(home, subjects, given=out is not None)
         out.mkdir(parents=True, exist_ok=True)
         subjects = [score(subject, console) for subject in subjects]
         compared = {"format_version": FORMAT_VERSION, "compared": {one.name: one.results for one in subjects}}
-        write_json(out / "eval.json", compared if count > 1 else subjects[0].results)
-        present(", ".join(labels), subjects, out, console)
+        try:
+            present(", ".join(labels), subjects, out, console)
+        finally:
+            write_json(out / "eval.json", compared if count > 1 else subjects[0].results)
 
 
 def conclude(run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, Any], console: Console) -> None:
-    """A student is scored beside its teacher."""
+    """Scores the run's export and writes the report, unless that has been done. A student is beside its teacher."""
+    if scorings_in(run.path):
+        console.print(f"Scores: {run.path / 'eval.json'}")
+        return
     title = run.path.resolve().name
     subjects = [Subject(title, Policy(run.export), EvalConfig(), run)]
+    if isinstance(config, Config):
+        subjects[0].policy.manifest |= describe_actuator(config)  # in case the export is an old one
     with TemporaryDirectory() as scratch:
         if config.evaluate and isinstance(config, Config) and config.teacher:
             its = config.of_teacher()
@@ -75,8 +88,11 @@ def conclude(run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, A
             subjects = [teacher, replace(subjects[0], name="Student")]
         if config.evaluate:
             subjects[-1] = score(subjects[-1], console)
-            write_json(run.path / "eval.json", subjects[-1].results)
-        present(title, subjects, run.path, console)
+        try:
+            present(title, subjects, run.path, console)
+        finally:  # last, since it marks the work as done
+            if config.evaluate:
+                write_json(run.path / "eval.json", subjects[-1].results)
 
 
 def score(subject: Subject, console: Console) -> Subject:
@@ -101,26 +117,43 @@ def present(title: str, subjects: list[Subject], out: Path, console: Console) ->
     console.print(f"Report: {out / 'report.html'}")
 
 
-def _open(name: str, which: str | None, trust: bool, scratch: Path) -> tuple[Policy, RunFolder | None]:
-    """A run's checkpoint is exported to `scratch`, unless the run's own export is that one."""
-    run = RunFolder.find(Path(name).expanduser())
-    if not run:
-        export = find_export(name)
-        if which:
-            raise UserError(f"checkpoint= needs a run folder, and {name} is not one")
-    elif not which and _export_is_latest(run):
-        export = run.export
+def _open(
+    name: str, which: str | None, trust: bool, scratch: Path, console: Console
+) -> tuple[Policy, RunFolder | None]:
+    """A run stands for its export, as it does for `deploy`. Any other checkpoint is exported to `scratch`."""
+    path = Path(name).expanduser()
+    run = RunFolder.find(path)
+    if run and (which or not run.export.exists()):
+        checkpoint = run.load_checkpoint(which or "latest", console.print)
+        write_export(trusted_config(run, trust), checkpoint, export := scratch)
+    elif which:
+        raise UserError(f"checkpoint= needs a run folder, and {name} is not one")
     else:
-        write_export(trusted_config(run, trust), run.load_checkpoint(which or "latest"), export := scratch)
-    import_for(policy := Policy(export), run, trust)
+        export = find_export(name)
+    policy, run = Policy(export), run_of(path)
+    if not which and (note := later_checkpoint(policy)):
+        console.print(note)
+    import_for(policy, run, trust)
     return policy, run
 
 
-def _export_is_latest(run: RunFolder) -> bool:
-    if not (run.export / "policy.json").is_file():
-        return False
-    exported = Policy(run.export).manifest.get("provenance", {}).get("iteration")
-    return exported == max(run.checkpoints.saved(), default=exported)
+def _destination(home: Path, subjects: list[Subject], given: bool) -> Path:
+    """`home` was `given` as out=, or else may be swapped for a folder beneath it."""
+    scorings = [
+        Scoring(manifest.get("provenance"), None if "gym" in manifest else config.sim, config.seed)
+        for manifest, config in ((one.policy.manifest, one.config) for one in subjects)
+    ]
+    run, own = RunFolder.find(home), _is_a_policys(home)
+    of_another = run and exported(run).get("provenance", scorings[0].provenance) != scorings[0].provenance
+    if is_free_for(home, scorings, own) and not of_another:
+        return home
+    if given:
+        raise UserError(f"{home} holds other results or another export, and is left as it is. Choose another out=")
+    return folder_beneath(home, scorings[0])
+
+
+def _is_a_policys(folder: Path) -> bool:
+    return bool(RunFolder.find(folder)) or (folder / "policy.json").exists()
 
 
 def _labels(paths: list[Path]) -> list[str]:

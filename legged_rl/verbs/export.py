@@ -1,5 +1,6 @@
 """`legged-rl export`."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,10 +10,12 @@ from rich.console import Console
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import write_export
-from legged_rl.folders import refuse_if_taken
+from legged_rl.deploy.export import provenance_of, write_export
+from legged_rl.errors import UserError
+from legged_rl.folders import numbered, refuse_if_taken
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.verbs.arguments import Settings, plain_console
+from legged_rl.verbs.results import set_aside_stale
 from legged_rl.verbs.trust import trusted_config
 
 
@@ -24,12 +27,49 @@ def export(path: str, arguments: Sequence[str]) -> None:
     if not (in_place := out.resolve() == run.export.resolve()):
         refuse_if_taken(out)
     config = trusted_config(run, settings.take_flag("trust"))
+    console, which = plain_console(), settings.take("checkpoint") or "latest"
     with run.locked(", or choose another out=") if in_place else nullcontext():
-        export_checkpoint(config, run.load_checkpoint(settings.take("checkpoint") or "latest"), out, plain_console())
+        checkpoint = run.load_checkpoint(which, console.print)
+        if in_place:
+            update_export(run, config, checkpoint, console, which)
+        else:
+            _write(config, checkpoint, out, console, which)
 
 
-def export_checkpoint(config: Config | GymConfig, checkpoint: dict[str, Any], out: Path, console: Console) -> None:
-    write_export(config, checkpoint, out)
+def update_export(
+    run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, Any], console: Console, which: str = "latest"
+) -> None:
+    """Writes the run's own export, and loses neither the old one's scores, nor weights that no checkpoint has."""
+    old = exported(run).get("provenance", {}).get("iteration", 0)
+    if old > checkpoint["iteration"] and not _is_good(run, old):
+        console.print(f"The export of iteration {old} is kept: {shutil.copytree(run.export, _spare(run, old))}")
+    _write(config, checkpoint, run.export, console, which)
+    for home in (run.path, run.export):
+        if folder := set_aside_stale(home, provenance_of(config, checkpoint)):
+            console.print(f"The earlier export's scores are kept: {folder}")
+
+
+def exported(run: RunFolder) -> dict[str, Any]:
+    """The manifest of its export. Empty if it has none that opens."""
+    try:
+        return Policy(run.export).manifest
+    except UserError:
+        return {}
+
+
+def _write(config: Config | GymConfig, checkpoint: dict[str, Any], out: Path, console: Console, which: str) -> None:
+    write_export(config, checkpoint, out, which)
     console.print(f"Export of iteration {checkpoint['iteration']}: {out}")
     if reason := Policy(out).why_not_deployable():
         console.print(f"Note: {reason}")
+
+
+def _is_good(run: RunFolder, iteration: int) -> bool:
+    try:
+        return bool(run.load_checkpoint(str(iteration)))
+    except UserError:
+        return False
+
+
+def _spare(run: RunFolder, iteration: int) -> Path:
+    return next(path for path in numbered(run.path / f"export_iteration{iteration}") if not path.exists())

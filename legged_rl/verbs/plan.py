@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.engines import terrain_engine
 from legged_rl.errors import UserError
 from legged_rl.files import data_folder
 from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.tracking import check_wandb
-from legged_rl.settings import as_overrides, compose_resumed, compose_student
+from legged_rl.settings import Change, compose_resumed, compose_student
 from legged_rl.task.description import Task
 from legged_rl.verbs.arguments import Settings
-from legged_rl.verbs.defaults import default_precision, fit_symmetry, new_config
+from legged_rl.verbs.defaults import fit_symmetry, new_config, probe_hardware
 from legged_rl.verbs.preflight import refuse_mistakes
+from legged_rl.verbs.reorder import in_robots_order
 from legged_rl.verbs.trust import allow, named_code, remember, trusted_config
 
 RESUME_KEYS = (
@@ -72,12 +72,16 @@ def make_plan(request: Request) -> Plan:
     config, source = request.config, request.source
     if request.out and not request.resumed:
         RunFolder(request.out).refuse_if_taken()
+    checkpoint: Checkpoint = {}
+    notes: list[str] = []
     if source and request.resumed:
         checkpoint, notes = _to_resume(source, config.iterations)
-    else:
-        checkpoint, notes = source.load_checkpoint(request.which) if source else {}, []
+    elif source:
+        checkpoint = source.load_checkpoint(request.which, notes.append)
+        checkpoint = in_robots_order(checkpoint, source.config(), config, notes.append)
     refuse_mistakes(config)
-    remember(named_code(config))
+    remember(code := named_code(config))
+    notes += [f"Your code: {file}" for file in dict.fromkeys(place.file for place in code.values())]
     if config.wandb:
         check_wandb(config.wandb)
     return Plan(config, request.out, request.resumed, checkpoint, notes)
@@ -92,13 +96,16 @@ def _to_resume(run: RunFolder, iterations: int) -> tuple[Checkpoint, list[str]]:
     return checkpoint, notes
 
 
-def _same_model(run: RunFolder, settings: Settings) -> list[str]:
+def _same_model(run: RunFolder, settings: Settings) -> list[Change]:
     """Weights fit only the layers and the units that they were trained in, whatever the new task's recipe says."""
     config = run.config()
     model = asdict(config.model)
     if settings.peek("model"):
         del model["actor_memory"], model["critic_memory"]
-    return [*as_overrides({"model": model}, "model"), f"algo.normalise_values={config.algo.normalise_values}"]
+    return [
+        *((f"model.{key}", value) for key, value in model.items()),
+        ("algo.normalise_values", config.algo.normalise_values),
+    ]
 
 
 def _teachers_run(path: Path) -> RunFolder:
@@ -111,15 +118,22 @@ def _teachers_run(path: Path) -> RunFolder:
 
 def _student_config(teacher: RunFolder, settings: Settings, trust: bool) -> Config:
     """Whatever the task lists, the student's actor reads only what a robot can sense."""
-    saved = trusted_config(teacher, trust)
+    saved = teacher.config()
     if isinstance(saved, GymConfig):
         raise UserError(f"{teacher.path} is a Gymnasium run, and distill needs a robot's")
-    device = settings.peek("device") or saved.device
-    config = compose_student(saved, [default_precision(device), *settings.rest], terrain_engine(device))
-    # Composing can bring more of the teacher's code to light: in its task's `student`, or by an interpolation.
-    mine = [str(Path.cwd()), *(named_code(replace(config, teacher=None)) if settings.peek("task") else ())]
-    mine += [word for text in settings.rest for word in re.findall(r"[\w./-]+", text.partition("=")[2])]
-    allow([name for name in named_code(config) if name not in mine], teacher.path, trust)
+    config = compose_student(saved, settings.rest, probe_hardware)
+    # Code is the user's own only if they named it, and it lies where `train` would have found it.
+    named = {word for text in settings.rest for word in re.findall(r"[\w.-]+", text.partition("=")[2])}
+    folders = [Path.cwd()]
+    if task := settings.peek("task"):
+        named |= set(replace(config, teacher=None).own_functions())
+        folders.append(Path(task).expanduser().resolve().parent)
+    theirs = {
+        name: place
+        for name, place in named_code(config).items()
+        if name not in named or (place.folder and Path(place.folder) not in folders)
+    }
+    allow(theirs, teacher.path, trust)
     bound, terms = Task(config).observer.terms, config.task.observations
     terms = replace(terms, actor={name: own for name, own in terms.actor.items() if bound[name].declared.sensed})
     return fit_symmetry(replace(config, task=replace(config.task, observations=terms)), settings)

@@ -9,12 +9,11 @@ from legged_rl.config import PlayConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError, import_extra
 from legged_rl.evaluate.suite import robot_config, suite_robot
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.policies import find_export
-from legged_rl.verbs.trust import import_for
+from legged_rl.verbs.policies import find_export, later_checkpoint
+from legged_rl.verbs.trust import import_for, run_of
 
 LOOPBACK = "127.0.0.1"
 
@@ -26,7 +25,9 @@ def play(name: str, arguments: Sequence[str]) -> None:
     config, policy = build(PlayConfig, parse_overrides(settings.rest)), Policy(find_export(name))
     if "gym" in policy.manifest:
         raise UserError("play drives a robot, and this is a Gymnasium env's policy")
-    import_for(policy, RunFolder.find(Path(name).expanduser()), trust)
+    if note := later_checkpoint(policy):
+        console.print(note)
+    import_for(policy, run_of(Path(name).expanduser()), trust)
     robot, body = suite_robot(policy), robot_config(policy)
     # An imported robot may share a name with a model whose joints count from other zeros.
     meshes = find_menagerie(robot.name, folder) if folder or body.quadruped else None

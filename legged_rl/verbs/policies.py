@@ -1,7 +1,10 @@
 """What POLICY may name on the command line."""
 
+import math
+import shlex
 from pathlib import Path
 
+from legged_rl.deploy import Policy
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import shipped_policies
 
@@ -21,3 +24,15 @@ def find_export(policy: str) -> Path:
     if policy not in shipped:
         raise unknown("folder or shipped policy", policy, shipped)
     return shipped[policy]
+
+
+def later_checkpoint(policy: Policy) -> str | None:
+    """A note, if the policy is a run's export and that run has a later checkpoint."""
+    run, iteration = policy.folder.parent, policy.manifest.get("provenance", {}).get("iteration", math.inf)
+    latest = max((int(path.stem) for path in run.glob("checkpoints/*.pt") if path.stem.isdecimal()), default=0)
+    if policy.folder.name != "export" or latest <= iteration:
+        return None
+    return (
+        f"This is the run's export, of iteration {iteration}. For its latest checkpoint, of iteration {latest}, first "
+        f"run: legged-rl export {shlex.quote(str(run))}"
+    )

@@ -46,12 +46,14 @@ def sweep(arguments: Sequence[str]) -> int:
     out.mkdir(parents=True, exist_ok=True)
 
     combinations, jobs = list(product(*axes)), []
+    # `python -m` would import from the current folder, which this command may not do, and which may be a stranger's.
+    python = [sys.executable] + ["-P"] * (not {"", str(Path.cwd())} & set(sys.path))
     with deferred_stop() as stop:  # the job gets the Ctrl-C too, and needs time to save
         for number, overrides in enumerate(combinations):
             swept = [text for text, axis in zip(overrides, axes, strict=True) if len(axis) > 1]
             console.print(f"Job {number} ({number + 1} of {len(combinations)}): {shlex.join(swept)}")
             folder = out / str(number)
-            command = [sys.executable, "-m", "legged_rl", "train", *overrides, *fixed, f"out={folder}"]
+            command = [*python, "-m", "legged_rl", "train", *overrides, *fixed, f"out={folder}"]
             with subprocess.Popen(command) as job:
                 stop.on_terminate = job.terminate
             status = job.returncode

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
+from legged_rl.deploy.export import provenance_of
 from legged_rl.engines import ENGINES
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.errors import UserError, one_line
@@ -28,9 +29,10 @@ from legged_rl.task.description import Task
 from legged_rl.task.observer import why_no_mirror
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.evaluate import conclude
-from legged_rl.verbs.export import export_checkpoint
+from legged_rl.verbs.export import exported, update_export
 from legged_rl.verbs.plan import Plan, Request, make_plan, read_request
 from legged_rl.verbs.provenance import provenance
+from legged_rl.verbs.results import set_aside_stale
 
 
 def train(arguments: Sequence[str], print_config: bool = False) -> None:
@@ -54,15 +56,26 @@ def _run(words: list[str], settings: Settings, teacher: Path | None, print_confi
             plan = ranks.share(lambda: _plan(read_request(settings, teacher), lock))
             config, learner = plan.config, _learner(plan, ranks, console)
             made_by = provenance(words, config, ranks.size, plan.checkpoint.get("provenance"))
+            began = learner.iteration
             with deferred_stop() as stop:
                 start = {} if plan.resumed else learner.state_dict() | {"provenance": made_by}
                 run = ranks.share(lambda: _folder(plan, start, lock))
                 run_learner(learner, config, run, made_by, console, stop)
         if ranks.leads:
             console.print(f"Run folder: {run.path}")
-            checkpoint = run.load_checkpoint()
-            export_checkpoint(config, checkpoint, run.export, console)
-            conclude(run, config, checkpoint, console)
+            _finish(run, config, learner.iteration > began, console)
+
+
+def _finish(run: RunFolder, config: Config | GymConfig, trained: bool, console: Console) -> None:
+    """Exports and scores. A `resume=` that had nothing to train does only what an earlier command left undone."""
+    checkpoint, manifest = run.load_checkpoint(tell=console.print), exported(run)
+    current = manifest.get("provenance") == provenance_of(config, checkpoint)
+    if trained or not (current or manifest.get("checkpoint", "latest") != "latest"):
+        update_export(run, config, checkpoint, console)
+    else:
+        set_aside_stale(run.path, manifest["provenance"])
+        console.print(f"The run is finished, and its export of iteration {manifest['provenance']['iteration']} stays")
+    conclude(run, config, checkpoint, console)
 
 
 def _plan(request: Request, lock: ExitStack) -> Plan:
@@ -106,7 +119,7 @@ def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
         notes += [f"Resuming from iteration {learner.iteration}", *(f"Not carried over: {what}" for what in lost)]
     elif teacher and isinstance(env, LocomotionEnv):
         load_weights(teacher.actor, checkpoint["model"], "actor")
-        learner.agent.load_weights(checkpoint["model"], "critic")
+        notes += transfer(learner.agent, env, checkpoint, ["critic"])
         env.adopt_curriculum(checkpoint["env"])
     elif checkpoint:
         notes += transfer(learner.agent, env, checkpoint)

@@ -1,26 +1,29 @@
 """Whose code may be imported. A run or an export can name Python modules, and importing one runs it.
 
-What the user names in a command of their own, or allows with `trust=true`, is remembered by name.
+What the user names in a command of their own, or allows with `trust=true`, is remembered by the file that holds it.
 """
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
+from legged_rl.deploy.robot_controller import describe_actuator
 from legged_rl.errors import UserError
 from legged_rl.learn.run_folder import RunFolder
+from legged_rl.modules import Place, locate, place_of
 from legged_rl.task.own import import_functions
 
+Code = dict[str, Place]  # by a function's `module.name`, or by a Gymnasium id that begins with a module
 
-def named_code(config: Config | GymConfig) -> list[str]:
-    """Functions, the folders in which they are looked for, and a Gymnasium id that begins with a module."""
+
+def named_code(config: Config | GymConfig) -> Code:
     if isinstance(config, GymConfig):
         return _in_gym_id(config.task.id)
-    return [*config.own_functions(), *config.task.module_folders]
+    return {function: place_of(function, config.task.module_folders) for function in config.own_functions()}
 
 
 def trusted_config(run: RunFolder, trust: bool) -> Config | GymConfig:
@@ -29,42 +32,67 @@ def trusted_config(run: RunFolder, trust: bool) -> Config | GymConfig:
     return config
 
 
+def run_of(folder: Path) -> RunFolder | None:
+    """The run that it is, or whose export it is."""
+    full = folder.resolve()
+    return RunFolder.find(folder) or (RunFolder.find(full.parent) if full.name == "export" else None)
+
+
 def import_for(policy: Policy, run: RunFolder | None, trust: bool) -> None:
     """Readies the code that scoring or driving the policy needs. Only a run can supply the user's terms."""
-    if "gym" in policy.manifest:
-        allow(_in_gym_id(str(policy.manifest["gym"]["id"])), policy.folder, trust)
-    elif "own_inputs" in policy.manifest and run and isinstance(config := trusted_config(run, trust), Config):
-        import_functions(config)
+    manifest = policy.manifest
+    if "gym" in manifest:
+        allow(_in_gym_id(str(manifest["gym"]["id"])), policy.folder, trust)
+    elif run and isinstance(config := run.config(), Config):
+        manifest |= describe_actuator(config)  # which the first exports did not record
+        if manifest.keys() & {"own_inputs", "actuator"}:
+            allow(named_code(config), run.path, trust)
+            import_functions(config)
 
 
-def allow(names: Iterable[str], source: Path, trust: bool) -> None:
+def allow(code: Code, source: Path, trust: bool) -> None:
     if trust:
-        remember(names)
-    elif strangers := _unknown(names):
+        remember(code)
+    elif strangers := _unknown(code):
+        files = dict.fromkeys(str(code[name].file) for name in strangers)
         raise UserError(
-            f"{source} names Python code that would run: {', '.join(map(ascii, strangers)):.300}. "
-            "If you trust whoever made it, add trust=true"
+            f"{source} names Python code that would run: {_listed(strangers)}, in {_listed(files)}. "
+            "If you wrote it, or trust whoever did, add trust=true"
         )
 
 
-def remember(names: Iterable[str]) -> None:
-    if strangers := _unknown(names):
+def remember(code: Code) -> None:
+    if strangers := _unknown(code):
         with suppress(OSError, RuntimeError):  # without a home to write to, trust=true is needed each time
             _file().parent.mkdir(parents=True, exist_ok=True)
             with _file().open("a", encoding="utf-8") as file:
-                file.writelines(f"{json.dumps(name)}\n" for name in strangers)
+                file.writelines(f"{_line(name, code[name])}\n" for name in strangers)
 
 
-def _unknown(names: Iterable[str]) -> list[str]:
-    known = []
+def _unknown(code: Code) -> list[str]:
+    known: Collection[str] = ()
     with suppress(OSError, RuntimeError):
         known = _file().read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return [name for name in names if json.dumps(name) not in known]
+    return [name for name, place in code.items() if _line(name, place) not in known]
+
+
+def _line(name: str, place: Place) -> str:
+    """With the folder, since a link to a trusted file would import its neighbours from wherever the link lies."""
+    folder = place.folder if place.folder and not place.file.is_relative_to(place.folder) else None
+    return json.dumps([str(place.file), name, folder])
+
+
+def _listed(names: Iterable[str]) -> str:
+    return f"{', '.join(map(repr, names)):.400}"
 
 
 def _file() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "legged-rl/trusted"
 
 
-def _in_gym_id(name: str) -> list[str]:
-    return [name] if ":" in name else []
+def _in_gym_id(name: str) -> Code:
+    if ":" not in name:
+        return {}
+    if not (place := locate(module := name.partition(":")[0])):
+        raise UserError(f"Gymnasium cannot make '{name}': No module named '{module}'")
+    return {name: place}

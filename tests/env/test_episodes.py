@@ -83,7 +83,9 @@ def test_e1_an_absurd_action_stays_bounded(engine):
         driver.step(sign * 1e6)
     assert driver.rollout["observation"].abs().max() < 20
     assert driver.rollout["reward_terms"].abs().max() < 100
-    assert ((driver.rollout["reward"] >= 0) & (driver.rollout["reward"] < 10)).all()
+    reward, fell = driver.rollout["reward"], driver.rollout["terminated"]
+    assert ((reward >= 0) & (reward < 10))[~fell].all()
+    close(reward[fell], driver.rollout["reward_terms"].sum(2)[fell], 1e-4)
     control = driver.env.task.control
     close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
     close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)

@@ -150,6 +150,7 @@ def test_the_manuals_task_trains_exports_and_resumes_from_elsewhere(tmp_path, mo
     monkeypatch.setattr(own, "IMPORTED", {})
     policy = Policy(run / "export")
     assert policy.manifest["deployable"] and "roll_pitch" not in policy.manifest["inputs"]
+    assert policy.manifest.pop("actuator")["fn"] == "my_lab.late_damping"
     assert np.isfinite(nominal_tracking(policy, EvalConfig())["planar_error"])
 
 
@@ -189,7 +190,7 @@ def test_terms_that_a_robot_cannot_compute_become_inputs_and_a_student_drops_the
     assert (manifest["deployable"], list(manifest["own_inputs"])) == (True, ["whiskers"])
 
     own.IMPORTED.clear()
-    assert main(["eval", str(run / "export")]) == 2
+    assert main(["eval", str(shutil.copytree(run / "export", tmp_path / "alone"))]) == 2
     assert "an export never imports code" in capsys.readouterr().err
     assert not own.IMPORTED
 

@@ -23,6 +23,7 @@ def trot():
     contact = np.tile(~swinging[:, None, None], (1, 1, 4))
     foot_vel = np.where(contact[..., None], [0.03, 0.04, 0], [2.0, 0, -0.7])
     return Trace(
+        dt=0.002,
         position=np.stack([0.8 * TIME, 0 * TIME, 0.3 + TIME], 1)[:, None],
         forward=np.tile([1.0, 0, 0], (STEPS, 1, 1)),
         error=np.tile([-0.2, 0, 0], (STEPS, 1, 1)),
@@ -82,8 +83,10 @@ def test_the_cut_off_trips_after_six_more_ticks_above_the_limit_than_below(ticks
 
 def test_the_top_speed_is_the_fastest_without_a_fall_or_a_trip_and_a_turn_is_its_slower_way():
     def attempt(errors, fallen=False, power=100):
-        arrays = {name: np.concatenate([array] * len(errors), 1) for name, array in vars(trot()).items()}
-        trace = replace(Trace(**arrays), error=np.tile(errors, (STEPS, 1, 1)))
+        arrays = {
+            name: np.concatenate([array] * len(errors), 1) for name, array in vars(trot()).items() if name != "dt"
+        }
+        trace = replace(Trace(**arrays, dt=0.002), error=np.tile(errors, (STEPS, 1, 1)))
         trace.fallen[0], trace.power[:10] = fallen, power  # before the part whose speed counts
         return trace
 

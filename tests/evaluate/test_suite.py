@@ -130,7 +130,7 @@ def test_the_obstacles_have_their_stated_sizes_and_vertical_faces():
         ({"kp": [61] * 12}, "at most 60"),
         ({"format_version": 2}, "Upgrade"),
         ({"joint_names": ["knee"]}, "joint_names"),
-        ({"control_dt": 0.025}, "multiple"),
+        ({"control_dt": 0}, "control_dt must be from"),
     ],
 )
 def test_an_export_outside_the_suites_rules_is_refused(tmp_path, change, message):

@@ -20,8 +20,8 @@ LAUGHS = "".join(f'<!ENTITY e{level} "{f"&e{level - 1};" * 10}">' for level in r
 REFUSED = {
     "line 7: broken XML: mismatched tag": dog().replace('<link name="trunk">', "</oops>"),
     "line 1: broken XML": "",
-    "xacro file. Expand it first": dog(extra='<xacro:leg side="left"/>'),
-    "line 6: this is a xacro file": dog().replace('xyz="0 0 0.3"', 'xyz="0 0 ${height}"'),
+    "xacro cannot expand it: unbound prefix": dog(extra='<xacro:leg side="left"/>'),
+    "xacro cannot expand it: name 'height' is not defined": dog().replace('xyz="0 0 0.3"', 'xyz="0 0 ${height}"'),
     "neither URDF nor MJCF": "<sdf/>",
     "the entity 'e1' could expand": f'<!DOCTYPE robot [<!ENTITY e0 "ha">{LAUGHS}]><robot name="&e11;"/>',
     "the entity 'secret'": '<!DOCTYPE robot [<!ENTITY secret SYSTEM "other.txt">]><robot>&secret;</robot>',

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from legged_rl.cli import main
 from legged_rl.errors import UserError
+from legged_rl.learn import Learner
 from legged_rl.learn.checkpoints import WEIGHTS_KEYS, Checkpoints, Damaged, read_checkpoint
 from legged_rl.learn.run_folder import RunFolder
 from scripts.kill_and_resume import same
-from tests.support import TINY, rows_of
+from tests.support import TINY
 
 
 def state(iteration):
@@ -64,19 +65,24 @@ def test_a_newer_format_is_named_and_never_passed_over(tmp_path):
         checkpoints.last_good()
 
 
-@pytest.mark.parametrize(("rewards", "best"), [([1, 9, 2, 1], 2), ([-3, -1, None, -2], 2), ([5, 5, 5, 1], 3)])
-def test_checkpoints_are_found_by_iteration_and_by_reward(rewards, best, tmp_path):
+@pytest.mark.parametrize(("returns", "best"), [([1, 9, 2, 1], 2), ([-3, -1, None, -2], 2), ([5, 5, 5, 1], 3)])
+def test_checkpoints_are_found_by_iteration_and_by_return(returns, best, tmp_path):
     run = RunFolder(tmp_path)
-    for iteration, reward in enumerate([*rewards, 99], 1):
-        run.metrics.append({"iteration": iteration, "reward": reward})
-    for iteration in range(1, 5):
+    for iteration in range(1, 51):
+        mean = [*returns, 99][(iteration - 1) // 10]
+        run.metrics.append({"iteration": iteration, "episode_return": mean, "episodes": int(mean is not None)})
+    for iteration in (10, 20, 30, 40):
         run.checkpoints.save(state(iteration))
-    assert [run.load_checkpoint(which)["iteration"] for which in ("latest", "best", "1")] == [4, best, 1]
+    assert [run.load_checkpoint(which)["iteration"] for which in ("latest", "best", "10")] == [40, 10 * best, 10]
 
 
-def test_the_latest_and_the_best_outlast_pruning_and_a_resume(tmp_path):
+def test_the_latest_and_the_best_outlast_pruning_and_a_resume(tmp_path, monkeypatch):
+    iterate = Learner.iterate  # the mean return so far is highest after the third
+    returns = dict(enumerate([1, 2, 9, 0, 0, 0, 1, 1, 1], 1))
+    monkeypatch.setattr(
+        Learner, "iterate", lambda self: iterate(self) | {"episodes": 1, "episode_return": returns[self.iteration]}
+    )
     assert main(["train", *TINY, "iterations=6", "checkpoint_every=1", "keep_checkpoints=2", f"out={tmp_path}"]) == 0
     assert main(["train", f"resume={tmp_path}", "iterations=9"]) == 0
-    best = max(rows_of(tmp_path), key=lambda row: row["reward"])["iteration"]
-    assert list(RunFolder(tmp_path).checkpoints.saved()) == [best, 8, 9]
-    assert RunFolder(tmp_path).load_checkpoint("best")["iteration"] == best
+    assert list(RunFolder(tmp_path).checkpoints.saved()) == [3, 8, 9]
+    assert RunFolder(tmp_path).load_checkpoint("best")["iteration"] == 3

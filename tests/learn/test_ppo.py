@@ -51,13 +51,13 @@ def test_l1_normalisers_stand_still_until_the_last_gradient_step(no_replay):
     step, networks = learner.ppo.optimiser.step, (learner.agent.actor, learner.agent.critic, learner.agent.encoder)
 
     def watch(*arguments):
-        counts.extend(network.normaliser.count.item() for network in networks)
+        counts.extend(count for network in networks for count in network.normaliser.count.tolist())
         return step(*arguments)
 
     learner.ppo.optimiser.step = watch
     learner.iterate()
     assert set(counts) == {0}
-    assert {network.normaliser.count.item() for network in networks} == {learner.rollout["valid"].sum().item()}
+    assert {network.normaliser.count.unique().item() for network in networks} == {learner.rollout["valid"].sum().item()}
 
 
 @pytest.mark.parametrize("model", ["gru", "lstm"])

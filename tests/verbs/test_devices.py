@@ -68,7 +68,7 @@ def test_a_gpu_that_torch_cannot_use_exits_2_unless_declined(machine, monkeypatc
     machine(gpu=True)
     assert main(["train"]) == 2
     message = capsys.readouterr().err
-    assert all(part in message for part in ("it is broken", "CUDA build of torch", "device=cpu"))
+    assert all(part in message for part in ("it is broken", "pip install", "device=cpu"))
     assert main(["train", "--cfg", "job", "device=cpu"]) == 0
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert main(["train", "--cfg", "job"]) == 0

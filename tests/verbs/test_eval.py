@@ -25,13 +25,13 @@ def scored(shown):
     return [(subject.results["iteration"], out) for subjects, out in shown for subject in subjects]
 
 
-def test_a_run_is_scored_at_the_checkpoint_asked_for_whatever_was_exported(trained_run, tmp_path, shown):
+def test_a_run_is_scored_at_the_checkpoint_asked_for_or_else_by_its_export(trained_run, tmp_path, shown):
     run = shutil.copytree(trained_run, tmp_path / "run")
     assert main(["eval", str(run), "checkpoint=2", f"out={tmp_path / 'scores'}"]) == 0
     assert main(["export", str(run), "checkpoint=2"]) == 0
     assert main(["eval", str(run)]) == 0
     assert main(["eval", str(run / "export")]) == 0
-    assert scored(shown) == [(2, tmp_path / "scores"), (4, run), (2, run / "export")]
+    assert scored(shown) == [(2, tmp_path / "scores"), (2, run), (2, run / "export")]
 
 
 @pytest.mark.parametrize("removed", ["export", "checkpoints"])

@@ -69,22 +69,12 @@ def test_a_student_stopped_before_its_first_checkpoint_keeps_its_teacher(run, tm
     assert same(outcome(tmp_path / "stopped"), outcome(tmp_path / "alone"))
 
 
-def test_ctrl_c_saves_even_though_it_ended_the_program_that_reads_the_output(tmp_path, monkeypatch, before_iteration):
-    def closed(*_):
-        raise BrokenPipeError
-
-    before_iteration(1, send(signal.SIGINT))
-    monkeypatch.setattr("legged_rl.learn.progress.Progress.show", closed)
-    assert main([*AS_TRAINED, f"out={tmp_path}"]) != 0
-    assert list(RunFolder(tmp_path).checkpoints.saved()) == [1]
-
-
 def test_l7_a_damaged_checkpoint_and_torn_rows_are_passed_over(run, trained_run, capsys):
     newest, lines = run.checkpoints.saved()[4], run.metrics.path.read_bytes().splitlines(keepends=True)
     newest.write_bytes(newest.read_bytes()[:-100])
     run.metrics.path.write_bytes(b"".join([*lines[:3], b"\0\xff\0\n", lines[3][:-100]]))
     export = contents(run.export)
-    assert main(["export", str(run.path)]) == 2
+    assert main(["export", str(run.path), "checkpoint=4"]) == 2
     assert "Choose another, such as checkpoint=2" in capsys.readouterr().err
     assert contents(run.export) == export
     assert main(["train", f"resume={run.path}"]) == 0

@@ -51,17 +51,19 @@ def test_f7_a_strangers_terms_are_not_imported(command, run, capsys):
     assert str(run) not in sys.path
 
 
-@pytest.mark.parametrize("hidden", ["student", "interpolation"])
-def test_f7_nor_are_those_that_only_distilling_brings_to_light(hidden, run, capsys):
+def test_f7_nor_are_those_that_only_distilling_brings_to_light(run, capsys):
     sys.path.append(str(run))
-    if hidden == "student":
-        edit(run, student={"task.rewards.theirs": TERM})
-    else:
-        edit(run, rewards={"theirs": TERM | {"fn": "${wandb}"}})
-        (run / "config.yaml").write_text(dump_yaml(read_yaml(run / "config.yaml") | {"wandb": TERM["fn"]}))
+    edit(run, student={"task.rewards.theirs": TERM})
     assert main(["distill", str(run), "--cfg", "job"]) == 2
     assert "trust=true" in capsys.readouterr().err
     assert not (run / "ran").exists()
+
+
+def test_a_saved_config_is_text_in_which_nothing_is_interpolated(run, capsys, monkeypatch):
+    monkeypatch.setenv("SECRET", "hunter2")
+    edit(run, name="${oc.env:SECRET}", student={"wandb": "${oc.env:SECRET}"})
+    assert main(["distill", str(run), "--cfg", "job"]) == 0
+    assert "hunter2" not in capsys.readouterr().out
 
 
 def test_a_term_that_the_user_adds_to_a_student_needs_no_say_so(run):
@@ -82,6 +84,7 @@ def test_the_say_so_is_remembered_for_that_code_alone(run, tmp_path):
     assert main(["export", str(run), "trust=true"]) == 0
     assert (run / "ran").exists()
     assert main(["distill", str(run), "--cfg", "job"]) == 0
+    shutil.copy(run / "strangers_terms.py", tmp_path)
     edit(run, module_folders=[str(tmp_path), str(run)])
     assert main(["distill", str(run), "--cfg", "job"]) == 2
 

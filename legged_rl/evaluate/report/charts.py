@@ -14,7 +14,6 @@ from matplotlib.ticker import EngFormatter
 
 from legged_rl.evaluate.report.history import History
 from legged_rl.evaluate.report.tour import Tour
-from legged_rl.evaluate.rig import PHYSICS_DT
 from legged_rl.task.gaits import VELOCITY_UNITS
 
 WIDTH = 10  # inches
@@ -123,7 +122,7 @@ def velocities(figure: Figure, tours: dict[str, Tour]) -> None:
     figure.set_size_inches(WIDTH, 4.6)
     panels, lines = figure.subplots(len(VELOCITY_UNITS), sharex=True), {}
     for index, (label, tour) in enumerate(tours.items()):
-        time = _thinned(PHYSICS_DT * np.arange(len(tour.asked)))
+        time = _thinned(tour.dt * np.arange(len(tour.asked)))
         real, asked = _thinned(tour.velocity), _thinned(tour.asked)
         for axis, axes in enumerate(panels):
             (lines["commanded"],) = axes.plot(time, asked[:, axis], "k--", lw=1, zorder=3)
@@ -140,7 +139,7 @@ def footfalls(figure: Figure, tours: dict[str, Tour]) -> None:
     panels = figure.subplots(len(tours), squeeze=False, sharex=True)[:, 0]
     for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
         for row, contact in enumerate(tour.contact.T):
-            edges = PHYSICS_DT * np.flatnonzero(np.diff(contact, prepend=False, append=False)).reshape(-1, 2)
+            edges = tour.dt * np.flatnonzero(np.diff(contact, prepend=False, append=False)).reshape(-1, 2)
             axes.broken_barh([(down, up - down) for down, up in edges], (row - 0.35, 0.7), facecolor=f"C{index}")
         for start, leg in zip([0, *(leg.end for leg in tour.legs)], tour.legs, strict=False):
             axes.axvline(start, color="0.4", lw=0.8)

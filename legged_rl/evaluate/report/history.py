@@ -37,7 +37,7 @@ def read_history(run: RunFolder, iteration: int) -> History | None:
         for name in (
             ("planar_error", "yaw_error") if weights and row["iteration"] > (1 - LATE_SHARE) * iteration else ()
         ):
-            squares = np.array(row[f"bins/{name}"], float) ** 2
+            squares = np.array(row.get(f"bins/{name}"), float) ** 2
             sums[name] = sums[name] + [np.nan_to_num(squares), np.isfinite(squares)]
     if not numbers:
         return None

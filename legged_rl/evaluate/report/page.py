@@ -39,8 +39,6 @@ def write_report(title: str, subjects: list[Subject], out: Path) -> str | None:
         parts |= {"table_title": score_title(scored), "rows": score_rows(scored), **_motion(subjects)}
         with replacing(video) as partial:
             partial.write_bytes(parts["video"])
-    else:
-        video.unlink(missing_ok=True)  # it would show an earlier policy
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     page = pages.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(parts)

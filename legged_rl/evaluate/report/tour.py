@@ -32,6 +32,7 @@ class Tour:
     robot: Robot
     terrain: Terrain
     legs: list[Leg]
+    dt: float  # of a physics step
     asked: np.ndarray  # [3]: vx, vy and yaw rate
     velocity: np.ndarray  # [3]
     contact: np.ndarray  # [foot]
@@ -79,4 +80,4 @@ def _run(policy: Policy, config: EvalConfig, trial: Trial, terrain: Terrain, leg
         error, contact = sample["error"][:, 0], sample["foot_contact"][:, 0]
         motion = {"asked": command[:, :3].expand_as(error), "velocity": command[:, :3] + error, "pose": rig.seen.pose()}
         samples.append(motion | {"contact": contact, "torque": rig.seen.joint_torque})
-    return Tour(robot, terrain, legs, **joined(samples))
+    return Tour(robot, terrain, legs, rig.dt, **joined(samples))
