@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from legged_rl.errors import known_cause, unknown
-from legged_rl.output import lasting_output
 from legged_rl.signals import Terminated
 from legged_rl.tuning import tune_process
 from legged_rl.usage import VERBS, epilog
+from legged_rl.verbs.output import lasting_output
 
 
 def main(argv: Sequence[str] | None = None) -> int:

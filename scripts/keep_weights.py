@@ -6,8 +6,8 @@ python scripts/keep_weights.py runs/teacher policies/go1_rough/teacher
 import sys
 from pathlib import Path
 
-from legged_rl.learn.checkpoints import WEIGHTS_KEYS
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.checkpoints import WEIGHTS_KEYS
+from legged_rl.run.folder import RunFolder
 
 
 def keep_weights(source: Path, target: Path) -> None:

@@ -20,8 +20,8 @@ from typing import Any
 import psutil
 import torch
 
-from legged_rl.learn.checkpoints import read_checkpoint
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.checkpoints import read_checkpoint
+from legged_rl.run.folder import RunFolder
 
 PHASES = {"starting": 0.2, "training": 0.7, "exporting": 0.1}  # and their shares of the kills
 

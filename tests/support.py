@@ -10,10 +10,10 @@ import torch
 
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.ranks import ALONE
 from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose, compose_student
 from legged_rl.sim.mujoco import build_model
 from legged_rl.task.observations import DECLARATIONS

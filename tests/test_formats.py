@@ -12,8 +12,8 @@ from legged_rl.cli import main
 from legged_rl.compiler import named_tensors
 from legged_rl.deploy import Policy, runtime
 from legged_rl.errors import UserError
-from legged_rl.learn import checkpoints
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run import checkpoints
+from legged_rl.run.folder import RunFolder
 from scripts.kill_and_resume import same
 from tests.support import close, learner_for, rows_of
 

@@ -13,9 +13,9 @@ import torch
 import torch.distributed as dist
 
 from legged_rl.cli import main
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.rollout import Normaliser, normalise
+from legged_rl.run.folder import RunFolder
 from scripts.kill_and_resume import launch, outcome, same
 from tests.support import TINY, close, make_learner
 

@@ -17,9 +17,9 @@ from legged_rl.bench.timing import now, steps_per_second
 from legged_rl.bench.training import seeded_learner, warmed_up
 from legged_rl.config import Config, EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import load_controller, write_policy
-from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.evaluate.suite import nominal_tracking
+from legged_rl.export.robot_controller import RobotController
+from legged_rl.export.write import load_controller, write_policy
 from legged_rl.task.description import Task
 
 GOAL = {"planar_error": 0.10, "yaw_error": 0.12}

@@ -1,4 +1,4 @@
-"""The export, and the runtime that runs it. Importing the runtime does not import torch."""
+"""The runtime that runs an export, and the link to a robot. Importing it does not import torch."""
 
 from legged_rl.deploy.runtime import Policy
 

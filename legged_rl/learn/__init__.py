@@ -1,4 +1,4 @@
-"""Teacher-student PPO, and the loop that runs it."""
+"""Teacher-student PPO."""
 
 from legged_rl.learn.learner import Learner
 from legged_rl.learn.protocol import Env, Shapes

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from legged_rl.rollout import Field, Rollout, Slot
 
+Checkpoint = dict[str, Any]  # a learner's `state_dict`
+
 
 class Shapes(Protocol):
     """What networks are built from. A task has these without any simulator."""

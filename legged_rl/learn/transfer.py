@@ -7,8 +7,7 @@ from torch import Tensor
 
 from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
-from legged_rl.learn.checkpoints import Checkpoint
-from legged_rl.learn.protocol import Shapes
+from legged_rl.learn.protocol import Checkpoint, Shapes
 
 Parts = dict[str, int]  # what lies along an axis, in order, with each one's size
 Layout = dict[str, tuple[int, Parts]]  # for each weight that depends on the terms: that axis, and its parts

@@ -15,8 +15,8 @@ from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.engines import ENGINES, JUDGES, REFERENCE
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
-from legged_rl.modules import holding
 from legged_rl.settings.merge import Change, as_changes, changed, merged
+from legged_rl.settings.modules import holding
 from legged_rl.settings.overrides import GROUPS, read_change, refuse_unknown
 from legged_rl.settings.task_file import read_task
 from legged_rl.settings.validate import build

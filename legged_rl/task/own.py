@@ -11,7 +11,7 @@ from torch import Tensor
 from legged_rl.compiler import map_tensors, named_tensors
 from legged_rl.config import Config
 from legged_rl.errors import UserError, one_line, unknown
-from legged_rl.modules import load, place_of
+from legged_rl.settings.modules import load, place_of
 
 # Only `import_functions` adds to it, so a name in someone else's export imports nothing.
 IMPORTED: dict[str, Callable[..., Tensor]] = {}

@@ -13,20 +13,20 @@ from rich.console import Console
 from legged_rl import hardware
 from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import load_controller, write_export, write_policy
-from legged_rl.deploy.robot_controller import describe_actuator
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
 from legged_rl.evaluate.suite import FORMAT_VERSION
+from legged_rl.export.robot_controller import describe_actuator
+from legged_rl.export.write import load_controller, write_export, write_policy
 from legged_rl.files import write_json
 from legged_rl.folders import unused_path
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.results import Scoring, folder_beneath, is_free_for, scorings_in
 from legged_rl.settings import build, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.export import exported
 from legged_rl.verbs.policies import find_export, later_checkpoint
-from legged_rl.verbs.results import Scoring, folder_beneath, is_free_for, scorings_in
 from legged_rl.verbs.trust import import_for, run_of, trusted_config
 
 MAX_COMPARED = 6

@@ -10,12 +10,12 @@ from rich.console import Console
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import provenance_of, write_export
 from legged_rl.errors import UserError
+from legged_rl.export.write import provenance_of, write_export
 from legged_rl.folders import numbered, refuse_if_taken
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.results import set_aside_stale
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.results import set_aside_stale
 from legged_rl.verbs.trust import trusted_config
 
 

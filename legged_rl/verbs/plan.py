@@ -7,9 +7,9 @@ from pathlib import Path
 from legged_rl.config import Config, GymConfig
 from legged_rl.errors import UserError
 from legged_rl.files import data_folder
-from legged_rl.learn.checkpoints import Checkpoint
-from legged_rl.learn.run_folder import RunFolder
-from legged_rl.learn.tracking import check_wandb
+from legged_rl.run.checkpoints import Checkpoint
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.tracking import check_wandb
 from legged_rl.settings import Change, compose_resumed, compose_student
 from legged_rl.task.description import Task
 from legged_rl.verbs.arguments import Settings

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.deploy.export import try_export
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.errors import UserError
+from legged_rl.export.write import try_export
 from legged_rl.learn import Learner
 from legged_rl.learn.agent import Agent
 from legged_rl.learn.ppo import choose_batching

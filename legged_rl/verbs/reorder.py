@@ -7,9 +7,9 @@ from torch import Tensor
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.errors import UserError
-from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.transfer import reordered
 from legged_rl.robot.model import load_robot
+from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.task.description import Task
 from legged_rl.task.observations import PER_FOOT, swap_joints
 from legged_rl.task.observer import Term

@@ -9,20 +9,21 @@ from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.deploy.export import provenance_of
 from legged_rl.engines import ENGINES
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.errors import UserError, one_line
+from legged_rl.export.write import provenance_of
 from legged_rl.folders import unused_path
 from legged_rl.learn import Learner
-from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.networks import load_weights, make_actor
-from legged_rl.learn.run_folder import RunFolder
-from legged_rl.learn.runner import run_learner
 from legged_rl.learn.teacher import Teacher
 from legged_rl.learn.transfer import transfer
 from legged_rl.ranks import Ranks, join_ranks
 from legged_rl.robot.scale import Scale
+from legged_rl.run.checkpoints import Checkpoint
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.results import set_aside_stale
+from legged_rl.run.runner import run_learner
 from legged_rl.settings import to_yaml
 from legged_rl.signals import deferred_stop
 from legged_rl.task.description import Task
@@ -32,7 +33,6 @@ from legged_rl.verbs.evaluate import conclude
 from legged_rl.verbs.export import exported, update_export
 from legged_rl.verbs.plan import Plan, Request, make_plan, read_request
 from legged_rl.verbs.provenance import provenance
-from legged_rl.verbs.results import set_aside_stale
 
 
 def train(arguments: Sequence[str], print_config: bool = False) -> None:

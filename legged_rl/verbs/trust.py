@@ -11,10 +11,10 @@ from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.deploy import Policy
-from legged_rl.deploy.robot_controller import describe_actuator
 from legged_rl.errors import UserError
-from legged_rl.learn.run_folder import RunFolder
-from legged_rl.modules import Place, locate, place_of
+from legged_rl.export.robot_controller import describe_actuator
+from legged_rl.run.folder import RunFolder
+from legged_rl.settings.modules import Place, locate, place_of
 from legged_rl.task.own import import_functions
 
 Code = dict[str, Place]  # by a function's `module.name`, or by a Gymnasium id that begins with a module

@@ -27,11 +27,12 @@ def test_commands_on_rough_ground_keep_to_their_ranges(ranges):
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_the_costs_of_a_fall_are_not_floored(engine):
-    terms = f"task.rewards={{alive:{{weight:-1}},fall:{{fn:{__name__}.upside_down,weight:-20000}}}}"
-    driver = Driver(f"sim={engine}", *QUIET, "task.reward_floor=0", "~task.rewards", terms)
+    terms = f"task.rewards={{alive:{{weight:-100}},fall:{{fn:{__name__}.upside_down,weight:-20000}}}}"
+    driver = Driver(f"sim={engine}", *QUIET, "~task.rewards", terms)
     driver.place(0, quat=(0, 1, 0, 0))
     driver.step()
-    close(driver.last("reward"), [-20001] + [0] * 7)
+    assert driver.last("reward")[0] == -20100
+    close(driver.last("reward")[1:], driver.env.task.config.reward_floor)
     close(driver.env.report(driver.rollout)["floored"], 7 / 8)
 
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from legged_rl.evaluate.report.history import read_history
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.model import load_robot
 from legged_rl.robot.scale import Scale
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from legged_rl.task.rewards import REWARDS
 from legged_rl.task.terms import REQUIRED

@@ -17,8 +17,8 @@ from legged_rl.deploy import Policy
 from legged_rl.env import make_env, privileged, unchanged
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import suite_robot
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.rollout import Rollout
+from legged_rl.run.folder import RunFolder
 from legged_rl.terrain import Terrain
 from tests.support import QUIET, TINY
 
@@ -161,6 +161,11 @@ def test_the_suite_and_the_env_give_a_policy_the_same_inputs(change, tmp_path, m
 def test_a_changed_go1_is_scored_as_it_was_changed(tmp_path):
     robot = suite_robot(trained(tmp_path, "robot.quadruped.trunk.mass=9.204", "robot.torque_limit=20"))
     assert (robot.mass, robot.torque_limit.tolist()) == (pytest.approx(12.744 + 4), [20] * 12)
+
+
+def test_the_suites_feet_are_in_the_order_that_was_trained(tmp_path):
+    feet = ("RL_foot", "FR_foot", "RR_foot", "FL_foot")
+    assert suite_robot(trained(tmp_path, f"robot.feet=[{','.join(feet)}]")).feet == feet
 
 
 def test_an_actuator_model_is_scored_and_is_never_left_out_in_silence(tmp_path, capsys, monkeypatch):

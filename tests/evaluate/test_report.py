@@ -21,7 +21,7 @@ from legged_rl.evaluate.report.video import Clip, film
 from legged_rl.evaluate.report.view import aims, project
 from legged_rl.evaluate.suite import robot_config
 from legged_rl.files import shipped_policies
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from tests.support import TINY, rows_of
 

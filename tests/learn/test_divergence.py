@@ -8,8 +8,8 @@ import torch
 from legged_rl.cli import main
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.watchdog import causes
+from legged_rl.run.folder import RunFolder
 from legged_rl.task.observations import OBSERVATIONS
 from legged_rl.task.rewards import REWARDS
 from tests.env.test_own import entry

@@ -7,8 +7,8 @@ import yaml
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.importer import examine
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.transfer import transfer
+from legged_rl.run.folder import RunFolder
 from tests.robots import dog, saved
 from tests.support import TINY, close, make_learner
 

@@ -7,7 +7,7 @@ import pytest
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from scripts.train_with_nan import train_with_nan
 from tests.support import ENGINES, TINY, rows_of
 

@@ -8,10 +8,10 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import load_controller
 from legged_rl.errors import UserError
+from legged_rl.export.write import load_controller
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from legged_rl.task.state import SENSOR_READINGS
 from scripts.kill_and_resume import outcome, same
 from tests.support import TINY, close, losses, make_learner, make_student, minibatches, rows_of

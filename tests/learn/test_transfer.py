@@ -5,8 +5,8 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.errors import UserError
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.learn.transfer import transfer
+from legged_rl.run.folder import RunFolder
 from tests.support import TINY, close, make_learner
 
 FLAT = ["task.observations.actor.foot_contact={}", "task.observations.estimated.com_shift={}"]

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from legged_rl.cli import main
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from legged_rl.terrain import HeightMap, make_course
 from legged_rl.terrain.height_file import read_heights

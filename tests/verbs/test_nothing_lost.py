@@ -19,7 +19,7 @@ from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from tests.support import TINY, contents
 
 
@@ -59,7 +59,7 @@ def iteration(export):
 def test_an_export_that_fails_at_any_point_leaves_the_old_folder_or_the_new_one(fault, run, monkeypatch):
     (run / "export/notes.txt").write_text("mine")
     old = contents(run / "export")
-    monkeypatch.setattr("legged_rl.deploy.export.CHECK_STEPS", 2)
+    monkeypatch.setattr("legged_rl.export.write.CHECK_STEPS", 2)
     for failing in itertools.count(0, 3):
         calls = itertools.count()
         with monkeypatch.context() as patch:

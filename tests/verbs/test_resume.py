@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from legged_rl.cli import main
 from legged_rl.learn import Learner
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from scripts.kill_and_resume import kill_and_resume, outcome, same
 from tests.support import TINY, contents, make_learner, on_threads, rows_of
 

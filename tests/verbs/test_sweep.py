@@ -6,7 +6,7 @@ import time
 import pytest
 
 from legged_rl.cli import main
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import expand_sweep
 from tests.support import TINY, toy
 

@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from legged_rl.cli import main
 from legged_rl.files import data_folder
-from legged_rl.learn.progress import Progress
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.progress import Progress
 from tests.support import TINY, contents, make_learner, rows_of
 
 

@@ -8,8 +8,8 @@ from math import ceil
 import numpy as np
 
 from legged_rl.config import CommandsConfig, Config
-from legged_rl.learn.run_folder import RunFolder
 from legged_rl.robot.model import load_robot
+from legged_rl.run.folder import RunFolder
 from legged_rl.task.scaling import fit
 
 LATE_SHARE = 0.1  # of the iterations, which stand for the end of training

@@ -16,7 +16,7 @@ from legged_rl.evaluate.report.video import Clip, film
 from legged_rl.evaluate.suite import robot_config
 from legged_rl.evaluate.table import score_rows, score_title
 from legged_rl.files import replacing
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from legged_rl.deploy.bundle import write_bundle
+from legged_rl.export.bundle import write_bundle
 from tests.deploy.go1.bench import POLICIES
 
 # A robot that lies still, in the controller's own process and time. R2 is pressed twice, and then comes SIGTERM.

@@ -4,18 +4,16 @@ import io
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from legged_rl.errors import UserError, check_format_version, exhausted_memory
 from legged_rl.files import replacing
-from legged_rl.learn.migrations import MIGRATIONS
+from legged_rl.learn.protocol import Checkpoint
+from legged_rl.run.migrations import MIGRATIONS
 
 FORMAT_VERSION = 4
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "env")  # without the rest, it cannot be resumed
-
-Checkpoint = dict[str, Any]
 
 
 class Damaged(UserError):

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from legged_rl.config import Config, GymConfig, own_function
-from legged_rl.deploy.bundle import write_bundle
-from legged_rl.deploy.controller import Controller, stamp
-from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
-from legged_rl.deploy.verify import Step, largest_difference, record_trainer
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
+from legged_rl.export.bundle import write_bundle
+from legged_rl.export.controller import Controller, stamp
+from legged_rl.export.robot_controller import RobotController
+from legged_rl.export.verify import Step, largest_difference, record_trainer
 from legged_rl.files import replacing_folder, write_json
 from legged_rl.learn import Env
 from legged_rl.learn.networks import load_weights, make_actor
@@ -93,7 +93,7 @@ def load_controller(config: Config | GymConfig, checkpoint: dict[str, Any], name
     controller: Controller
     if isinstance(config, GymConfig):
         env = make_env(config.miniature())
-        from legged_rl.deploy.gym_controller import GymController
+        from legged_rl.export.gym_controller import GymController
 
         controller = GymController(config, env, make_actor(env, config.model, algo))
     else:

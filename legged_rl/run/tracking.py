@@ -15,7 +15,7 @@ from legged_rl.config import RunConfig
 from legged_rl.errors import UserError, import_extra
 from legged_rl.files import replacing
 from legged_rl.learn.learner import Metrics
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.folder import RunFolder
 
 
 @contextmanager

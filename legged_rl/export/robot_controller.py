@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import Config
-from legged_rl.deploy.controller import Controller
+from legged_rl.export.controller import Controller
 from legged_rl.robot.spec import per_joint
 from legged_rl.settings import to_yaml
 from legged_rl.task.description import Task

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 
-from legged_rl.learn.metrics_file import Row
+from legged_rl.run.metrics_file import Row
 
 WINDOW = 10  # iterations
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from legged_rl.cli import main
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
-from legged_rl.learn.checkpoints import WEIGHTS_KEYS, Checkpoints, Damaged, read_checkpoint
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.run.checkpoints import WEIGHTS_KEYS, Checkpoints, Damaged, read_checkpoint
+from legged_rl.run.folder import RunFolder
 from scripts.kill_and_resume import same
 from tests.support import TINY
 

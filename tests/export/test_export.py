@@ -12,10 +12,10 @@ import torch
 
 import legged_rl
 from legged_rl.deploy import Policy
-from legged_rl.deploy.export import write_export
-from legged_rl.deploy.robot_controller import RobotController
 from legged_rl.errors import UserError
-from legged_rl.learn.run_folder import RunFolder
+from legged_rl.export.robot_controller import RobotController
+from legged_rl.export.write import write_export
+from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from legged_rl.task.state import SENSOR_READINGS
 from tests.support import make_learner, place

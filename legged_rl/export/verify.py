@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from legged_rl.deploy.controller import Controller
 from legged_rl.deploy.runtime import Policy
+from legged_rl.export.controller import Controller
 from legged_rl.learn import Env
 from legged_rl.learn.networks import actor_fields, run_actor
 from legged_rl.rollout import Rollout

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import GymConfig
-from legged_rl.deploy.controller import Controller
 from legged_rl.env.gym import GymEnv
+from legged_rl.export.controller import Controller
 
 
 class GymController(Controller):

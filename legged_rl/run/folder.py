@@ -15,11 +15,11 @@ from legged_rl.config import Config, GymConfig, RunConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import replacing
 from legged_rl.folders import refuse_if_taken
-from legged_rl.learn.checkpoints import Checkpoint, Checkpoints, Damaged, read_checkpoint
-from legged_rl.learn.metrics_file import MetricsFile
-from legged_rl.learn.ranking import Ranking
-from legged_rl.modules import holding
+from legged_rl.run.checkpoints import Checkpoint, Checkpoints, Damaged, read_checkpoint
+from legged_rl.run.metrics_file import MetricsFile
+from legged_rl.run.ranking import Ranking
 from legged_rl.settings import load_config, to_yaml
+from legged_rl.settings.modules import holding
 
 LOCK = ".lock"
 BEFORE_CONFIG = (LOCK, "start.pt", "terrain.*", ".*.partial")  # all that a run has until its config.yaml is written

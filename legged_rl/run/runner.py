@@ -12,13 +12,13 @@ from rich.console import Console
 
 from legged_rl.config import RunConfig
 from legged_rl.errors import UserError, known_cause
-from legged_rl.learn.checkpoints import Checkpoint
 from legged_rl.learn.learner import Learner, Metrics
-from legged_rl.learn.progress import Progress
-from legged_rl.learn.ranking import Ranking
-from legged_rl.learn.run_folder import RunFolder
-from legged_rl.learn.tracking import trackers
 from legged_rl.learn.watchdog import refuse_bad_weights
+from legged_rl.run.checkpoints import Checkpoint
+from legged_rl.run.folder import RunFolder
+from legged_rl.run.progress import Progress
+from legged_rl.run.ranking import Ranking
+from legged_rl.run.tracking import trackers
 from legged_rl.signals import Stop
 
 
