@@ -69,6 +69,7 @@ def few_hardships(monkeypatch):
 def brief_suite(no_obstacles, monkeypatch):
     """For a test of what is done with the scores."""
     monkeypatch.setattr("legged_rl.evaluate.suite.FLAT_SECONDS", 2.5)
+    monkeypatch.setattr("legged_rl.evaluate.gaits.CHANGE_TIME", (0.5, 1.0))
     monkeypatch.setattr("legged_rl.evaluate.suite.PUSH_DIRECTIONS", 1)
 
 
