@@ -15,7 +15,7 @@ def keep_weights(source: Path, target: Path) -> None:
     checkpoint = run.load_checkpoint()
     curriculum = {"schedules": {"bin_weights": checkpoint["env"]["schedules"]["bin_weights"]}}
     copy.refuse_if_taken()
-    copy.checkpoints.save({key: checkpoint[key] for key in (*WEIGHTS_KEYS, "layout")} | {"env": curriculum})
+    copy.checkpoints.save({key: checkpoint[key] for key in WEIGHTS_KEYS} | {"env": curriculum})
     copy.save_config(run.config())
 
 

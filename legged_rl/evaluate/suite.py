@@ -53,6 +53,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     results = {
         "format_version": FORMAT_VERSION,
         "sim": config.sim,
+        "device": config.device,
         "seed": config.seed,
         "provenance": policy.manifest.get("provenance"),
         "tracking": {

@@ -7,6 +7,7 @@ without ROS.
 import ast
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,7 @@ def main(file: Path) -> None:
         )
     xacro.safe_eval, substitution_args._eval = computed, refuse
     substitution_args._eval_find = lambda name: find_package(name, file)
+    xacro.open = partial(open, mode="rb")  # so that a file is decoded as it declares, and not by the locale
     for name in ("vars", "type"):
         del xacro._global_symbols["python"][name]
     try:

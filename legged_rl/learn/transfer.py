@@ -52,7 +52,7 @@ def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint, networks: Sequen
     """Matches terms by name. New ones get weights of 0, so the first action is the old policy's. Returns notes."""
     weights, new = dict(checkpoint["model"]), {}
     for key, (axis, parts) in layout(agent, env).items():
-        if key.partition(".")[0] not in networks or key not in weights or key not in checkpoint.get("layout", {}):
+        if key.partition(".")[0] not in networks or key not in weights or key not in checkpoint["layout"]:
             continue
         old = checkpoint["layout"][key][1]
         lost = [name.partition(" at -")[0] for name, size in old.items() if parts.get(name) != size]

@@ -13,7 +13,8 @@ from legged_rl.learn.protocol import Checkpoint
 from legged_rl.run.migrations import MIGRATIONS
 
 FORMAT_VERSION = 4
-WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "env")  # without the rest, it cannot be resumed
+# Without the other keys, a checkpoint cannot be resumed.
+WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "layout", "env")
 
 
 class Damaged(UserError):

@@ -16,11 +16,13 @@ class Scoring(NamedTuple):
     provenance: Any  # of the export
     sim: str | None  # None for a Gymnasium env
     seed: int
+    device: str
 
     @property
     def name(self) -> str:
         iteration = self.provenance.get("iteration") if isinstance(self.provenance, Mapping) else None
         words = [f"iteration{iteration}" if iteration else None, self.sim, f"seed{self.seed}"]
+        words += [self.device] * (self.device != "cpu")
         return "_".join(["eval", *(word for word in words if isinstance(word, str) and word.isalnum())])
 
 
@@ -29,7 +31,7 @@ def scorings_in(folder: Path) -> list[Scoring]:
     try:
         results = json.loads((folder / "eval.json").read_bytes())
         columns = results["compared"].values() if "compared" in results else [results]
-        return [Scoring(column["provenance"], column.get("sim"), column["seed"]) for column in columns]
+        return [Scoring(own["provenance"], own.get("sim"), own["seed"], own.get("device", "cpu")) for own in columns]
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return []
 

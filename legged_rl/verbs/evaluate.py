@@ -139,10 +139,7 @@ def _open(
 
 def _destination(home: Path, subjects: list[Subject], given: bool) -> Path:
     """`home` was `given` as out=, or else may be swapped for a folder beneath it."""
-    scorings = [
-        Scoring(manifest.get("provenance"), None if "gym" in manifest else config.sim, config.seed)
-        for manifest, config in ((one.policy.manifest, one.config) for one in subjects)
-    ]
+    scorings = list(map(_scoring, subjects))
     run, own = RunFolder.find(home), _is_a_policys(home)
     of_another = run and exported(run).get("provenance", scorings[0].provenance) != scorings[0].provenance
     if is_free_for(home, scorings, own) and not of_another:
@@ -150,6 +147,12 @@ def _destination(home: Path, subjects: list[Subject], given: bool) -> Path:
     if given:
         raise UserError(f"{home} holds other results or another export, and is left as it is. Choose another out=")
     return folder_beneath(home, scorings[0])
+
+
+def _scoring(subject: Subject) -> Scoring:
+    manifest, config = subject.policy.manifest, subject.config
+    sim, device = (None, "cpu") if "gym" in manifest else (config.sim, config.device)
+    return Scoring(manifest.get("provenance"), sim, config.seed, device)
 
 
 def _is_a_policys(folder: Path) -> bool:

@@ -20,7 +20,7 @@ from legged_rl.verbs.trust import allow, named_code, remember, trusted_config
 
 RESUME_KEYS = (
     *("iterations", "minutes", "checkpoint_every", "keep_checkpoints", "evaluate", "wandb"),
-    *("sim", "device", "num_envs", "algo.precision"),
+    *("sim", "device", "num_envs", "algo.precision", "task.reward_floor"),
 )
 
 

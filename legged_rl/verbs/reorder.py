@@ -7,7 +7,8 @@ from torch import Tensor
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.errors import UserError
-from legged_rl.learn.transfer import reordered
+from legged_rl.learn.agent import Agent
+from legged_rl.learn.transfer import Layout, layout, reordered
 from legged_rl.robot.model import load_robot
 from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.task.description import Task
@@ -19,7 +20,10 @@ def in_robots_order(
     checkpoint: Checkpoint, source: Config | GymConfig, config: Config | GymConfig, tell: Callable[[str], object]
 ) -> Checkpoint:
     """`source` is the config that it was trained with. None of that one's code is imported."""
-    if not (isinstance(source, Config) and isinstance(config, Config)) or source.robot == config.robot:
+    if not (isinstance(source, Config) and isinstance(config, Config)):
+        return checkpoint
+    checkpoint = checkpoint | {"layout": checkpoint["layout"] or _layout_of(source)}
+    if source.robot == config.robot:
         return checkpoint
     old, new = load_robot(source.robot), load_robot(config.robot)
     joints = _places("joint", old.joint_names, new.joint_names)
@@ -36,6 +40,15 @@ def in_robots_order(
         groups[group] = {name: _columns(term, joints, feet) for name, term in observer.terms.items()}
     tell("The joints or the feet are in another order than the checkpoint's, and are matched by name")
     return reordered(checkpoint, groups, joints)
+
+
+def _layout_of(source: Config) -> Layout:
+    """For a checkpoint that does not say which term each weight reads, as go1_rough's teacher does not."""
+    if source.own_functions():
+        raise UserError("the checkpoint does not say which term each weight reads, so they cannot be matched by name")
+    task = Task(source)
+    with torch.device("meta"):
+        return layout(Agent(task, source.model, source.algo), task)
 
 
 def _places(kind: str, old: tuple[str, ...], new: tuple[str, ...]) -> Tensor:

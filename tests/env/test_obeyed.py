@@ -46,7 +46,7 @@ def test_a_run_whose_reward_stays_at_the_floor_stops_and_names_the_cost(tmp_path
     words = ["train", *TINY, "sim=mujoco", "iterations=8", "task.rewards.power.weight=-1000"]
     assert main([*words, f"out={tmp_path / 'floored'}"]) == 2
     assert "The largest cost is 'power'" in capsys.readouterr().err
-    assert main([*words, "task.reward_floor=null", f"out={tmp_path / 'free'}"]) == 0
+    assert main(["train", f"resume={tmp_path / 'floored'}", "task.reward_floor=null"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,9 @@ def package(folder, size):
     return saved(folder, f"{head}{parts}</robot>", "dog_description/urdf/dog.xacro")
 
 
-def test_xacro_is_expanded_without_ros(tmp_path):
+def test_xacro_is_expanded_without_ros_in_any_locale(tmp_path, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
     found = examine(package(tmp_path, "${0.04 * max([side * sin(pi / 2) for side in (0.5, -1)])}"))
     assert found.text == examine(saved(tmp_path, dog())).text
 

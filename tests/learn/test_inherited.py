@@ -1,14 +1,20 @@
 """Weights that go to another robot or task keep their meaning."""
 
+from dataclasses import replace
+from xml.etree import ElementTree
+
 import pytest
 import torch
 import yaml
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
+from legged_rl.files import data_folder
 from legged_rl.importer import examine
 from legged_rl.learn.transfer import transfer
+from legged_rl.robot.model import load_robot
 from legged_rl.run.folder import RunFolder
+from legged_rl.settings import compose, to_yaml
 from tests.robots import dog, saved
 from tests.support import TINY, close, make_learner
 
@@ -40,6 +46,8 @@ def targets_by_name(folder):
         for name in readings.keys() & {"joint_pos", "joint_vel", "foot_height", "foot_contact"}:
             parts = feet if "foot" in name else joints
             readings[name] = torch.tensor([0.05 * (sorted(parts).index(part) - step) for part in parts])
+        if "foot_scan" in readings:
+            readings["foot_scan"] = torch.cat([readings["foot_height"] * (0.1 * point) for point in range(12)])
         targets.append(policy(**readings)[[joints.index(name) for name in sorted(joints)]].tolist())
     return torch.tensor(targets)
 
@@ -52,6 +60,23 @@ def test_init_matches_joints_and_feet_by_name(kind, robots, tmp_path, monkeypatc
     assert main(["train", *SMALL, *kind, *FROZEN, robots[1], f"init={old}", f"out={new}"]) == 0
     assert Policy(new / "export").manifest["joint_names"][0] == "RL_roll"
     close(targets_by_name(new), targets_by_name(old))
+
+
+def test_the_shipped_teacher_is_matched_by_name_too(tmp_path, monkeypatch):
+    """Its checkpoint does not record its terms, and it reads rings of points around each foot."""
+    teacher, go1 = data_folder("policies") / "go1_rough/teacher", compose().robot
+    model = ElementTree.fromstring(load_robot(go1).mjcf)
+    trunk = model.find("worldbody/body")
+    trunk.insert(len(trunk) - 4, trunk[-1])  # the last leg becomes the first
+    del trunk[-1]
+    mjcf = ElementTree.tostring(model, "unicode")
+    other = replace(go1, quadruped=None, mjcf=mjcf, feet=["FR_foot", "RR_foot", "RL_foot", "FL_foot"])
+    words = [word for word in SMALL if not word.startswith("model.")] + ["task=rough", "terrain=flat", "algo=teacher"]
+    monkeypatch.setattr("legged_rl.learn.agent.Agent.update_normalisers", lambda *_: None)
+    for name, robot in (("same", "go1"), ("other", saved(tmp_path, to_yaml(other), "robot.yaml"))):
+        assert main(["train", *words, *FROZEN, f"robot={robot}", f"init={teacher}", f"out={tmp_path / name}"]) == 0
+    assert Policy(tmp_path / "other/export").manifest["joint_names"][0] == "RL_hip_joint"
+    close(targets_by_name(tmp_path / "other"), targets_by_name(tmp_path / "same"), 1e-4)
 
 
 def test_distill_matches_the_teachers_joints_and_the_critics_by_name(robots, tmp_path):

@@ -1,5 +1,6 @@
 """Code is trusted where it lies, and a run uses the code of the project that it lies in."""
 
+import json
 import shutil
 import sys
 
@@ -91,3 +92,12 @@ def test_two_projects_in_one_process_each_get_their_own_module(project, tmp_path
     for home, pay in ((project, 1), (new, 7.5)):
         assert main(["train", f"resume={home / 'runs/a'}", "iterations=2", "trust=true"]) == 0
         assert rows_of(home / "runs/a")[-1]["reward/pay"] == pay
+
+
+def test_a_sweeps_jobs_import_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "yaml.py").write_text(MODULE.format(0))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])  # as the legged-rl command has it
+    assert main(["train", "--multirun", "num_envs=0", "out=sweep"]) == 1  # the job refuses that, after its imports
+    assert not (tmp_path / "ran").exists()
+    assert json.loads((tmp_path / "sweep/sweep.json").read_text())["jobs"][0]["status"] == 2
