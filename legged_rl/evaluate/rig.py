@@ -207,7 +207,8 @@ class Rig:
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
         phase, action, previous_action = torch.zeros_like(command[:, :1]), self._action, self._action
-        if self._policy.state is not None:  # it begins with the controller's clock and its last action
+        # Only a user's term reads these. The policy's state begins with its clock and its last action.
+        if "own_inputs" in self._policy.manifest and self._policy.state is not None:
             phase, action = command.new_tensor(self._policy.state[:, : 1 + action.shape[1]]).tensor_split([1], 1)
             self._action = action = action[:, self._from_policy]
         state = State.read(self._robot, physics, self._ground, self._variation, command, action, previous_action, phase)
