@@ -18,7 +18,7 @@ def check_kernel(settings: str) -> None:
     config = compose(["sim=native", "device=cuda", *settings.split()])
     assert isinstance(config, Config)
     env = make_env(config)
-    rollout = Rollout(env.schema, STEPS, env.num_envs, env.device)
+    rollout = Rollout(env.schema, STEPS, env.num_envs, env.device, "next_step")  # left out, it is checked with a wait
     actions = torch.randn(STEPS, env.num_envs, env.action_size, device=env.device)
     env.reset(rollout.start())
     start, results = env.state_dict(), []

@@ -30,6 +30,7 @@ class Spy:
 @pytest.fixture(scope="module")
 def spied():
     driver, calls = Driver("sim=genesis", "task.episode_length=0.06", "task.pushes.interval=0.04"), []
+    driver.rollout.resets = "next_step"  # as the learner declares. Otherwise `advance` reads values to check it
     driver.step()  # Genesis makes its views on first use
     sim = driver.env.sim
     sim._solver, sim._scene, sim._entity = (Spy(part, calls) for part in (sim._solver, sim._scene, sim._entity))
