@@ -87,6 +87,10 @@ class RobotConfig:
     action_scale: float = positive(10)
     speed_limit: Any = None
     power_limit: float | None = positive(1e7, default=None)
+    # These three are what `legged-rl fit` finds, beside the armature and the friction.
+    joint_damping: Any = None  # N m s/rad, on top of kd. None keeps that of the `mjcf`
+    motor_strength: Any = 1.0  # times the torque that is asked of a motor, and its limit
+    latency: float = within(0, 0.5, default=0.0)  # s. A task's or a trial's latency comes on top of it
     quadruped: QuadrupedConfig | None = None
     mjcf: str | None = None  # the text itself, so that a config needs no other file
 
@@ -387,6 +391,7 @@ class EvalConfig:
     sim: str = one_of(*JUDGES, default=REFERENCE)
     device: str = one_of("cpu", "cuda", default="cpu")
     seed: int = within(0, 2**32 - 1, default=0)
+    robot: RobotConfig | None = None  # in place of the one that was trained
 
 
 @dataclass

@@ -27,6 +27,11 @@ def one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
+def printable(text: str) -> str:
+    """Text from a file, without what would steer a terminal or begin a new line."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def exhausted_memory(error: Exception) -> "str | None":
     """Whose memory ran out, if that is what the error says. torch and MuJoCo have no class for the host's."""
     if type(error).__name__ == "OutOfMemoryError":

@@ -4,6 +4,5 @@ from legged_rl.export.bundle import write_bundle
 from legged_rl.files import shipped_policies
 
 if __name__ == "__main__":
-    for name, folder in shipped_policies().items():
-        if name.startswith("go1_"):
-            write_bundle(folder)
+    for folder in shipped_policies().values():
+        write_bundle(folder)

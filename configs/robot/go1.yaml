@@ -30,6 +30,10 @@ speed_limit: {"*": 30.1, "*_calf_joint": 20.06} # rad/s, at which a motor has no
 power_limit: 900.0 # W, summed over the joints, above which the robot cuts its motors
 joint_friction: {"*": 0.3, "*_calf_joint": 1.0}
 armature: 0.005
+# `legged-rl fit` finds those two for your own robot, and these three.
+joint_damping: 0.0 # N m s/rad, on top of kd
+motor_strength: 1.0 # times the torque that is asked of a motor, and its limit
+latency: 0.0 # s from a target to the motors. A task's or a trial's latency comes on top of it
 kp: 35.0
 kd: 0.5
 

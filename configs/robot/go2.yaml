@@ -30,9 +30,10 @@ target_range: *limits
 # The calf's are those of Unitree's description since October 2023. Its earlier files, and unitree_rl_gym's, have a Go1's.
 torque_limit: {"*": 23.7, "*_calf_joint": 45.43}
 speed_limit: {"*": 30.1, "*_calf_joint": 15.70}
-# Neither of these two is published, so they are the Go1's.
-joint_friction: {"*": 0.3, "*_calf_joint": 1.0}
-armature: 0.005
+# These three are not published. They are fitted to one hanging Go2: see docs/fitting.md.
+joint_friction: {"*": 0.2, "*_calf_joint": 0.8}
+joint_damping: 0.12
+armature: {"*": 0.005, "*_calf_joint": 0.025}
 kp: 20.0
 kd: 0.5
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from legged_rl.errors import UserError, check_format_version, unknown
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else onnxruntime reports to Microsoft, from its import on
-import onnxruntime
-
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else onnxruntime reports to Microsoft, from its import on
 
 FORMAT_VERSION = 1
 REQUIRED_KEYS = {"state_size": int, "inputs": dict}
@@ -28,6 +27,8 @@ class Policy:
     """
 
     def __init__(self, folder: "str | os.PathLike[str]") -> None:
+        import onnxruntime  # only now, so that the watchdog's process does without it
+
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder / "policy.json")
         options = onnxruntime.SessionOptions()
@@ -43,6 +44,12 @@ class Policy:
         self._shapes = {name: tuple(shape) for name, shape in self.manifest["inputs"].items() if name != "state"}
         self._fed = [port.name for port in self._session.get_inputs()]  # ONNX drops a reading that no term uses
         self.state: "np.ndarray | None" = None
+
+    @property
+    def verdict(self) -> "dict[str, Any] | None":
+        """The suite's, if it has scored these very weights."""
+        verdict, weights = self.manifest.get("verdict"), self.manifest.get("weights_id")
+        return verdict if isinstance(verdict, dict) and verdict.get("weights_id", weights) == weights else None
 
     def why_not_deployable(self) -> "str | None":
         names = self.manifest.get("privileged")

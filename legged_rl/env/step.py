@@ -158,8 +158,8 @@ class Step:
         # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
         sent = task.delay.send(episode.sent_targets, task.control.target(action) - variation.encoder_offset)
         model = partial(task.actuator.torque, variation) if task.actuator else None
-        motors = Motors(task.robot.torque_limit * variation.motor_strength, task.speed_limit, model)
-        received = partial(task.delay.received, sent, variation.latency)
+        motors = Motors(task.robot.torque_limit * variation.strength(task.robot), task.speed_limit, model)
+        received = partial(task.delay.received, sent, variation.delay(task.robot))
         driven = motors.drive(self._sim, received, task.delay.steps, episode.actuator_history)
         phase, steps_left = task.control.tick(episode.phase, memory.command.value), episode.steps_left - 1
         return Episode(action, episode.action, phase, steps_left, episode.settling, sent, driven.history), driven

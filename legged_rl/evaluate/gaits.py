@@ -64,7 +64,7 @@ def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict
             continue
         phases, scored = [0, *policy.manifest["gaits"][key.gait].values()], trace.select(after=after)
         match = contact_match(scored, after, asked["frequency"], phases, asked["stance_fraction"])
-        common = scores.tracking_errors(scored) | {"contact_match": match, "falls": scores.falls(trace)}
+        common = scores.tracking_errors(scored) | {"contact_match": match} | scores.failures(trace)
         results.setdefault(scenario, []).append({"gait": key.gait} | own | common)
     return results
 

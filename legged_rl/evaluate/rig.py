@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch.nn.functional import pad
 
 from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
+from legged_rl.deploy.power import BRIDGE_DT, TRIP_COUNT
 from legged_rl.engines import ENGINES
 from legged_rl.env.faults import cleaned
 from legged_rl.robot.model import Robot
@@ -61,6 +61,7 @@ class Trace:
     forward: np.ndarray  # [3], the base's x axis
     error: np.ndarray  # [3]: vx, vy and yaw rate in the body frame, less the command
     fallen: np.ndarray
+    tripped: np.ndarray  # whether the power cut-off has tripped by now. The simulated robot goes on
     power: np.ndarray  # summed absolute joint power
     saturation: np.ndarray  # share of joints at their torque limit
     target: np.ndarray  # [joint], as the policy last gave it
@@ -113,18 +114,21 @@ class Rig:
         self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot, pd_control=not self._model))
         curved = self._trials["torque_speed_curve"].bool() | bool(policy.manifest.get("torque_speed_curve"))
         top_speed = speed_limit(self._robot).where(curved, torch.inf) if curved.any() else None
-        self._motors = Motors(self._robot.torque_limit.repeat(len(trials), 1), top_speed)
+        self._motors = Motors(self._robot.torque_limit * self._variation.strength(self._robot), top_speed)
         offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
         self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
         upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(len(trials), -1)
         qpos = torch.cat([self._trials["start"], upright, self._start_joints], 1)
         qpos[:, 2] += self._ground(*self._trials["start"].T)
         self._start = qpos, torch.zeros_like(qpos[:, 1:])
-        self._delay = DelayLine(self.control_dt, self.dt, float(self._trials["latency"].max()), config.device)
+        self._latency = self._variation.delay(self._robot)
+        self._delay = DelayLine(self.control_dt, self.dt, float(self._latency.max()), config.device)
         self._camera = self._make_camera()
 
     def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
-        """The trials, from their start. What follows the sample in which one is `decided` means nothing."""
+        """The trials, from their start. What follows the sample in which one is `decided` means nothing, and the trace
+        ends once all are.
+        """
         trials, samples = self._trials, list[Sample]()
         push_step = (trials["push_time"] / self.control_dt).round()
         self.restart()
@@ -136,6 +140,8 @@ class Rig:
             if decided and (fresh := decided(samples[-1]) & ~parked).any():
                 self._sim.reset(fresh, aloft, self._start[1])
                 parked |= fresh
+                if parked.all():
+                    break
         return Trace(**joined(samples), dt=self.control_dt if brief else self.dt)
 
     def restart(self) -> None:
@@ -144,13 +150,14 @@ class Rig:
         self._sent, self._image = self._delay.holding(self._start_joints), dict[str, Tensor]()
         self.physics, self._steps = self._sim.read(), 0
         self._action = torch.zeros_like(self._start_joints)
+        self._overload, self._tripped = torch.zeros_like(self._action[:, 0]), ~self._everyone
         if self._model:
             self._history = self._model.no_history(len(self._action))
         if self._camera:
             self._poses = self._camera.holding(self.physics)
 
     def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Sample:
-        """One control step. It looks after each physics step or, if `brief`, only after the last, which is quicker."""
+        """One control step. It samples each physics step or, if `brief`, only the last, which is quicker."""
         sim, trials = self._sim, self._trials
         if camera := self._camera:
             self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
@@ -163,14 +170,11 @@ class Rig:
         command, target, lost = self._act(command.clone())
         sim.push(pad(push, (0, 1)))
         self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
-        received = partial(self._delay.received, self._sent, trials["latency"])
         numbers = torch.arange(len(steps), device=sim.device)[:, None, None]
         looks = []
-        for index, sent in enumerate([None] if brief and not self._model else received(numbers).split(1)):
+        for index, sent in enumerate(self._delay.received(self._sent, self._latency, numbers).split(1)):
             bounds = self._motors.bounds(self.physics.joint_vel)
-            if sent is None:
-                diverged = self._motors.drive(sim, received, steps).diverged
-            elif self._model:
+            if self._model:
                 if index % self._model_steps == 0:
                     torque, self._history = self._model.torque(self._variation, sent[0], self.physics, self._history)
                 lost = lost | ~torque.isfinite().all(1)
@@ -181,16 +185,23 @@ class Rig:
                 sim.reset(diverged, *self._start)
             self.physics = sim.read()
             lost = lost | diverged
-            looks.append((lost, *bounds, *vars(self.physics).values()))
+            looks.append((lost, self._watch_power(), *bounds, *vars(self.physics).values()))
         looks = looks[-1:] if brief else looks
-        diverged, low, high, *physics = map(torch.cat, zip(*looks, strict=True))
+        diverged, tripped, low, high, *physics = map(torch.cat, zip(*looks, strict=True))
         self.seen = Physics(*physics)  # with the looks end to end
         sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), diverged, (low, high))
-        return {name: values.unflatten(0, (len(looks), -1)) for name, values in sample.items()}
+        return {name: values.unflatten(0, (len(looks), -1)) for name, values in (sample | {"tripped": tripped}).items()}
 
     def pose(self) -> Tensor:
         """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
         return self.physics.pose()
+
+    def _watch_power(self) -> Tensor:
+        """The trials in which the cut-off has tripped, after one more physics step."""
+        if limit := self._robot.power_limit:
+            self._overload, tripped = overload(self._overload, _power(self.physics) > limit, self.dt)
+            self._tripped = self._tripped | tripped
+        return self._tripped
 
     def _make_camera(self) -> Camera | None:
         manifest = self._policy.manifest
@@ -227,12 +238,15 @@ class Rig:
         (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
+        # The lower of the two, since on stairs the ground below the base may be a step above the feet's.
+        below_feet = self._ground(*physics.foot_pos[..., :2].unbind(-1)).mean(1)
+        height = physics.base_pos[:, 2] - self._ground(*physics.base_pos[:, :2].T).minimum(below_feet)
         return {
             "position": physics.base_pos,
             "forward": frame[:, :, 0].clone(),  # a view would keep its whole source alive
             "error": velocity - command[:, :3],
-            "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)),
-            "power": (torque * physics.joint_vel).abs().sum(1),
+            "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)) | (height < self._robot.belly_height),
+            "power": _power(physics),
             "saturation": ((torque <= 0.999 * low) | (torque >= 0.999 * high)).float().mean(1),
             "target": target,
             "foot_pos": physics.foot_pos - pad(self._robot.foot_radius[:, None], (2, 0)),
@@ -243,6 +257,16 @@ class Rig:
 
 def joined(samples: list[Sample]) -> dict[str, np.ndarray]:
     return {name: torch.cat([sample[name] for sample in samples]).cpu().numpy() for name in samples[0]}
+
+
+def overload(count: Tensor, above: Tensor, dt: float) -> tuple[Tensor, Tensor]:
+    """The cut-off's count after a step of `dt` that was `above` the power limit or not, and whether it trips."""
+    count = (count + 2 * above - 1).clamp(min=0)
+    return count, count >= round(TRIP_COUNT * BRIDGE_DT / dt)
+
+
+def _power(physics: Physics) -> Tensor:
+    return (physics.joint_torque * physics.joint_vel).abs().sum(1)
 
 
 def _filled(command: tuple[float, ...], defaults: tuple[float, ...]) -> tuple[float, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from legged_rl.evaluate.rig import Trace
-from legged_rl.robot.power import BRIDGE_DT, TRIP_COUNT
 from legged_rl.robot.scale import GRAVITY
 
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
@@ -16,16 +15,28 @@ def falls(trace: Trace) -> int:
     return int(trace.fallen.any(0).sum())
 
 
+def failures(trace: Trace) -> dict[str, int]:
+    return {"falls": falls(trace), "trips": int(trace.tripped.any(0).sum()), "trials": trace.fallen.shape[1]}
+
+
+def survived(trace: Trace) -> float:
+    """The share of trials with neither a fall nor a trip of the power cut-off."""
+    return float(1 - (trace.fallen | trace.tripped).any(0).mean())
+
+
 def tracking_errors(trace: Trace) -> dict[str, float]:
     """RMS over all trials and instants together. A robot that has fallen goes on counting."""
     squares = np.square(trace.error, dtype=float).mean((0, 1))
     return {"planar_error": float(np.sqrt(squares[:2].sum())), "yaw_error": float(np.sqrt(squares[2]))}
 
 
-def crossed(trace: Trace, goal: float, line: float, leeway: float) -> float:
-    """The share of trials in which the base passed x = `goal` before a fall, and within `leeway` of y = `line`."""
-    failed = np.logical_or.accumulate(trace.fallen | (np.abs(trace.position[..., 1] - line) > leeway))
-    return float(((trace.position[..., 0] > goal) & ~failed).any(0).mean())
+def crossing_times(trace: Trace, goal: float, line: float, leeway: float) -> np.ndarray:
+    """When each trial's base passed x = `goal`. It is infinite unless that was before a fall or a trip, and within
+    `leeway` of y = `line`.
+    """
+    failed = np.logical_or.accumulate(trace.fallen | trace.tripped | (np.abs(trace.position[..., 1] - line) > leeway))
+    past = (trace.position[..., 0] > goal) & ~failed
+    return np.where(past.any(0), (past.argmax(0) + 1) * trace.dt, np.inf)
 
 
 def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: float) -> dict[str, Any]:
@@ -69,12 +80,10 @@ def cut_off(traces: Sequence[Trace], power_limit: float | None) -> dict[str, Any
     """The longest time that a trial spends above the limit, and the number of trials that would have tripped it."""
     power, dt = np.concatenate([trace.power for trace in traces], 1), traces[0].dt
     above = power > (power_limit or np.inf)
-    walk = np.where(above, 1, -1).cumsum(0)
-    count = walk - np.minimum.accumulate(walk).clip(max=0)  # which never falls below zero
     return {
         "peak_power": float(power.max()),
         "time_above_limit": float(above.sum(0).max() * dt),
-        "trips": int((count >= round(TRIP_COUNT * BRIDGE_DT / dt)).any(0).sum()),
+        "trips": sum(failures(trace)["trips"] for trace in traces),
         "trials": power.shape[1],
     }
 

@@ -1,7 +1,9 @@
 """The scenarios, and the results that `eval.json` holds."""
 
+import hashlib
 import math
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,17 @@ from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
 from legged_rl.evaluate.rig import SETTLE, Rig, Sample, Trace, Trial
 from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.evaluate.verdict import judge
+from legged_rl.export.robots import exported_robot, with_real_limits
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.robot.scale import Scale
-from legged_rl.settings import load_exported_robot
+from legged_rl.settings import to_yaml
 from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
 FORMAT_VERSION = 1
 FLAT_SECONDS, OBSTACLE_SECONDS = 8.0, 12.0
+# A slow robot gets this many times as long, while it gains PROGRESS m in each half of OBSTACLE_SECONDS.
+PATIENCE, PROGRESS = 3, 0.1
 COMMANDS = (
     *((0.5, 0, 0), (1, 0, 0), (-0.5, 0, 0), (-1, 0, 0), (0, 0.5, 0), (0, -0.5, 0), (0, 0, 1), (0, 0, -1)),
     *((0.5, 0.3, 0.5), (1, 0, -1), (-0.5, -0.3, 0.5), (0.8, -0.5, 0)),
@@ -43,7 +48,7 @@ OBSTACLE_SPEED, OBSTACLE_TRIALS = 0.6, 10
 
 
 def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
-    robot = suite_robot(policy)
+    robot = suite_robot(policy, config.robot)
     random = np.random.default_rng(config.seed)
 
     attempts = speed_trials(policy, robot)
@@ -56,32 +61,36 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         "device": config.device,
         "seed": config.seed,
         "provenance": policy.manifest.get("provenance"),
-        "tracking": {
-            name: scores.tracking_errors(settled[name]) | {"falls": scores.falls(flat[name]), "trials": len(COMMANDS)}
-            for name in CHANGES
-        },
+        "other_robot": robot_id(config),
+        "tracking": {name: scores.tracking_errors(settled[name]) | scores.failures(flat[name]) for name in CHANGES},
         "commands": [
             {"command": list(command)} | scores.tracking_errors(settled["nominal"].select(slice(index, index + 1)))
             for index, command in enumerate(COMMANDS)
         ],
-        "pushes": {str(speed): 1 - scores.falls(flat[speed]) / PUSH_DIRECTIONS for speed in PUSH_SPEEDS},
+        "pushes": {str(speed): scores.survived(flat[speed]) for speed in PUSH_SPEEDS},
         **cross_obstacles(policy, config),
         "gait": scores.gait_quality(settled["gait"], GAIT_SPEED, robot.mass, policy.manifest["control_dt"]),
-        "standing": scores.stillness(settled["standing"]) | {"falls": scores.falls(flat["standing"])},
+        "standing": scores.stillness(settled["standing"]) | scores.failures(flat["standing"]),
         "power_limit": robot.power_limit,
         "cut_off": {
             name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
             for name, keys in (("tracking", CHANGES), ("pushes", PUSH_SPEEDS), ("speed_attempts", attempts))
         },
-        "push_trips": {str(speed): scores.cut_off([flat[speed]], robot.power_limit)["trips"] for speed in PUSH_SPEEDS},
+        **{
+            f"push_{kind}": {str(speed): scores.failures(flat[speed])[kind] for speed in PUSH_SPEEDS}
+            for kind in ("falls", "trips")
+        },
         **speed_results(robot, flat),
         **gait_results(policy, robot, flat),
     }
-    return {"verdict": judge(results, robot.feet)} | results
+    return {"verdict": judge(results, robot.feet, policy.manifest)} | results
 
 
-def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, dict[str, float]]:
-    """Scenario -> size -> share crossed. A policy with a camera also takes the stairs without its image."""
+def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, Any]:
+    """Scenario -> size -> share crossed in time, and the like under `slow` for those that crossed later.
+
+    A policy with a camera also takes the stairs without its image.
+    """
     terrain, lanes = obstacle_course()
     if "depth" in policy.manifest["inputs"]:
         lanes += [replace(lane, scenario="stairs_blanked") for lane in lanes if lane.scenario == "stairs"]
@@ -96,31 +105,45 @@ def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, dict[str, f
     places = torch.tensor([(lane.goal, lane.y) for lane in lanes], device=config.device)
     goal, line = places.repeat_interleave(OBSTACLE_TRIALS, 0).T
 
-    def decided(sample: Sample) -> Tensor:
-        x, y, _ = sample["position"][-1].T
-        return sample["fallen"][-1] | (x > goal) | ((y - line).abs() > WIDTH / 2)
+    mark, marked_at, clock = torch.full_like(goal, -math.inf), torch.zeros_like(goal), count(1)
 
-    results: dict[str, dict[str, float]] = {}
-    for lane, trace in _run(policy, config, groups, terrain, OBSTACLE_SECONDS, brief=True, decided=decided).items():
-        results.setdefault(lane.scenario, {})[str(lane.size)] = scores.crossed(trace, lane.goal, lane.y, WIDTH / 2)
-    return results
+    def decided(sample: Sample) -> Tensor:
+        (x, y, _), time = sample["position"][-1].T, next(clock) * policy.manifest["control_dt"]
+        gained = x > mark + PROGRESS
+        mark.copy_(x.where(gained, mark))
+        marked_at.masked_fill_(gained, time)
+        stuck = (time - marked_at >= OBSTACLE_SECONDS / 2) & (time >= OBSTACLE_SECONDS)
+        return sample["fallen"][-1] | sample["tripped"][-1] | (x > goal) | ((y - line).abs() > WIDTH / 2) | stuck
+
+    quick: dict[str, dict[str, float]] = {}
+    slow: dict[str, dict[str, float]] = {}
+    traces = _run(policy, config, groups, terrain, PATIENCE * OBSTACLE_SECONDS, brief=True, decided=decided)
+    for lane, trace in traces.items():
+        times = scores.crossing_times(trace, lane.goal, lane.y, WIDTH / 2)
+        in_time = times <= OBSTACLE_SECONDS + 1e-9
+        quick.setdefault(lane.scenario, {})[str(lane.size)] = float(in_time.mean())
+        slow.setdefault(lane.scenario, {})[str(lane.size)] = float((np.isfinite(times) & ~in_time).mean())
+    return {**quick, "slow": slow}
 
 
 def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
     """The errors of the suite's first row, at a fraction of its cost."""
-    trace = Rig(policy, suite_robot(policy), config, [Trial(command) for command in COMMANDS], Terrain()).run(
-        FLAT_SECONDS
-    )
+    (trace,) = _run(policy, config, {"": [Trial(command) for command in COMMANDS]}, Terrain(), FLAT_SECONDS).values()
     return scores.tracking_errors(trace.select(after=SETTLE))
 
 
-def robot_config(policy: Policy) -> RobotConfig:
-    return load_exported_robot(policy.manifest["robot"], policy.folder / "robot.yaml")
+def robot_config(policy: Policy, other: RobotConfig | None = None) -> RobotConfig:
+    return with_real_limits(other or exported_robot(policy))
 
 
-def suite_robot(policy: Policy) -> Robot:
-    """The robot that was trained, with the manifest's gains, and its feet in the manifest's order."""
-    manifest, config = policy.manifest, robot_config(policy)
+def robot_id(config: EvalConfig) -> str | None:
+    """A hash of the robot that stands in for the trained one, if any does."""
+    return hashlib.sha256(to_yaml(config.robot).encode()).hexdigest()[:8] if config.robot else None
+
+
+def suite_robot(policy: Policy, other: RobotConfig | None = None) -> Robot:
+    """The robot that was trained or the `other`, with the manifest's gains, and its feet in the manifest's order."""
+    manifest, config = policy.manifest, robot_config(policy, other)
     names = manifest["joint_names"]
     if sorted(names) != sorted(load_robot(config).joint_names):
         raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")
@@ -140,7 +163,7 @@ def _run(
     policy: Policy, config: EvalConfig, groups: dict[Any, list[Trial]], terrain: Terrain, seconds: float, **options: Any
 ) -> dict[Any, Trace]:
     trials = [trial for group in groups.values() for trial in group]
-    trace = Rig(policy, suite_robot(policy), config, trials, terrain).run(seconds, **options)
+    trace = Rig(policy, suite_robot(policy, config.robot), config, trials, terrain).run(seconds, **options)
     ends = np.cumsum([len(group) for group in groups.values()])
     return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
 

@@ -60,7 +60,9 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
         },
         "Pushes": {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()},
         **{
-            label: {f"{size} {unit}": f"{share:.0%} crossed" for size, share in results[key].items()}
+            label: {
+                f"{size} {unit}": _crossed(share, results["slow"][key][size]) for size, share in results[key].items()
+            }
             for key, (label, unit) in OBSTACLE_ROWS.items()
             if key in results
         },
@@ -79,6 +81,10 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
         **_cut_off(results),
         **_gaits(results),
     }
+
+
+def _crossed(in_time: float, later: float) -> str:
+    return f"{in_time:.0%} crossed" + f", {later:.0%} more slowly" * bool(later)
 
 
 def _cut_off(results: dict[str, Any]) -> dict[str, dict[str, str]]:

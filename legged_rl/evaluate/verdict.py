@@ -1,32 +1,53 @@
-"""The suite's results in plain words."""
+"""The suite's results in plain words: what the policy does, and whether it may run on a robot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
+
+from legged_rl.deploy.fitness import NO, WITHIN_LIMITS, YES
+from legged_rl.deploy.hardware import SUPPLIED
 
 WALKS, FALLS, STANDS_STILL, STRAYS = "walks", "falls", "stands still", "strays"
 MAX_ERRORS = {"planar_error": 0.25, "yaw_error": 0.3}  # m/s and rad/s, of a policy that follows its commands
 STILL_SHARE = 0.8  # of the planar error of a robot that never moves
 STILL_SPEED = 0.2  # m/s, when asked for 1
 MIN_SWING_HEIGHT = 0.02  # m
-CUT_OFF_TRIALS = {"tracking": "tracking trials", "speed_attempts": "speed attempts", "pushes": "pushes"}
+# Each tracking scenario in words, and the limit that a failure in it sets. Any robot meets those without a limit.
+CHANGES = {
+    "nominal": ("on level ground", None),
+    "delay_20ms": ("with 20 ms of delay", None),
+    "payload_4kg": ("with a payload of 4 kg", "no payload"),
+    "friction_0.3": ("on a friction of 0.3", "no slippery ground"),
+    "delay_40ms": ("with 40 ms of delay", "at most 20 ms of delay"),
+    "imu_tilt_3deg": ("with its IMU tilted by 3 degrees", "a level IMU"),
+}
+SPEEDS = {"vx": ("max_speed", "m/s"), "yaw_rate": ("max_yaw_rate", "rad/s")}
+
+Finding = tuple[str, str | None]  # a warning, and the limit that avoids it, if one does
 
 
-def judge(results: dict[str, Any], feet: Sequence[str]) -> dict[str, Any]:
+def judge(results: dict[str, Any], feet: Sequence[str], manifest: Mapping[str, Any]) -> dict[str, Any]:
     outcome, summary = _outcome(results)
-    warnings = []
+    findings = _inputs(manifest)
     if outcome in (WALKS, STRAYS):
-        heights = dict(zip(feet, results["gait"]["swing_heights"], strict=True))
-        if low := [f"{foot} lifts {100 * own:.1f} cm" for foot, own in heights.items() if own < MIN_SWING_HEIGHT]:
-            warnings.append(f"Drags a foot: at 1 m/s, {', '.join(low)}.")
-    changes = [name.replace("_", " ") for name, row in results["tracking"].items() if row["falls"]]
-    if changes and outcome != FALLS:
-        warnings.append(f"Falls when the robot is changed: {', '.join(changes)}.")
-    rows = {label: results["cut_off"][key] for key, label in CUT_OFF_TRIALS.items()}
-    if trips := [f"{row['trips']} of {row['trials']} {label}" for label, row in rows.items() if row["trips"]]:
-        warnings.append(f"Would trip the power cut-off of {results['power_limit']:g} W: in {', and '.join(trips)}.")
-    return {"outcome": outcome, "summary": summary, "warnings": warnings}
+        findings += [*_tracking(results), *_speeds(results), *_pushes(results), *_swings(results, feet)]
+    limits = list(dict.fromkeys(limit for _, limit in findings if limit))
+    if outcome != WALKS or not all(limit for _, limit in findings):
+        answer, limits, advice = NO, [], "Do not run it on a robot."
+    elif limits:
+        answer, advice = WITHIN_LIMITS, f"It may run on a robot within these limits: {'; '.join(limits)}."
+    else:
+        answer, advice = YES, "It may run on a robot."
+    return {
+        "answer": answer,
+        "advice": advice,
+        "limits": limits,
+        "outcome": outcome,
+        "summary": summary,
+        "warnings": [warning for warning, _ in findings],
+    }
 
 
 def _outcome(results: dict[str, Any]) -> tuple[str, str]:
@@ -42,3 +63,58 @@ def _outcome(results: dict[str, Any]) -> tuple[str, str]:
     if nominal["planar_error"] > STILL_SHARE * asked and abs(results["gait"]["speed"]) < STILL_SPEED:
         return STANDS_STILL, f"Stands still: whatever reward it earns, it does not follow its commands ({errors})."
     return STRAYS, f"Moves, but does not follow its commands ({errors})."
+
+
+def _inputs(manifest: Mapping[str, Any]) -> list[Finding]:
+    lacking = [name for name in manifest["inputs"] if name not in SUPPLIED]
+    return [(f"Reads {', '.join(lacking)}, which no link to a robot supplies.", None)] if lacking else []
+
+
+def _tracking(results: dict[str, Any]) -> list[Finding]:
+    findings: list[Finding] = []
+    rows = [(*CHANGES[name], row) for name, row in results["tracking"].items()]
+    rows.append(("when asked to stand", None, results["standing"]))
+    for key, words in (("gait_commands", "with some gait commands"), ("gait_changes", "when its gait changes")):
+        totals = {count: sum(row[count] for row in results.get(key, ())) for count in ("falls", "trips")}
+        rows.append((words, "the default gait and gait commands", totals | {"trials": len(results.get(key, ()))}))
+    for words, limit, row in rows:
+        if failures := _failures(row, results):
+            findings.append((f"{words[0].upper()}{words[1:]} it {failures}.", limit))
+    return findings
+
+
+def _speeds(results: dict[str, Any]) -> list[Finding]:
+    findings: list[Finding] = []
+    for name, (key, unit) in SPEEDS.items():
+        rows = [row for row in results["speed_attempts"] if row["name"] == name]
+        safe = list(takewhile(lambda row: not _failures(row, results), rows))
+        if len(safe) < len(rows):
+            first = rows[len(safe)]
+            limit = f"{key}={safe[-1]['asked']:g}" if safe else None
+            findings.append((f"Asked for {first['asked']:g} {unit}, it {_failures(first, results)}.", limit))
+    return findings
+
+
+def _pushes(results: dict[str, Any]) -> list[Finding]:
+    survived = list(takewhile(lambda speed: results["pushes"][speed] == 1, results["pushes"]))
+    if len(survived) == len(results["pushes"]):
+        return []
+    speed, trials = (
+        list(results["pushes"])[len(survived)],
+        results["cut_off"]["pushes"]["trials"] // len(results["pushes"]),
+    )
+    row = {"falls": results["push_falls"][speed], "trips": results["push_trips"][speed], "trials": trials}
+    limit = f"no push above {survived[-1]} m/s" if survived else "no pushes"
+    return [(f"Pushed at {speed} m/s, it {_failures(row, results)}.", limit)]
+
+
+def _swings(results: dict[str, Any], feet: Sequence[str]) -> list[Finding]:
+    heights = zip(feet, results["gait"]["swing_heights"], strict=True)
+    low = [f"{foot} lifts {100 * own:.1f} cm" for foot, own in heights if own < MIN_SWING_HEIGHT]
+    return [(f"Drags a foot: at 1 m/s, {', '.join(low)}.", "smooth ground")] if low else []
+
+
+def _failures(row: Mapping[str, Any], results: dict[str, Any]) -> str:
+    """Empty if every trial survived."""
+    kinds = {"falls": "falls", "trips": f"would trip the power cut-off of {results['power_limit'] or 0:g} W"}
+    return ", and ".join(f"{words} in {row[key]} of {row['trials']} trials" for key, words in kinds.items() if row[key])

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from legged_rl.config import Config
 from legged_rl.export.controller import Controller
+from legged_rl.export.robots import hardware_of
 from legged_rl.robot.spec import per_joint
 from legged_rl.settings import to_yaml
 from legged_rl.task.description import Task
@@ -70,6 +71,7 @@ class RobotController(Controller):
         }
         return {
             "robot": config.robot.name,
+            "hardware": hardware_of(config.robot),
             "control_dt": config.task.control_dt,
             "joint_names": names,
             **{

@@ -1,7 +1,9 @@
 """Writing the export folder from a checkpoint."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 import torch
 
 from legged_rl.config import Config, GymConfig, own_function
+from legged_rl.deploy.fitness import ANSWERS
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
@@ -32,7 +35,7 @@ def write_export(
     config: Config | GymConfig, checkpoint: dict[str, Any], folder: Path, chosen_as: str = "latest"
 ) -> None:
     """The folder is replaced whole, and only if the export gives the trainer's outputs. It needs no GPU."""
-    entries = {"checkpoint": chosen_as, "provenance": provenance_of(config, checkpoint)}
+    entries = {"checkpoint": chosen_as, "provenance": provenance_of(config, checkpoint), "verdict": None}
     with torch.random.fork_rng(devices=[]), replacing_folder(folder, FILES) as draft:
         torch.default_generator.manual_seed(0)
         env, controller = _trial_env(config, checkpoint), load_controller(config, checkpoint)
@@ -40,8 +43,25 @@ def write_export(
         record = _verified(env, controller, draft)
         policy = Policy(draft)
         (draft / "sequence.json").write_text(json.dumps(_sequence(policy, controller.output, record)) + "\n")
-        if policy.manifest.get("robot") == "go1":
+        if policy.manifest.get("hardware"):
             write_bundle(draft)
+        with suppress(UserError, OSError):  # the same weights on the same robot keep their verdict
+            old, robots = Policy(folder), {(own / "robot.yaml").read_bytes() for own in (folder, draft)}
+            if old.verdict and len(robots) == 1:
+                record_verdict(old, old.verdict, draft)
+
+
+def record_verdict(policy: Policy, verdict: dict[str, Any], folder: Path | None = None) -> None:
+    """Into the manifest in `folder`, or else in the policy's own, if that has the policy's weights.
+
+    It replaces one from another seed only if it is no better, so that trying seeds cannot clear a policy.
+    """
+    current, weights = Policy(folder or policy.folder), policy.manifest.get("weights_id")
+    if current.manifest.get("weights_id") != weights:
+        return
+    old, ranks = current.verdict or {}, dict[Any, int](zip(ANSWERS, count()))
+    if old.get("seed") == verdict.get("seed") or ranks.get(verdict.get("answer"), 0) >= ranks.get(old.get("answer"), 0):
+        write_json(current.folder / "policy.json", current.manifest | {"verdict": verdict | {"weights_id": weights}})
 
 
 def provenance_of(config: Config | GymConfig, checkpoint: dict[str, Any]) -> dict[str, Any]:

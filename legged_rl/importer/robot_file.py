@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from legged_rl.errors import printable
 from legged_rl.files import dump_yaml
 from legged_rl.importer.motors import Setting
 
@@ -28,6 +29,6 @@ def _plain(value: Any, joints: list[str]) -> Any:
 
 def _comment(text: str) -> str:
     """Names from the file cannot break out of it."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    lines = textwrap.wrap(printable, WIDTH, subsequent_indent="  " * text.startswith("- "), break_on_hyphens=False)
+    indent = "  " * text.startswith("- ")
+    lines = textwrap.wrap(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
     return "".join(f"# {line}\n" for line in lines) or "#\n"

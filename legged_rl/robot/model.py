@@ -15,6 +15,7 @@ from legged_rl.robot.scale import Scale
 from legged_rl.robot.spec import build_spec, matching
 
 GAITS = ("trot", "pace", "bound", "pronk")
+BELLY_GAP = 0.05  # of the standing height, between the base's shapes and the ground
 CONTACT_FORCE = 1.0  # N, for a robot of a Go1's mass
 
 
@@ -31,16 +32,19 @@ class Robot:
     mass: float
     base_mass: float
     height: float  # of the base, when the feet just touch the ground in the default pose
+    belly_height: float  # a base that is lower than this has collapsed, or lies on the ground
     stance_size: tuple[float, float]  # length and width between the feet, in the default pose
     reach: float  # from the base to the farthest that any part can get
     contact_force: float  # a foot pressed harder than this is on the ground
     scale: Scale
     action_scale: float
     power_limit: float | None
+    latency: float
     default_joint_pos: Tensor  # [joint]
     joint_range: Tensor  # [2, joint]: low, high
     target_range: Tensor  # [2, joint]
     torque_limit: Tensor
+    motor_strength: Tensor
     joint_friction: Tensor
     kp: Tensor
     kd: Tensor
@@ -95,12 +99,14 @@ def load_robot(config: RobotConfig) -> Robot:
         mass=mass,
         base_mass=base_mass,
         height=height,
+        belly_height=max(height / 2, min(_sole_depth(model, data, config.base) + BELLY_GAP * height, 0.9 * height)),
         stance_size=(float(length), float(width)),
         reach=_reach(model),
         contact_force=CONTACT_FORCE * scale.mass,
         scale=scale,
         action_scale=config.action_scale,
         power_limit=config.power_limit,
+        latency=config.latency,
         **{key: torch.tensor(value, dtype=torch.float32) for key, value in values.items()},
     )
 
@@ -125,9 +131,9 @@ def _last_joint(model: mujoco.MjModel, foot: str) -> str:
     return model.joint(link.jntadr[0] + link.jntnum[0] - 1).name
 
 
-def _sole_depth(model: mujoco.MjModel, data: mujoco.MjData, foot: str) -> float:
-    """From the foot's origin down to the lowest point of its shapes."""
-    body, depths = model.body(foot), []
+def _sole_depth(model: mujoco.MjModel, data: mujoco.MjData, name: str) -> float:
+    """From the body's origin down to the lowest point of its shapes."""
+    body, depths = model.body(name), []
     for geom in range(body.geomadr[0], body.geomadr[0] + body.geomnum[0]):
         size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom, 6:])  # in the shape's own axes
         below_centre = {
@@ -137,7 +143,7 @@ def _sole_depth(model: mujoco.MjModel, data: mujoco.MjData, foot: str) -> float:
             Shape.mjGEOM_ELLIPSOID: np.linalg.norm(up * size),
         }.get(Shape(model.geom_type[geom]), size[0])
         depths.append(data.xpos[body.id, 2] - data.geom_xpos[geom, 2] + below_centre)
-    return float(max(depths))
+    return float(max(depths, default=0))
 
 
 def _reach(model: mujoco.MjModel) -> float:

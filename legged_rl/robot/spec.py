@@ -25,6 +25,8 @@ def build_spec(config: RobotConfig) -> tuple[mujoco.MjSpec, tuple[str, ...], dic
     values = _joint_values(config, names)
     for joint, limits, armature in zip(joints, values["joint_range"].T, values.pop("armature"), strict=True):
         joint.range, joint.armature = limits, armature
+    for joint, damping in zip(joints, values.pop("joint_damping", ()), strict=False):
+        joint.damping[0] = damping
     return spec, names, values
 
 
@@ -75,7 +77,7 @@ def _read_mjcf(text: str) -> mujoco.MjSpec:
 
 def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.ndarray]:
     keys = "default_joint_pos joint_range target_range torque_limit armature joint_friction kp kd".split()  # noqa: SIM905
-    keys += [] if config.speed_limit is None else ["speed_limit"]
+    keys += ["motor_strength", *(key for key in ("speed_limit", "joint_damping") if getattr(config, key) is not None)]
     values = {key: per_joint(config, key, names) for key in keys}
     pose, limits, clamp = values["default_joint_pos"], values["joint_range"], values["target_range"]
     rules = {
@@ -86,6 +88,8 @@ def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.n
         "speed_limit must be above 0": values.get("speed_limit", np.ones(1)) > 0,
         "armature must not be negative": values["armature"] >= 0,
         "joint_friction must not be negative": values["joint_friction"] >= 0,
+        "joint_damping must not be negative": values.get("joint_damping", np.ones(1)) >= 0,
+        "motor_strength must be above 0": values["motor_strength"] > 0,
         f"kp must be above 0 and at most {config.max_kp:g}": (values["kp"] > 0) & (values["kp"] <= config.max_kp),
         f"kd must be from 0 to {config.max_kd:g}": (values["kd"] >= 0) & (values["kd"] <= config.max_kd),
     }

@@ -17,12 +17,13 @@ class Scoring(NamedTuple):
     sim: str | None  # None for a Gymnasium env
     seed: int
     device: str
+    other_robot: str | None = None  # the hash of one that stood in for the trained one
 
     @property
     def name(self) -> str:
         iteration = self.provenance.get("iteration") if isinstance(self.provenance, Mapping) else None
         words = [f"iteration{iteration}" if iteration else None, self.sim, f"seed{self.seed}"]
-        words += [self.device] * (self.device != "cpu")
+        words += [self.device] * (self.device != "cpu") + [self.other_robot and f"robot{self.other_robot}"]
         return "_".join(["eval", *(word for word in words if isinstance(word, str) and word.isalnum())])
 
 
@@ -31,7 +32,10 @@ def scorings_in(folder: Path) -> list[Scoring]:
     try:
         results = json.loads((folder / "eval.json").read_bytes())
         columns = results["compared"].values() if "compared" in results else [results]
-        return [Scoring(own["provenance"], own.get("sim"), own["seed"], own.get("device", "cpu")) for own in columns]
+        return [
+            Scoring(own["provenance"], own.get("sim"), own["seed"], own.get("device", "cpu"), own.get("other_robot"))
+            for own in columns
+        ]
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return []
 

@@ -7,7 +7,6 @@ from legged_rl.settings.compose import (
     compose_resumed,
     compose_student,
     load_config,
-    load_exported_robot,
     load_robot_file,
     to_yaml,
 )
@@ -25,7 +24,6 @@ __all__ = [
     "compose_student",
     "expand_sweep",
     "load_config",
-    "load_exported_robot",
     "load_robot_file",
     "parse_overrides",
     "to_yaml",

@@ -124,17 +124,6 @@ def load_robot_file(choice: str | Path) -> RobotConfig:
     )
 
 
-def load_exported_robot(name: str, file: Path) -> RobotConfig:
-    """The robot in an export's `file`. A shipped one has its motors' limits even if it was trained without them."""
-    if name not in _options("robot"):
-        return load_robot_file(file)
-    stock = load_robot_file(name)
-    own = load_robot_file(file) if file.exists() else stock
-    return replace(
-        own, speed_limit=own.speed_limit or stock.speed_limit, power_limit=own.power_limit or stock.power_limit
-    )
-
-
 def to_yaml(config: Any) -> str:
     return dump_yaml(asdict(config))
 

@@ -55,8 +55,8 @@ class Dynamics(PerEnv):
             friction=robot.kp.new_ones(num_envs, 1),
             payload=robot.kp.new_zeros(num_envs, 1),
             com_shift=robot.kp.new_zeros(num_envs, 3),
-            kp=robot.kp.repeat(num_envs, 1),
-            kd=robot.kd.repeat(num_envs, 1),
+            kp=(robot.kp * robot.motor_strength).repeat(num_envs, 1),
+            kd=(robot.kd * robot.motor_strength).repeat(num_envs, 1),
             joint_friction=robot.joint_friction.repeat(num_envs, 1),
         )
 

@@ -55,4 +55,4 @@ class ActuatorModel:
         history = torch.cat([torch.stack([target - position, speed], 1)[..., None], history[..., :-1]], -1)
         gains = robot.kp * variation.stiffness, robot.kd * variation.damping
         torque = self._function(Drive(robot, self._dt, target, position, speed, *gains, *history.unbind(1)))
-        return torque * variation.motor_strength, history
+        return torque * variation.strength(robot), history

@@ -47,7 +47,8 @@ class Task:
         self.commands = Commands(task.commands, robot, task.control_dt)
         self.num_bins = self.commands.grid.size
         self.randomisation = Randomisation(task.randomisation, robot)
-        self.delay = DelayLine(task.control_dt, config.sim.dt, task.randomisation.latency[1], robot.kp.device)
+        longest_delay = robot.latency + task.randomisation.latency[1]
+        self.delay = DelayLine(task.control_dt, config.sim.dt, longest_delay, robot.kp.device)
         self.speed_limit = speed_limit(robot) if task.torque_speed_curve else None
         self.actuator = ActuatorModel(task.actuator, robot, config.sim.dt, EXAMPLE_ENVS) if task.actuator else None
         self.camera = Camera(task.camera, task.control_dt, robot.kp.device) if task.camera else None

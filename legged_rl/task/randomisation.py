@@ -37,12 +37,20 @@ class Variation(PerEnv):
         values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
         return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
 
+    def strength(self, robot: Robot) -> Tensor:
+        """[env, joint]: the share of the asked torque, and of its limit, that each motor gives."""
+        return robot.motor_strength * self.motor_strength
+
+    def delay(self, robot: Robot) -> Tensor:
+        """[env, 1]: the seconds from a target to the motors."""
+        return robot.latency + self.latency
+
     def dynamics(self, robot: Robot, pd_control: bool = True) -> Dynamics:
         """Always from the nominal values, so that redraws cannot drift.
 
         Under an actuator model there is no `pd_control`, or Genesis would go on damping by kd.
         """
-        strength = self.motor_strength if pd_control else 0 * self.motor_strength
+        strength = self.strength(robot) if pd_control else 0 * self.motor_strength
         return Dynamics(
             friction=self.friction,
             payload=self.payload,

@@ -36,6 +36,12 @@ class Settings:
             raise UserError(f"{key} must be true or false, not {value!r}")
         return value == "true"
 
+    def take_base(self) -> bool | None:
+        """Whether `base=` says that the robot's base is held, if it is given."""
+        if (value := self.take("base")) and value.lower() not in ("fixed", "free"):
+            raise UserError(f"base must be fixed or free, not {value!r}")
+        return value.lower() == "fixed" if value else None
+
     def only(self, kind: str, *keys: str) -> None:
         for text in self.rest:
             if (key := text.partition("=")[0]) not in keys:

@@ -16,14 +16,14 @@ from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
-from legged_rl.evaluate.suite import FORMAT_VERSION
+from legged_rl.evaluate.suite import FORMAT_VERSION, robot_id, suite_robot
 from legged_rl.export.robot_controller import describe_actuator
-from legged_rl.export.write import load_controller, write_export, write_policy
-from legged_rl.files import write_json
+from legged_rl.export.write import load_controller, record_verdict, write_export, write_policy
+from legged_rl.files import shipped_policies, write_json
 from legged_rl.folders import unused_path
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.results import Scoring, folder_beneath, is_free_for, scorings_in
-from legged_rl.settings import build, parse_overrides
+from legged_rl.settings import build, load_robot_file, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.export import exported
 from legged_rl.verbs.policies import find_export, later_checkpoint
@@ -36,10 +36,12 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     """Each of the `arguments` that is no setting names one more policy."""
     names = [first, *(text for text in arguments if "=" not in text or Path(text).exists())]
     console, settings = plain_console(), Settings([text for text in arguments if text not in names])
-    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed", "trust")
+    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed", "robot", "trust")
     out, which, trust = settings.take_path("out"), settings.take("checkpoint"), settings.take_flag("trust")
     sims = (settings.take("sim") or EvalConfig.sim).strip("[]").split(",")
+    robot = load_robot_file(choice) if (choice := settings.take("robot")) else None
     configs = [build(EvalConfig, parse_overrides(settings.rest) | {"sim": sim}) for sim in dict.fromkeys(sims)]
+    configs = [replace(config, robot=robot) for config in configs]
     hardware.choose_device(configs[0].device)
     paths = {Path(name).expanduser().resolve(): name for name in names}
     if (count := len(paths) * len(configs)) > MAX_COMPARED:
@@ -55,6 +57,10 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
         ]
         if len({"gym" in policy.manifest for policy, _ in opened}) > 1:
             raise UserError("a robot's policy cannot be compared with a Gymnasium env's")
+        for policy, _ in opened if robot else ():
+            if "gym" in policy.manifest:
+                raise UserError("a Gymnasium env's policy takes no robot=")
+            suite_robot(policy, robot)
         labels = _labels(list(paths))
         subjects = [
             Subject(f"{label} in {config.sim}" if len(configs) > 1 else label, policy, config, run)
@@ -98,9 +104,17 @@ def conclude(run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, A
 def score(subject: Subject, console: Console) -> Subject:
     policy, config = subject.policy, subject.config
     if "gym" in policy.manifest:
-        return replace(subject, results=run_episodes(policy, config.seed))
-    console.print(f"Evaluating {subject.name}: sim={config.sim} device={config.device}")
-    return replace(subject, results=run_suite(policy, config))
+        results = run_episodes(policy, config.seed)
+    else:
+        console.print(f"Evaluating {subject.name}: sim={config.sim} device={config.device}")
+        results = run_suite(policy, config)
+    shipped = policy.folder.resolve() in map(Path.resolve, shipped_policies().values())
+    if config.sim == EvalConfig.sim and not config.robot and not shipped:
+        try:
+            record_verdict(policy, results["verdict"] | {"seed": config.seed})
+        except OSError as error:
+            console.print(f"Note: the export does not carry this verdict, since it cannot be written: {error}")
+    return replace(subject, results=results)
 
 
 def present(title: str, subjects: list[Subject], out: Path, console: Console) -> None:
@@ -108,7 +122,8 @@ def present(title: str, subjects: list[Subject], out: Path, console: Console) ->
     if scored and "gym" not in subjects[0].policy.manifest:
         console.print(score_table(scored), soft_wrap=False)
     for name, results in scored.items():
-        for line in (results["verdict"]["summary"], *results["verdict"]["warnings"]):
+        verdict = results["verdict"]
+        for line in filter(None, (verdict["summary"], *verdict["warnings"], verdict.get("advice"))):
             console.print(f"{name}: {line}" if len(scored) > 1 else line)
     if scored:
         console.print(f"Scores: {out / 'eval.json'}")
@@ -142,7 +157,7 @@ def _destination(home: Path, subjects: list[Subject], given: bool) -> Path:
     scorings = list(map(_scoring, subjects))
     run, own = RunFolder.find(home), _is_a_policys(home)
     of_another = run and exported(run).get("provenance", scorings[0].provenance) != scorings[0].provenance
-    if is_free_for(home, scorings, own) and not of_another:
+    if is_free_for(home, scorings, own) and not of_another and not (own and scorings[0].other_robot):
         return home
     if given:
         raise UserError(f"{home} holds other results or another export, and is left as it is. Choose another out=")
@@ -152,7 +167,7 @@ def _destination(home: Path, subjects: list[Subject], given: bool) -> Path:
 def _scoring(subject: Subject) -> Scoring:
     manifest, config = subject.policy.manifest, subject.config
     sim, device = (None, "cpu") if "gym" in manifest else (config.sim, config.device)
-    return Scoring(manifest.get("provenance"), sim, config.seed, device)
+    return Scoring(manifest.get("provenance"), sim, config.seed, device, robot_id(config))
 
 
 def _is_a_policys(folder: Path) -> bool:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.errors import UserError
-from legged_rl.files import data_folder
+from legged_rl.errors import UserError, unknown
+from legged_rl.files import data_folder, shipped_policies
 from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.tracking import check_wandb
@@ -63,7 +63,7 @@ def read_request(settings: Settings, teacher: Path | None) -> Request:
         run, which = _teachers_run(teacher), settings.take("checkpoint") or "latest"
         return Request(_student_config(run, settings, trust), out, run, which)
     if init:
-        run, which = RunFolder.open(init), settings.take("checkpoint") or "latest"
+        run, which = _starting_run(init, settings), settings.take("checkpoint") or "latest"
         return Request(new_config(settings, _same_model(run, settings)), out, run, which)
     return Request(new_config(settings), out)
 
@@ -106,6 +106,20 @@ def _same_model(run: RunFolder, settings: Settings) -> list[Change]:
         *((f"model.{key}", value) for key, value in model.items()),
         ("algo.normalise_values", config.algo.normalise_values),
     ]
+
+
+def _starting_run(path: Path, settings: Settings) -> RunFolder:
+    """A shipped policy's name stands for its weights, and makes its task and its robot the defaults."""
+    shipped = shipped_policies()
+    if path.exists() or len(path.parts) > 1:
+        return RunFolder.open(path)
+    if path.name not in shipped:
+        raise unknown("run folder or shipped policy", path, shipped)
+    run = RunFolder.open(shipped[path.name] / "run")
+    config = run.config()
+    assert isinstance(config, Config)
+    settings.rest[:0] = [f"task={config.task.name}", f"robot={config.robot.name}"]
+    return run
 
 
 def _teachers_run(path: Path) -> RunFolder:

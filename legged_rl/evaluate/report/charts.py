@@ -160,7 +160,9 @@ def torques(figure: Figure, tours: dict[str, Tour]) -> None:
         places = np.arange(len(names))
         axes.bar(names, np.abs(tour.torque).max(0), 0.6, color=f"C{index}", alpha=0.35, label="peak")
         axes.bar(names, np.sqrt(np.square(tour.torque).mean(0)), 0.6, color=f"C{index}", label="RMS")
-        axes.hlines(tour.robot.torque_limit, places - 0.42, places + 0.42, "k", label="limit")
+        axes.hlines(
+            tour.robot.torque_limit * tour.robot.motor_strength, places - 0.42, places + 0.42, "k", label="limit"
+        )
         axes.set(ylabel="N m", xmargin=0.01, title=label if len(tours) > 1 else "")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
 

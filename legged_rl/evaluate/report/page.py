@@ -39,12 +39,16 @@ def write_report(title: str, subjects: list[Subject], out: Path) -> str | None:
         parts |= {"table_title": score_title(scored), "rows": score_rows(scored), **_motion(subjects)}
         with replacing(video) as partial:
             partial.write_bytes(parts["video"])
-    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = pages.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(parts)
-    with replacing(out / "report.html") as partial:
-        partial.write_text(page, encoding="utf-8", errors="replace")
+    render("page.html", parts, out / "report.html")
     return parts["advice"]
+
+
+def render(template: str, parts: dict[str, Any], path: Path) -> None:
+    options: dict[str, Any] = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, **options)
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    with replacing(path) as partial:
+        partial.write_text(pages.get_template(template).render(parts), encoding="utf-8", errors="replace")
 
 
 def _training(subjects: list[Subject]) -> dict[str, Any]:
@@ -70,7 +74,7 @@ def _motion(subjects: list[Subject]) -> dict[str, Any]:
         assert one.results
         tours[one.name] = level_tour(one.policy, one.config, one.results)
         filmed = stairs_tour(one.policy, one.config, one.results) or tours[one.name]
-        clips.append(Clip(one.name, robot_config(one.policy), filmed))
+        clips.append(Clip(one.name, robot_config(one.policy, one.config.robot), filmed))
     video, advice = film(clips)
     drawn = {draw.__name__: draw(tours) for draw in (charts.velocities, charts.footfalls, charts.torques)}
     return {"motion": drawn, "video": video, "advice": advice}

@@ -70,7 +70,7 @@ def stairs_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> 
 
 
 def _run(policy: Policy, config: EvalConfig, trial: Trial, terrain: Terrain, legs: list[Leg]) -> Tour:
-    robot = suite_robot(policy)
+    robot = suite_robot(policy, config.robot)
     rig, samples = Rig(policy, robot, config, [trial], terrain), []
     rig.restart()
     for step in range(round(SECONDS / rig.control_dt)):

@@ -46,6 +46,10 @@ def physics_step(
         forces[dof] += torque + spring - hinge.damping * joint_vel[joint]
         unbounded = (wanted > min_torque[joint]) & (wanted < max_torque[joint])  # a motor at its bound does not damp
         matrix[dof][dof] += dt * (where(unbounded, kd, 0) + hinge.damping)
+    if tree.fixed:  # no force then reaches the base, and no joint can move it
+        forces[:BASE_DOFS] = [0.0] * BASE_DOFS
+        for dof, row in enumerate(matrix):
+            row |= {column: float(column == dof) for column in row if column < BASE_DOFS}
     factor = Factor(matrix)
     free = factor.whiten({dof: force * dt for dof, force in enumerate(forces)})
 

@@ -13,7 +13,7 @@ from legged_rl.compiler.trace import active_tracer
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
 from legged_rl.sim.native.dynamics import feet_in_the_world, physics_step
-from legged_rl.sim.native.tree import build_tree
+from legged_rl.sim.native.tree import Tree, build_tree
 from legged_rl.sim.protocol import MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Terrain
 
@@ -35,7 +35,7 @@ class NativeSimulator:
     def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
         self.num_envs, self.device, self.dt, self._config = num_envs, device, config.dt, config
         model = mujoco.MjModel.from_xml_string(robot.mjcf)
-        self._tree = tree = build_tree(model, robot.feet, config.collisions == "all", config.dt)
+        self._tree = tree = self._build_tree(model, robot)
         target = target_for(device)
         shapes = (model.nq,), (model.nv,), (len(tree.hinges),), (len(tree.hinges),), (len(tree.colliders), 3)
         self._motion = Table(Motion(*(torch.zeros(num_envs, *shape, device=device) for shape in shapes)), target.block)
@@ -74,9 +74,16 @@ class NativeSimulator:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self._motion.load_state_dict(state)
 
+    def _build_tree(self, model: mujoco.MjModel, robot: Robot) -> Tree:
+        return build_tree(model, robot.feet, self._config.collisions == "all", self.dt)
+
+    def _tree_of_env(self) -> Tree:
+        """While a step is traced."""
+        return self._tree
+
     def _trace_step(self, *controls: Tensor) -> dict[str, Tensor]:
         tracer, buffers = active_tracer(), (_buffers(self._motion, Motion), _buffers(self._dynamics, Dynamics))
-        physics_step(tracer.graph, self._tree, self._config, *buffers, *map(tracer.scalars, controls))
+        physics_step(tracer.graph, self._tree_of_env(), self._config, *buffers, *map(tracer.scalars, controls))
         sound = (self._motion["qvel"].abs() < MAX_SPEED).all(1) & self._motion["qpos"][:, :3].sum(1).isfinite()
         return {"diverged": ~sound}
 

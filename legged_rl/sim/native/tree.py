@@ -49,8 +49,8 @@ class Hinge:
     rest: Matrix  # its link's axes in its parent's, at the angle `reference`
     axis: Vector  # in its link's frame
     reference: float
-    armature: float
-    damping: float
+    armature: Scalar
+    damping: Scalar
     stiffness: float
     spring_reference: float
     limits: tuple[float, float]  # infinite where it has none
@@ -84,6 +84,7 @@ class Tree:
     masses: tuple[tuple[Mass, ...], ...]  # for each link. The first of the base's is the base body's own
     feet: tuple[Point, ...]
     colliders: tuple[Collider, ...]
+    fixed: bool = False  # whether the base is held still
 
     @property
     def dofs(self) -> int:

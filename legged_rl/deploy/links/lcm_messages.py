@@ -1,23 +1,14 @@
-"""The bridge's four messages. Each is a fingerprint and then big-endian fields without padding."""
+"""The Go1 bridge's four messages. Each is a fingerprint and then big-endian fields without padding."""
 
-import struct
 from typing import Any
 
 import numpy as np
-
-FEET = ("FR_foot", "FL_foot", "RR_foot", "RL_foot")
-JOINTS = tuple(f"{foot[:2]}_{part}_joint" for foot in FEET for part in ("hip", "thigh", "calf"))
-TARGET_RANGE = np.array([[-1.047, -0.663, -2.721] * 4, [1.047, 2.966, -0.837] * 4])  # rad; the bridge clamps to it
-BUTTONS = ("L1", "L2", "R1", "R2")  # the others latch, so a second press of one cannot be seen
-CODES = {">f8": "d", ">f4": "f", ">i8": "q", ">i2": "h"}  # numpy's -> struct's
 
 
 class Message:
     def __init__(self, channel: str, fingerprint: int, *fields: "tuple[Any, ...]") -> None:
         self.channel, self._fingerprint = channel, fingerprint
         self.layout = np.dtype([("fingerprint", ">u8"), *fields])
-        codes = (f"{count[0] if count else 1}{CODES[kind]}" for _, kind, *count in fields)
-        self.numbers = struct.Struct(">8x" + "".join(codes))  # all of them in a row, which is far quicker to scan
 
     def encode(self, **values: Any) -> bytes:
         """Fields that are not given are zero."""

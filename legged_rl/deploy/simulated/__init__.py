@@ -1,0 +1,1 @@
+"""Simulated robots to rehearse on. They share a robot's figures with the trainer, but none of its control code."""
