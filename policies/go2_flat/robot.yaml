@@ -13,16 +13,19 @@ target_range:
   F?_thigh_joint: [-1.571, 3.491]
   R?_thigh_joint: [-0.524, 4.538]
   '*_calf_joint': [-2.723, -0.838]
-torque_limit: {'*': 23.7, '*_calf_joint': 35.55}
-armature: 0.005
-joint_friction: {'*': 0.3, '*_calf_joint': 1.0}
+torque_limit: {'*': 23.7, '*_calf_joint': 45.43}
+armature: {'*': 0.005, '*_calf_joint': 0.025}
+joint_friction: {'*': 0.2, '*_calf_joint': 0.8}
 kp: 20.0
 kd: 0.5
 max_kp: 60.0
 max_kd: 2.0
 action_scale: 0.45
-speed_limit: {'*': 30.1, '*_calf_joint': 20.06}
+speed_limit: {'*': 30.1, '*_calf_joint': 15.7}
 power_limit: null
+joint_damping: 0.12
+motor_strength: 1.0
+latency: 0.0
 quadruped:
   trunk:
     mass: 6.921
