@@ -20,6 +20,7 @@ class Hardware(NamedTuple):
     torque_limit: np.ndarray  # N m
     weight: float  # N
     damping: float  # N m s/rad, the kd of a damped robot
+    standing_gains: "tuple[float, float]"  # the least kp and kd with which it stands up
     cut_off: "float | None"  # W, above which the robot is known to cut its motors
     contact_counts: float  # a foot's sensor reads more than this on the ground
 
@@ -42,6 +43,7 @@ GO1 = Hardware(
     torque_limit=np.array([23.7, 23.7, 35.55] * 4),
     weight=125.0,
     damping=8.0,
+    standing_gains=(35.0, 0.5),
     cut_off=900.0,
     contact_counts=200.0,
 )
@@ -59,6 +61,7 @@ GO2 = Hardware(
     torque_limit=np.array([23.7, 23.7, 45.43] * 4),
     weight=147.0,
     damping=3.0,
+    standing_gains=(60.0, 2.0),
     cut_off=None,
     contact_counts=20.0,
 )

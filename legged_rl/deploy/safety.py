@@ -21,9 +21,10 @@ MAX_INTERVAL = 0.06  # s between two sends, while the motors are stiff
 RISE_SPEED = 1.0  # rad/s, of the joint that has furthest to go
 # A lost remote's last message is repeated. A hand on a stick trembles, so one that does not change is not obeyed.
 REMOTE_SILENCE, REMOTE_FADE = 2.0, 1.0  # s until the command begins to fade, and then until it is zero
-# The knees' load is smoothed over SUPPORT_TIME, which is longer than any flight between two steps.
-SUPPORT_TIME, ALOFT_BELOW, GROUNDED_ABOVE = 0.4, 0.25, 0.45  # s, and shares of the robot's weight
-HANGING_REACH, HANGING_SPEED = 0.3, 2.0  # rad from the standing pose, and rad/s
+# While the robot is aloft or not: the s over which the knees' load is smoothed, and the share of its weight below which
+# it counts as aloft. On the ground that takes longer than any flight between two steps.
+SUPPORT = {True: (0.15, 0.5), False: (0.4, 0.25)}
+HANGING_REACH, HANGING_SPEED = 0.2, 1.5  # rad from the standing pose, and rad/s
 
 
 class SafetyStateMachine:
@@ -140,6 +141,8 @@ class SafetyStateMachine:
             self.link.damp()
             return
         (pos, vel, _), kp, kd = self.monitor.joints, self.controller.kp, self.controller.kd
+        if self.mode in (RISING, STANDING):  # a policy's gains may be too soft to hold a pose
+            kp, kd = map(np.maximum, (kp, kd), hardware.standing_gains)
         target = np.clip(self.target, *hardware.target_range)
         torque = kp * (target - pos) - kd * vel
         share = self._limiter.share(torque, vel, interval)
@@ -148,5 +151,6 @@ class SafetyStateMachine:
         self._weigh(hardware.support(pos, share * torque), interval)
 
     def _weigh(self, support: float, interval: float) -> None:
-        self._support += (support - self._support) * (1 - math.exp(-interval / SUPPORT_TIME))
-        self.aloft = self._support < (GROUNDED_ABOVE if self.aloft else ALOFT_BELOW)
+        seconds, least = SUPPORT[self.aloft]
+        self._support += (support - self._support) * (1 - math.exp(-interval / seconds))
+        self.aloft = self._support < least

@@ -13,7 +13,16 @@ Section = TypeVar("Section")
 def fit(task: TaskConfig, robot: Robot) -> tuple[TaskConfig, Robot]:
     """The task as it is run, and the robot with the scale that its terms use."""
     robot = robot if task.scale_to_robot else replace(robot, scale=Scale())
-    return _scaled(task, robot.scale), robot
+    return _with_known_latency(_scaled(task, robot.scale), robot.latency), robot
+
+
+def _with_known_latency(task: TaskConfig, known: float) -> TaskConfig:
+    """The task's range stands for a latency that is not known, and comes on top of the robot's.
+
+    So the robot's takes the place of as much of the range, but leaves half of it as a margin.
+    """
+    low, high = task.randomisation.latency
+    return replace(task, randomisation=replace(task.randomisation, latency=[low, max(high - known, (low + high) / 2)]))
 
 
 def _scaled(task: TaskConfig, scale: Scale) -> TaskConfig:

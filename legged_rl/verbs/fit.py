@@ -44,9 +44,9 @@ def fit(path: str, arguments: Sequence[str]) -> None:
     file = Path(path).expanduser()
     log = read_log(file / "record.csv" if file.is_dir() else file, robot.joint_names)
     log, gains = _with_gains(log, config, robot, parse_overrides(settings.rest))
-    marked = [own for own, modes in MODES.items() if log.mode is not None and np.isin(log.mode, modes).any()]
-    fixed = marked[:1] == [True] and _longer_aloft(log) if fixed is None else fixed
-    stretches = log.stretches(MODES[fixed] if fixed in marked else ())
+    rows = {own: 0 if log.mode is None else np.isin(log.mode, modes).sum() for own, modes in MODES.items()}
+    fixed = bool(rows[True] > rows[False]) if fixed is None else fixed
+    stretches = log.stretches(MODES[fixed] if rows[fixed] else ())
     console.print(f"Fitting {config.name} to {log.path}, {'hanging' if fixed else 'on the ground'}, with {gains}")
     result = fit_robot(log, stretches, robot, fixed)
 
@@ -65,29 +65,20 @@ def fit(path: str, arguments: Sequence[str]) -> None:
     console.print(f"Took {time.perf_counter() - started:.0f} s. Robot: {out / 'robot.yaml'}. Page: {out / 'fit.html'}")
 
 
-def _longer_aloft(log: Log) -> bool:
-    assert log.mode is not None
-    return np.isin(log.mode, MODES[True]).sum() > np.isin(log.mode, MODES[False]).sum()
-
-
 def _with_gains(log: Log, config: RobotConfig, robot: Robot, given: dict[str, Any]) -> tuple[Log, str]:
     """And where the gains came from. A record's own are those that were really sent, so they cannot be overruled."""
     sources, gains = [], dict[str, Any]()
     for key in ("kp", "kd"):
-        if (own := getattr(log, key)) is None:
-            values = per_joint(replace(config, **given), key, robot.joint_names)
-            if (values < 0).any() or (key == "kp" and not values.all()) or (values > 1e5).any():
-                raise UserError(f"{key} must be {'above 0' if key == 'kp' else 'from 0'}, and at most 100,000")
-            gains[key] = np.broadcast_to(values, log.pos.shape)
-            shown = ", ".join(f"{value:g}" for value in np.unique(values))
+        values, own = per_joint(replace(config, **given), key, robot.joint_names), getattr(log, key)
+        if (values < 0).any() or (key == "kp" and not values.all()) or (values > 1e5).any():
+            raise UserError(f"{key} must be {'above 0' if key == 'kp' else 'from 0'}, and at most 100,000")
+        if own is None:
+            gains[key], shown = np.broadcast_to(values, log.pos.shape), ", ".join(f"{x:g}" for x in np.unique(values))
             sources.append(f"{key} {shown}" + " from the robot's file" * (key not in given))
+        elif key in given and not np.isclose(own, values, 0.01).all(1).any():
+            raise UserError(f"{log.path} has its own {key}_ columns, which disagree with {key}=. Leave that out")
         else:
             sources.append(f"the log's {key}")
-            whole = own[~np.isnan(log.target).all(1)].max(0, initial=0)
-            if key in given and not np.allclose(
-                whole, per_joint(replace(config, **given), key, robot.joint_names), 0.01
-            ):
-                raise UserError(f"{log.path} has its own {key}_ columns, which disagree with {key}=. Leave that out")
     return replace(log, **gains), " and ".join(sources)
 
 

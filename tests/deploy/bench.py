@@ -41,7 +41,8 @@ class Bench:
     def __init__(self, *script, policy="go1_flat", tamper=None, fixed=False, on_loopback=False, **changes):
         self.policy, self._script, self._tamper = Policy(POLICIES / policy), script, tamper
         self.hardware, self._random = HARDWARE[policy[:3]], np.random.default_rng(0)
-        self.body, kind = Body(replace(stock(policy[:3]), **changes), self.hardware, fixed), ROBOTS[policy[:3]]
+        self.description = replace(stock(policy[:3]), **changes)
+        self.body, kind = Body(self.description, self.hardware, fixed), ROBOTS[policy[:3]]
         bus, self.other_end = kind.on_loopback() if on_loopback else kind.in_memory()
         self.robot = robot = kind(bus, self.body, self._operate, paced=on_loopback)
         self.sent, self.path = [], []

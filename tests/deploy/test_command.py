@@ -1,12 +1,21 @@
 import json
+import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from legged_rl.cli import main
-from tests.deploy.go1.bench import changed_export
+from legged_rl.deploy import Policy
+from legged_rl.evaluate.suite import robot_config
+from legged_rl.export.bundle import bundle
+from legged_rl.export.robots import hardware_of
+from legged_rl.robot.model import load_robot
+from legged_rl.settings import to_yaml
+from tests.deploy.bench import changed_export, stock
 from tests.support import TINY
 
 ROBOT = "url=udpm://never.opened:1"
@@ -26,7 +35,17 @@ ROBOT = "url=udpm://never.opened:1"
         (["go1_flat", ROBOT, "minutes=-1"], "minutes must be a number above 0"),
         (["go1_flat", ROBOT, "out=/"], "is not empty"),
         (["go1_flt", ROBOT], "Did you mean 'go1_flat'"),
-        (["go1_vision", ROBOT], "reads depth, which the Go1's bridge cannot supply"),
+        (["go1_vision", ROBOT], "reads depth, which no link to a robot supplies"),
+        (["go1_flat", "url=dds://eth0?domain=0"], "for a Go1, pass the bridge's"),
+        (["go2_flat"], "no default address"),
+        (["go2_flat", ROBOT], "for a Go2, pass the network interface and the DDS domain"),
+        (["go2_flat", "url=dds://eth0"], "no default address"),
+        (["go2_flat", "url=dds://?domain=0"], "no default address"),
+        (["go1_flat", ROBOT, "base=fixed"], "need url=sim or url=loopback"),
+        (["go1_flat", "url=sim", "base=rope"], "base must be fixed or free"),
+        (["go1_flat", "url=sim", "excite=1"], "excite must be true or false"),
+        (["go1_flat", "url=sim", "robt=go2"], "Did you mean 'robot'"),
+        (["go1_flat", "url=sim", "robot=go2"], "robot 'go2' is not a Go1"),
     ],
 )
 def test_a_mistake_exits_2_before_lcm_is_opened(arguments, cause, urls, tmp_path, monkeypatch, capsys):
@@ -39,7 +58,10 @@ def test_a_mistake_exits_2_before_lcm_is_opened(arguments, cause, urls, tmp_path
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"robot": "go2"}, "this policy is for go2"),
+        ({"robot": "dog", "hardware": None}, "this policy is for dog, whose legs are neither"),
+        ({"verdict": {"outcome": "falls", "warnings": []}}, "may not run on a robot. It falls."),
+        ({"verdict": {"outcome": "walks", "answer": "no", "summary": "A.", "warnings": ["B."]}}, "robot. A. B."),
+        ({"verdict": {"outcome": "walks"}}, "is damaged"),
         ({"robot": None, "gym": {}}, "for a Gymnasium env"),
         ({"joint_names": ["knee"] * 12}, "not a Go1's"),
         ({"kp": [35] * 11 + [350]}, "kp of 350 at RL_calf_joint is not safe"),
@@ -74,18 +96,85 @@ def test_f5_a_teacher_is_refused_with_its_terms_and_the_way_out(urls, tmp_path, 
     assert not urls
 
 
-def test_missing_lcm_is_named(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "lcm", None)
-    assert main(["deploy", "go1_flat", "url=sim"]) == 2
-    assert "pip install lcm" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("package", "arguments"), [("lcm", ["go1_flat", "url=sim"]), ("cyclonedds", ["go2_flat", "url=dds://lo?domain=7"])]
+)
+def test_a_missing_package_is_named(package, arguments, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert main(["deploy", *arguments]) == 2
+    assert f"pip install {package}" in capsys.readouterr().err
 
 
-def test_a_rehearsal_of_a_run_ends_by_itself(trained_run, urls, tmp_path, monkeypatch):
+@pytest.fixture
+def rehearsed(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
-    assert main(["deploy", str(trained_run), "url=sim", "minutes=0.07", f"out={tmp_path / 'é 1'}"]) == 0
-    modes = [line.split(",")[1] for line in (tmp_path / "é 1/record.csv").read_text().splitlines()[1:]]
-    assert (len(modes), modes[-1], urls) == (209, "damped", ["memq://"])
-    assert "running" in modes
+    numbers = count()
+
+    def rehearse(policy, *settings, minutes=0.01):
+        out = tmp_path / f"é {next(numbers)}"
+        status = main(["deploy", str(policy), "url=sim", f"minutes={minutes}", f"out={out}", *settings])
+        return status, "".join(capsys.readouterr())
+
+    return rehearse
+
+
+def test_a_rehearsal_of_a_run_says_that_it_was_never_scored_and_ends_by_itself(trained_run, urls, rehearsed, tmp_path):
+    status, printed = rehearsed(trained_run, minutes=0.07)
+    modes = [line.split(",")[1] for line in (tmp_path / "é 0/record.csv").read_text().splitlines()[1:]]
+    assert (status, len(modes), modes[-1], urls) == (0, pytest.approx(1000, abs=2), "damped", ["memq://"])
+    assert "running" in modes and "never scored" in printed and "another release" not in printed
+
+
+def test_the_verdict_is_shown_if_it_is_of_these_weights_and_a_fall_is_refused_even_in_rehearsal(rehearsed, tmp_path):
+    def with_verdict(name, **verdict):
+        return changed_export(tmp_path / name, "go2_flat", verdict={"warnings": ["Mind\x1b[2J."]} | verdict)
+
+    status, printed = rehearsed(with_verdict("a", outcome="strays", answer="no", advice="Do not."), minutes=0.08)
+    assert (status, "Verdict: strays. Do not.\n- Mind [2J.\n" in printed) == (0, True)
+    assert rehearsed(falls := with_verdict("b", outcome="falls"), minutes=0.08)[0] == 2
+    assert rehearsed(falls, "excite=true", minutes=0.08)[0] == 0
+    assert "never scored" in rehearsed(with_verdict("c", outcome="walks", weights_id="other"))[1]
+
+
+@pytest.mark.parametrize(("policy", "minutes"), [("go1_flat", 0.15), ("go2_flat", 0.22)])
+def test_a_rehearsal_ends_with_its_error_and_power_and_obeys_a_robots_file(policy, minutes, rehearsed, tmp_path):
+    def figures(*settings):
+        status, printed = rehearsed(policy, *settings, minutes=minutes)
+        assert status == 0
+        return [
+            float(own) for own in re.search(r"error (\S+) m/s and (\S+) rad/s. Peak power (\S+) W", printed).groups()
+        ]
+
+    (tmp_path / "late.yaml").write_text(to_yaml(replace(stock(policy[:3]), latency=0.038)))
+    planar, yaw, power = figures()
+    assert planar < 0.06 and yaw < 0.07 and 100 < power < 600
+    assert figures(f"robot={tmp_path / 'late.yaml'}")[0] > 1.5 * planar
+    assert "Fastest joint" in rehearsed(policy, "base=fixed", minutes=minutes / 2)[1]
+
+
+def test_a_renamed_go1_with_a_load_is_still_a_go1_even_in_an_export_of_the_first_release(rehearsed, tmp_path):
+    changes = ["robot.name=rover", "robot.quadruped.trunk.mass=7.5", "robot.power_limit=null"]
+    assert main(["train", *TINY, *changes, "iterations=1", f"out={tmp_path / 'run'}"]) == 0
+    policy = Policy(tmp_path / "run/export")
+    assert (policy.manifest.pop("hardware"), robot_config(policy).power_limit) == ("go1", 900)
+    assert (policy.folder / "deploy.pyz").read_bytes() == bundle()
+    (policy.folder / "policy.json").write_text(json.dumps(policy.manifest))
+    (policy.folder / "deploy.pyz").unlink()
+    status, printed = rehearsed(policy.folder)
+    assert (status, "simulated Go1" in printed, "missing or from another release" in printed) == (0, True, True)
+
+
+def test_the_hardware_goes_by_the_joints_places_and_axes():
+    go1 = replace(stock("go1"), name="dog")
+    text = replace(go1, quadruped=None, mjcf=load_robot(go1).mjcf)
+    arm = '<body name="arm" pos="0 0 0.1"><geom size="0.05" mass="2"/></body><body name="FR_hip"'
+    robots = [
+        replace(text, mjcf=text.mjcf.replace('<body name="FR_hip"', arm)),
+        replace(stock("go2"), name="go1"),
+        replace(text, mjcf=text.mjcf.replace('axis="1 0 0"', 'axis="-1 0 0"')),
+        replace(go1, quadruped=replace(go1.quadruped, thigh_length=0.2)),
+    ]
+    assert [hardware_of(robot) for robot in robots] == ["go1", "go2", None, None]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -2,7 +2,9 @@ import pytest
 import torch
 
 from legged_rl.errors import UserError
+from legged_rl.settings import compose
 from legged_rl.task.actuators import Motors
+from legged_rl.task.description import Task
 from tests.support import ENGINES, QUIET, Driver, close
 
 
@@ -41,3 +43,16 @@ def test_a_robot_that_diverges_within_a_control_step_is_reset_alone():
 def test_the_curve_needs_a_speed_limit(limit, message):
     with pytest.raises(UserError, match=message):
         Driver("task=sprint", f"robot.speed_limit={limit}")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_robots_own_latency_strength_and_damping_are_obeyed(engine):
+    """The target is 1.75 rad away, so the motor gives its whole limit of 23.7 N m, of which friction takes 0.3."""
+    assert abs(thigh_speed(f"sim={engine}", "robot.latency=0.04")) < 0.01
+    speed = thigh_speed(f"sim={engine}", "robot.motor_strength=0.5", "robot.joint_damping=10")
+    assert speed == pytest.approx((23.7 / 2 - 0.3) / 10, rel=0.05)
+
+
+@pytest.mark.parametrize(("known", "widest"), [(0, 0.04), (0.01, 0.03), (0.04, 0.02)])
+def test_a_known_latency_takes_the_place_of_up_to_half_of_the_tasks_range(known, widest):
+    assert Task(compose([f"robot.latency={known}"])).config.randomisation.latency == pytest.approx([0, widest])

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import Setting, contact_match, reached
-from legged_rl.evaluate.rig import Trace
+from legged_rl.evaluate.rig import Trace, overload
 from legged_rl.evaluate.speed import Attempt, speed_results
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
@@ -28,6 +29,7 @@ def trot():
         forward=np.tile([1.0, 0, 0], (STEPS, 1, 1)),
         error=np.tile([-0.2, 0, 0], (STEPS, 1, 1)),
         fallen=np.zeros((STEPS, 1), bool),
+        tripped=np.zeros((STEPS, 1), bool),
         power=np.full((STEPS, 1), 100.0),
         saturation=np.full((STEPS, 1), 0.25),
         target=np.tile((np.arange(STEPS) // 10 % 2 * 0.1)[:, None, None], (1, 1, 12)),
@@ -61,12 +63,21 @@ def test_errors_are_instantaneous_so_a_wobble_does_not_average_out():
     )
 
 
-def test_an_obstacle_counts_only_when_its_end_comes_before_a_fall_and_within_the_lane():
-    def share(fall_time, goal=1.0, line=0.0):
-        return scores.crossed(replace(trot(), fallen=np.isclose(TIME, fall_time)[:, None]), goal, line, 1.5)
+@pytest.mark.parametrize("failure", ["fallen", "tripped"])
+def test_an_obstacle_counts_only_when_its_end_comes_before_a_fall_or_a_trip_and_within_the_lane(failure):
+    def time(failed_at, goal=1.0, line=0.0):
+        trace = replace(trot(), **{failure: np.isclose(TIME, failed_at)[:, None]})
+        return scores.crossing_times(trace, goal, line, 1.5)[0]
 
-    assert (share(1.5), share(1.0), share(9, goal=3)) == (1, 0, 0)
-    assert (share(9, line=1.4), share(9, line=1.6), share(9, line=-1.6)) == (1, 0, 0)
+    assert (time(1.5), time(1.0), time(9, goal=3)) == pytest.approx((1.25, np.inf, np.inf), abs=0.005)
+    assert np.isfinite([time(9, line=1.4), time(9, line=1.6), time(9, line=-1.6)]).tolist() == [True, False, False]
+
+
+def test_a_trial_that_trips_the_cut_off_has_not_survived():
+    fallen, tripped = np.zeros((2, STEPS, 4), bool)
+    fallen[5, :2], tripped[9:, 1:3] = True, True
+    trace = replace(trot(), fallen=fallen, tripped=tripped)
+    assert (scores.survived(trace), scores.failures(trace)) == (0.25, {"falls": 2, "trips": 2, "trials": 4})
 
 
 @pytest.mark.parametrize(
@@ -74,27 +85,29 @@ def test_an_obstacle_counts_only_when_its_end_comes_before_a_fall_and_within_the
     [("+++++", 0), ("++++++", 1), ("+++++-++", 1), ("+-" * 50, 0), ("+++++-----+++++", 0), ("-" * 99 + "++++++", 1)],
 )
 def test_the_cut_off_trips_after_six_more_ticks_above_the_limit_than_below(ticks, trips):
-    trace = trot()
-    trace.power[: len(ticks), 0] = [901 if tick == "+" else 900 for tick in ticks]
+    trace, count = trot(), torch.zeros(1)
+    for index, tick in enumerate(ticks):
+        trace.power[index] = 901 if tick == "+" else 900
+        count, trace.tripped[index] = overload(count, torch.tensor([tick == "+"]), 0.002)
     expected = {"peak_power": 901, "time_above_limit": 0.002 * ticks.count("+"), "trips": trips, "trials": 2}
     assert scores.cut_off([trot(), trace], 900) == pytest.approx(expected)
     assert scores.cut_off([trace], None)["time_above_limit"] == 0
 
 
 def test_the_top_speed_is_the_fastest_without_a_fall_or_a_trip_and_a_turn_is_its_slower_way():
-    def attempt(errors, fallen=False, power=100):
+    def attempt(errors, fallen=False, tripped=False):
         arrays = {
             name: np.concatenate([array] * len(errors), 1) for name, array in vars(trot()).items() if name != "dt"
         }
         trace = replace(Trace(**arrays, dt=0.002), error=np.tile(errors, (STEPS, 1, 1)))
-        trace.fallen[0], trace.power[:10] = fallen, power  # before the part whose speed counts
+        trace.fallen[0], trace.tripped[0] = fallen, tripped  # before the part whose speed counts
         return trace
 
     traces = {
         Attempt("vx", 1): attempt([[0.1, 0, 0]]),
         Attempt("vx", 2): attempt([[-1.5, 0, 0]]),
         Attempt("vx", 3): attempt([[0, 0, 0]], fallen=True),
-        Attempt("vx", 4): attempt([[0, 0, 0]], power=1000),
+        Attempt("vx", 4): attempt([[0, 0, 0]], tripped=True),
         Attempt("yaw_rate", 2): attempt([[0, 0, 0.1], [0, 0, 0.3]]),
     }
     results = speed_results(load_robot(compose().robot), traces)

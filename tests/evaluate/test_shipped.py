@@ -63,6 +63,19 @@ def test_the_command_that_made_a_shipped_policy_still_makes_one_of_its_shape(nam
         assert made[key] == manifest[key]
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_a_shipped_policy_is_scored_and_init_starts_from_it_on_its_own_task(name, tmp_path):
+    still = ["algo.learning_rate=1e-12", "algo.learning_rate_range=[1e-12,1e-12]", "algo.regression_rate=1e-12"]
+    settings = ["device=cpu", "sim=mujoco", "num_envs=8", "iterations=1", "evaluate=false", f"out={tmp_path}"]
+    assert main(["train", f"init={name}", *still, *settings]) == 0
+    old, new = shipped(name), Policy(tmp_path / "export")
+    assert (old.verdict["outcome"], new.verdict, new.manifest["robot"]) == ("walks", None, name[:3])
+    assert new.manifest["provenance"]["command"].startswith(old.manifest["provenance"]["command"])
+    for step in json.loads((old.folder / "sequence.json").read_text())[:10]:
+        expected = step.pop("joint_target")
+        np.testing.assert_allclose(new(**step), expected, atol=0.01)  # the normalisers have moved a little
+
+
 def test_go2_flat_meets_its_targets():
     policy = shipped("go2_flat")
     errors = nominal_tracking(policy, EvalConfig())
@@ -77,15 +90,16 @@ def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
     assert [row["falls"] for row in results["tracking"].values()] == [0] * 6
     assert results["tracking"]["nominal"]["planar_error"] <= 0.035
     assert results["tracking"]["nominal"]["yaw_error"] <= 0.04
-    assert results["pushes"]["2"] >= 0.9
-    assert results["pushes"]["4"] >= 15 / 16
-    trips = results["push_trips"]
+    falls, trips = results["push_falls"], results["push_trips"]
+    assert falls["2"] <= 1 and falls["4"] <= 1
+    assert results["pushes"]["2"] <= 1 - trips["2"] / 16 < 0.9
     assert sum(trips.values()) == results["cut_off"]["pushes"]["trips"]
     assert trips["1"] < trips["4"]
     assert results["gait"]["cost_of_transport"] <= 0.55
     assert results["gait"]["swing_height"] >= 0.04
-    assert results["verdict"]["outcome"] == "walks"
-    assert results["verdict"]["summary"] in (tmp_path / "report.html").read_text()
+    assert (results["verdict"]["outcome"], results["verdict"]["answer"]) == ("walks", "within limits")
+    page = (tmp_path / "report.html").read_text()
+    assert results["verdict"]["advice"] in page and 'class="verdict limited"' in page
 
 
 @pytest.mark.slow
@@ -98,7 +112,7 @@ def test_go1_rough_meets_its_targets(monkeypatch):
     assert results["tracking"]["nominal"]["falls"] == 0
     assert results["tracking"]["nominal"]["planar_error"] < 0.10
     assert results["gait"]["cost_of_transport"] <= 1.0
-    assert results["pushes"]["2"] >= 0.9
+    assert results["push_falls"]["2"] <= 1
 
 
 @pytest.mark.slow

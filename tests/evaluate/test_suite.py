@@ -1,7 +1,7 @@
 import json
 import math
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from legged_rl.errors import UserError
 from legged_rl.evaluate import run_suite
 from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
-from legged_rl.evaluate.suite import COMMANDS, suite_robot
+from legged_rl.evaluate.suite import COMMANDS, cross_obstacles, suite_robot
 from legged_rl.files import data_folder
 from legged_rl.settings import compose
 from legged_rl.terrain import Box, Terrain
@@ -93,6 +93,47 @@ def test_the_motors_follow_their_curve_in_a_trial_or_for_a_policy_that_asks_for_
     assert curved < plain / 2
     policy.manifest["torque_speed_curve"] = True
     assert peak_power(policy) == pytest.approx([curved] * 2, rel=0.1)
+
+
+@pytest.mark.parametrize("brief", [False, True])
+def test_a_trip_is_counted_at_every_physics_step_and_lasts(brief):
+    policy = Statue(lift=10)
+    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.5)], Terrain()).run(0.4, brief)
+    assert trace.tripped[-1].tolist() == [True, False] and trace.power[-1, 0] < 900
+    assert 0.012 <= trace.dt * (trace.tripped[:, 0].argmax() + 1) <= 0.04
+
+
+def test_a_robot_on_its_belly_has_fallen_though_it_is_level_and_one_astride_a_step_has_not():
+    def fallen(policy, terrain):
+        trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial()], terrain).run(1.0)
+        assert abs(trace.forward[-1, 0, 2]) < 0.2
+        return trace.fallen[-1, 0]
+
+    assert fallen(Statue(lift=np.roll([0, 0.4, -0.9] * 4, -1)), Terrain())
+    assert not fallen(Statue(), Terrain(boxes=(Box.standing((-0.05, 0.05), (-1, 1), 0.17),)))
+
+
+def test_a_slow_crossing_is_told_apart_from_a_failed_one(monkeypatch):
+    monkeypatch.setattr(
+        "legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course([("stairs", 20), ("stairs_down", 4)])
+    )
+    monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_SECONDS", 3.0)  # it takes 6 s to come down
+    monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 2)
+    results = cross_obstacles(Policy(SHIPPED), EvalConfig())
+    assert results.pop("slow") == {"stairs": {"20": 0}, "stairs_down": {"4": 1}}
+    assert results == {"stairs": {"20": 0}, "stairs_down": {"4": 0}}
+
+
+def test_another_robots_latency_strength_and_damping_are_obeyed():
+    def run(**changes):
+        policy = Statue(lift=10)
+        robot = suite_robot(policy, replace(compose().robot, **changes))
+        rig = Rig(policy, robot, EvalConfig(), [Trial(), Trial(latency=0.01)], Terrain())
+        return rig.run(0.04), rig.physics
+
+    assert (run(latency=0.02)[0].saturation > 0).argmax(0).tolist() == [10, 15]
+    assert run(motor_strength=0.1)[1].joint_torque[0].tolist() == pytest.approx([2.37, 2.37, 3.555] * 4, rel=0.05)
+    assert run(joint_damping=20)[1].joint_vel[0, 0] == pytest.approx(23.4 / 20, rel=0.1)
 
 
 def test_a_command_changes_at_its_time_and_is_filled_with_defaults():

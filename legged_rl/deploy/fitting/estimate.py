@@ -12,6 +12,7 @@ from legged_rl.deploy.fitting.figures import Figures
 from legged_rl.deploy.fitting.log import Log
 from legged_rl.deploy.fitting.replay import DT, OFFSETS, Candidates, Replayer
 from legged_rl.deploy.fitting.windows import Window, joined, moving_windows
+from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 
 # For a base that is fixed or not: a window's length in s, and the most that are used. An open-loop walk soon drifts.
@@ -19,6 +20,7 @@ WINDOWS = {True: (0.8, 40), False: (0.3, 56)}
 UNSEEN = 4  # every fourth window is kept from the fit
 OPENING = 0.12  # s of an unseen walking window, which only settle its start, and are not scored
 POPULATION, GENERATIONS, SEARCH_WINDOWS = 256, 8, 8
+DOUBTFUL = 0.015  # rad. With a larger error, the search is repeated in case the base was otherwise than it was said
 ROUNDS, EVALUATIONS = {True: 2, False: 4}, 10  # of least squares, and of replays in each
 # Least squares knows nothing of the replay's own errors. On simulated logs those are this share of a joint's figure,
 # and up to a step of the latency.
@@ -48,7 +50,13 @@ def fit_robot(log: Log, stretches: Sequence[slice], robot: Robot, fixed: bool) -
     unseen = windows[1::UNSEEN]
     seen = [window for window in windows if window not in unseen]
     problem = _Problem(log, robot, fixed)
-    guess = problem.search(seen[:: max(len(seen) // SEARCH_WINDOWS, 1)][:SEARCH_WINDOWS])
+    few = seen[:: max(len(seen) // SEARCH_WINDOWS, 1)][:SEARCH_WINDOWS]
+    guess, error = problem.search(few)
+    if error > DOUBTFUL and _Problem(log, robot, not fixed).search(few)[1] < error / 2:
+        raise UserError(
+            f"{log.path} fits a robot that {'walked' if fixed else 'hung'} far better. If it did, pass "
+            f"base={'free' if fixed else 'fixed'}"
+        )
     found, _, errors = problem.refine(guess, seen, ROUNDS[fixed])
     figures, scored = (
         problem.figures,
@@ -74,7 +82,9 @@ class _Problem:
         self._offset_units = np.array(OFFSET_UNITS[log.gravity is not None and log.gyro is not None])
         self._offsets = 0 if fixed else OFFSETS
 
-    def search(self, windows: Sequence[Window]) -> np.ndarray:
+    def search(self, windows: Sequence[Window]) -> tuple[np.ndarray, float]:
+        """The best point that has the same figures at every joint, and its error in rad."""
+
         def cost(shared: np.ndarray) -> np.ndarray:
             misses = self._misses(self.figures.for_every_joint(shared.T), windows)
             return np.mean([np.sqrt(np.square(own).mean((1, 2))) for own in misses], 0)
@@ -82,9 +92,8 @@ class _Problem:
         bounds = self.figures.shared_bounds
         options = {"init": "sobol", "vectorized": True, "updating": "deferred", "polish": False, "rng": 0, "tol": 0}
         size = POPULATION // len(bounds)  # which scipy multiplies by that count, and rounds up to a power of 2
-        return self.figures.for_every_joint(
-            differential_evolution(cost, bounds, maxiter=GENERATIONS, popsize=size, **options).x
-        )
+        best = differential_evolution(cost, bounds, maxiter=GENERATIONS, popsize=size, **options)
+        return self.figures.for_every_joint(best.x), best.fun
 
     def predict(self, point: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
         """[row, joint]. A hanging robot is replayed without a restart, so that its errors have time to add up."""

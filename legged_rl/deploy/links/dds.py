@@ -38,7 +38,7 @@ class Dds:
             self._participant = DomainParticipant(domain)
         except DDSException:
             raise UserError(f"DDS cannot open domain {domain} on the network interface '{interface}'") from None
-        self._kinds, self._types = topics, _Types()
+        self._kinds, self._types = topics, Types()
         self._topics = {name: Topic(self._participant, name, self._types.of(kind)) for name, kind in topics.items()}
         self._writers: "dict[str, Any]" = {}
         self._readers: "dict[str, Any]" = {}
@@ -75,7 +75,7 @@ def _pass_bytes_through(kind: Any) -> None:
     kind.deserialize = staticmethod(lambda data, **options: kind(data))
 
 
-class _Types:
+class Types:
     """cyclonedds's classes for Unitree's types. A reader may refuse a writer whose type has another hash."""
 
     def __init__(self) -> None:

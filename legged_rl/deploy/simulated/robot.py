@@ -38,9 +38,9 @@ class SimulatedRobot(Clock, ABC):
         return self.body.time
 
     def sleep(self, seconds: float) -> None:
-        self.receive()
         self._owed += seconds
         while self._owed > 1e-9:
+            self.receive()
             self._owed -= BRIDGE_DT
             self.body.step()
             self.publish(*self.readings())

@@ -109,7 +109,7 @@ task:
     track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 2.8}
     velocity_error: {weight: -0.5}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.8, width: 0.2, ramp_from: 0.0}
+    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 1.4}
     foot_swing: {weight: 1.5, width: 0.04, height: 0.075}
     foot_drag: {weight: -0.5}
     alive: {weight: 6.0}
@@ -139,7 +139,7 @@ task:
     imu_tilt: [-0.05, 0.05]
     gyro_bias: [-0.02, 0.02]
     latency: [0.0, 0.04]
-  pushes: {interval: 2.6, speed: 4.7, ramp_from: 0.15}
+  pushes: {interval: 2.6, speed: 3.0, ramp_from: 0.15}
   spawn: {joint_pos: 0.15, velocity: 0.3}
   control_dt: 0.02
   episode_length: 10.0

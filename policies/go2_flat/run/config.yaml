@@ -39,7 +39,7 @@ algo:
 evaluate: true
 device: cpu
 num_envs: 1024
-iterations: 2100
+iterations: 1125
 seed: 0
 checkpoint_every: 100
 minutes: null

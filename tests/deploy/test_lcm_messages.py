@@ -5,9 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from legged_rl.deploy.go1.messages import IMU, JOINTS, LEGS, REMOTE, TARGET_RANGE, TARGETS
-from legged_rl.robot.spec import per_joint
-from tests.deploy.go1.bench import go1
+from legged_rl.deploy.links.lcm_messages import IMU, LEGS, REMOTE, TARGETS
 
 STAMPS = ("timestamp_us", "id", "robot_id")
 WIRE = {  # channel: message, bytes, fingerprint, format, offsets
@@ -45,12 +43,6 @@ def test_a_message_is_the_bridges_byte_for_byte(channel):
     data = struct.pack(form, mark, *numbers)
     record = message.decode(data)
     fields = {name: record[name] for name in message.layout.names[1:]}
-    assert np.hstack(list(fields.values())).tolist() == list(message.numbers.unpack(data)) == list(numbers)
+    assert np.hstack(list(fields.values())).tolist() == list(numbers)
     assert message.encode(**fields) == data
     assert [message.decode(other) for other in (data[:-1], data + b"\0", b"\0" + data[1:], b"")] == [None] * 4
-
-
-def test_the_joints_are_in_the_bridges_order_and_training_has_its_clamp():
-    assert JOINTS[:4] == ("FR_hip_joint", "FR_thigh_joint", "FR_calf_joint", "FL_hip_joint")
-    assert [name[:2] for name in JOINTS[::3]] == ["FR", "FL", "RR", "RL"]
-    np.testing.assert_array_equal(per_joint(go1(), "target_range", JOINTS), TARGET_RANGE)
