@@ -6,7 +6,7 @@ BRIDGE_DT = 0.002  # s between two looks at the power
 TRIP_COUNT = 6  # of looks above the limit, less those below it
 BUDGET = 800.0  # W
 SPEED_GAIN = 0.25  # rad/s that a joint may gain from each N m, before a change of its gains takes effect
-RECOVERY = 5.0  # 1/s, at which lowered gains return
+RECOVERY = 2.0  # 1/s, at which lowered gains return
 
 
 class CutOff:

@@ -44,7 +44,7 @@ class SafetyStateMachine:
         self.mode, self.reason = WAITING, ""  # for waiting, or for the fault
         self.velocity = np.zeros(3)
         self.target: "np.ndarray | None" = None  # None unless the motors are stiff
-        self.gains: "tuple[Any, Any]" = 0, link.hardware.damping  # kp and kd, as they were last sent
+        self.gains: "tuple[Any, Any]" = (0, link.hardware.damping)  # kp and kd, as they were last sent
         self.remote_lost, self.aloft = False, True
         self._support, self._excited_for = 0.0, 0.0
         self._since = self._sent_at = now()  # the first is when `reason` last changed

@@ -31,6 +31,7 @@ from legged_rl.terrain import HeightMap, Terrain
 PHYSICS_DT = 0.002  # s, or the nearest shorter step that fits the policy
 SETTLE = 2.0  # s at the start of a trial, which its errors leave out
 FALL_TILT = np.radians(72)
+LOW_SHARE, LOW_SECONDS = 0.5, 0.25  # a base that stays below that share of its height for so long rests on folded legs
 START_OFFSET = 0.05  # rad; the seed moves each joint by up to this
 
 Sample = dict[str, Tensor]  # the part of a `Trace` that one control step makes
@@ -132,13 +133,12 @@ class Rig:
         trials, samples = self._trials, list[Sample]()
         push_step = (trials["push_time"] / self.control_dt).round()
         self.restart()
-        aloft, parked = self._start[0].clone(), ~self._everyone
-        aloft[:, 2] = GRAVITY * seconds**2  # a robot that touches nothing is several times quicker to step
+        parked = ~self._everyone
         for step in range(round(seconds / self.control_dt)):
             command = trials["command"].where(step * self.control_dt < trials["change_time"], trials["next_command"])
             samples.append(self.step(command, trials["push"] * (push_step == step), brief))
             if decided and (fresh := decided(samples[-1]) & ~parked).any():
-                self._sim.reset(fresh, aloft, self._start[1])
+                self._park(fresh, seconds)
                 parked |= fresh
                 if parked.all():
                     break
@@ -150,7 +150,8 @@ class Rig:
         self._sent, self._image = self._delay.holding(self._start_joints), dict[str, Tensor]()
         self.physics, self._steps = self._sim.read(), 0
         self._action = torch.zeros_like(self._start_joints)
-        self._overload, self._tripped = torch.zeros_like(self._action[:, 0]), ~self._everyone
+        self._overload = self._low_for = torch.zeros_like(self._action[:, 0])
+        self._tripped = ~self._everyone
         if self._model:
             self._history = self._model.no_history(len(self._action))
         if self._camera:
@@ -188,13 +189,21 @@ class Rig:
             looks.append((lost, self._watch_power(), *bounds, *vars(self.physics).values()))
         looks = looks[-1:] if brief else looks
         diverged, tripped, low, high, *physics = map(torch.cat, zip(*looks, strict=True))
+        down = (diverged.view(len(looks), -1) | self._on_its_belly()).flatten()
         self.seen = Physics(*physics)  # with the looks end to end
-        sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), diverged, (low, high))
+        sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), down, (low, high))
         return {name: values.unflatten(0, (len(looks), -1)) for name, values in (sample | {"tripped": tripped}).items()}
 
     def pose(self) -> Tensor:
         """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
         return self.physics.pose()
+
+    def _park(self, trials: Tensor, seconds: float) -> None:
+        """An engine that goes on stepping them is several times quicker with robots that touch nothing."""
+        aloft = self._start[0].clone()
+        aloft[:, 2] = GRAVITY * seconds**2
+        self._sim.reset(trials, aloft, self._start[1])
+        self._sim.neglect(trials)
 
     def _watch_power(self) -> Tensor:
         """The trials in which the cut-off has tripped, after one more physics step."""
@@ -202,6 +211,14 @@ class Rig:
             self._overload, tripped = overload(self._overload, _power(self.physics) > limit, self.dt)
             self._tripped = self._tripped | tripped
         return self._tripped
+
+    def _on_its_belly(self) -> Tensor:
+        """After one more control step. On stairs the ground below the base may be a step above that below the feet."""
+        physics, robot = self.physics, self._robot
+        below_feet = self._ground(*physics.foot_pos[..., :2].unbind(-1)).mean(1)
+        height = physics.base_pos[:, 2] - self._ground(*physics.base_pos[:, :2].T).minimum(below_feet)
+        self._low_for = (self._low_for + self.control_dt) * (height < LOW_SHARE * robot.height)
+        return (height < robot.belly_height) | (self._low_for > LOW_SECONDS)
 
     def _make_camera(self) -> Camera | None:
         manifest = self._policy.manifest
@@ -233,19 +250,16 @@ class Rig:
             target = target.where(~lost[:, None], self._robot.default_joint_pos)
         return command, target.clamp(*self._robot.target_range), lost
 
-    def _sample(self, command: Tensor, target: Tensor, diverged: Tensor, bounds: tuple[Tensor, Tensor]) -> Sample:
+    def _sample(self, command: Tensor, target: Tensor, down: Tensor, bounds: tuple[Tensor, Tensor]) -> Sample:
         physics = self.seen
         (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
-        # The lower of the two, since on stairs the ground below the base may be a step above the feet's.
-        below_feet = self._ground(*physics.foot_pos[..., :2].unbind(-1)).mean(1)
-        height = physics.base_pos[:, 2] - self._ground(*physics.base_pos[:, :2].T).minimum(below_feet)
         return {
             "position": physics.base_pos,
             "forward": frame[:, :, 0].clone(),  # a view would keep its whole source alive
             "error": velocity - command[:, :3],
-            "fallen": diverged | (frame[:, 2, 2] < np.cos(FALL_TILT)) | (height < self._robot.belly_height),
+            "fallen": down | (frame[:, 2, 2] < np.cos(FALL_TILT)),
             "power": _power(physics),
             "saturation": ((torque <= 0.999 * low) | (torque >= 0.999 * high)).float().mean(1),
             "target": target,

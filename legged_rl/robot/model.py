@@ -32,7 +32,7 @@ class Robot:
     mass: float
     base_mass: float
     height: float  # of the base, when the feet just touch the ground in the default pose
-    belly_height: float  # a base that is lower than this has collapsed, or lies on the ground
+    belly_height: float  # a level base that is lower than this lies on the ground
     stance_size: tuple[float, float]  # length and width between the feet, in the default pose
     reach: float  # from the base to the farthest that any part can get
     contact_force: float  # a foot pressed harder than this is on the ground
@@ -99,7 +99,7 @@ def load_robot(config: RobotConfig) -> Robot:
         mass=mass,
         base_mass=base_mass,
         height=height,
-        belly_height=max(height / 2, min(_sole_depth(model, data, config.base) + BELLY_GAP * height, 0.9 * height)),
+        belly_height=min(_sole_depth(model, data, config.base) + BELLY_GAP * height, 0.9 * height),
         stance_size=(float(length), float(width)),
         reach=_reach(model),
         contact_force=CONTACT_FORCE * scale.mass,

@@ -82,6 +82,9 @@ class GenesisSimulator:
         self._torque.masked_fill_(mask[:, None], 0)
         self._contact_force.masked_fill_(mask[:, None, None], 0)
 
+    def neglect(self, mask: Tensor) -> None:
+        """It steps all envs as one."""
+
     def push(self, velocity: Tensor) -> None:
         self._solver.set_dofs_velocity(self._qvel[:, :3] + velocity, slice(0, 3), envs_idx=self._everyone)
 

@@ -43,6 +43,7 @@ class MujocoSimulator:
         self._torque_range = self._batch.expand("actuator_forcerange")
         # Envs share working memory, so one that has not stepped since its reset holds another's forces.
         self._unstepped = np.ones(num_envs, dtype=bool)
+        self._neglected = np.zeros(num_envs, dtype=bool)
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
         if not len(envs := np.flatnonzero(_host(mask))):
@@ -65,7 +66,10 @@ class MujocoSimulator:
             self._qpos[envs], self._qvel[envs] = _host(qpos)[envs], _host(qvel)[envs]
             self._bring_boxes()
             self._batch.forward(envs, stage=STAGE)
-            self._unstepped[envs] = True
+            self._unstepped[envs], self._neglected[envs] = True, False
+
+    def neglect(self, mask: Tensor) -> None:
+        self._neglected |= _host(mask)
 
     def push(self, velocity: Tensor) -> None:
         self._qvel[:, :3] += _host(velocity)
@@ -78,7 +82,7 @@ class MujocoSimulator:
             self._batch.rollout(early, controls[:early].swapaxes(0, 1), record=())
         if not self._lagged_feet:
             self._ctrl[:] = controls[-1]
-            self._batch.step(stage=STAGE)
+            self._batch.step(ids=np.flatnonzero(~self._neglected) if self._neglected.any() else None, stage=STAGE)
         self._unstepped[:] = False
         warned = self._batch.warning[:, DIVERGENCE_WARNINGS, 1].any(1)
         return torch.from_numpy(warned | ~(np.abs(self._qvel) < MAX_SPEED).all(1)).to(self.device)

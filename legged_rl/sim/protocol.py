@@ -79,6 +79,9 @@ class Simulator(Protocol):
     def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
         """`qpos`: base position, base quaternion, joints. `qvel`: world velocity, body-frame spin, joints."""
 
+    def neglect(self, mask: Tensor) -> None:
+        """Nothing of these envs matters until they are reset, so it need not step them."""
+
     def push(self, velocity: Tensor) -> None:
         """Adds [env, 3] to the base's world velocity."""
 

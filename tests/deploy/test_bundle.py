@@ -28,7 +28,7 @@ runpy.run_path(sys.argv[1], run_name="__main__")
 def test_every_export_carries_the_current_controller(trained_run):
     for folder in [trained_run / "export", *shipped_policies().values()]:
         current = (folder / "deploy.pyz").read_bytes() == bundle()
-        assert current, "run scripts/refresh_bundles.py"
+        assert current, "run scripts/refresh_policies.py"
         model = onnx.load(folder / "policy.onnx")
         assert (model.ir_version, [opset.version for opset in model.opset_import]) == (7, [13])
     with zipfile.ZipFile(io.BytesIO(bundle())) as archive:

@@ -136,7 +136,7 @@ def test_the_verdict_is_shown_if_it_is_of_these_weights_and_a_fall_is_refused_ev
     assert "never scored" in rehearsed(with_verdict("c", outcome="walks", weights_id="other"))[1]
 
 
-@pytest.mark.parametrize(("policy", "minutes"), [("go1_flat", 0.15), ("go2_flat", 0.22)])
+@pytest.mark.parametrize(("policy", "minutes"), [("go1_flat", 0.2), ("go2_flat", 0.26)])
 def test_a_rehearsal_ends_with_its_error_and_power_and_obeys_a_robots_file(policy, minutes, rehearsed, tmp_path):
     def figures(*settings):
         status, printed = rehearsed(policy, *settings, minutes=minutes)

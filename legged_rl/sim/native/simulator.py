@@ -53,6 +53,9 @@ class NativeSimulator:
         for name, old in vars(self._motion.read()).items():
             self._motion[name] = torch.where(mask.view(-1, *[1] * (old.ndim - 1)), new.get(name, 0.0), old)
 
+    def neglect(self, mask: Tensor) -> None:
+        """It steps all envs as one."""
+
     def push(self, velocity: Tensor) -> None:
         qvel = self._motion["qvel"]
         self._motion["qvel"] = torch.cat([qvel[:, :3] + velocity, qvel[:, 3:]], 1)
