@@ -70,7 +70,7 @@ def drive_robot(request: Request) -> int:
         return drive(request, link, clock, announce)
 
 
-def drive(request: Request, link: Link, clock: Clock, announce: "Callable[[bool], None]" = lambda stiff: None) -> int:
+def drive(request: Request, link: Link, clock: Clock, announce: "Callable[[], object]" = lambda: None) -> int:
     """The exit status: 1 after a fault, 128 and the signal's number after a signal, or else 0."""
     controller = Controller(request.policy, request.hardware, request.tuning)
     machine = SafetyStateMachine(controller, link, clock.now, request.excite, announce)
@@ -78,9 +78,11 @@ def drive(request: Request, link: Link, clock: Clock, announce: "Callable[[bool]
     with contextlib.closing(Record(request.out / "record.csv", request.hardware)) as record:
         stopped_by = run_loop(machine, clock, record, request.seconds)
     if machine.mode == WAITING and not stopped_by:
-        raise UserError(f"nothing was sent to url={request.url}, because {machine.reason or 'the time ran out'}")
+        raise UserError(
+            f"no motor command was sent to url={request.url}, because {machine.reason or 'the time ran out'}"
+        )
     with contextlib.suppress(OSError):  # the terminal may be gone
-        ending = "Nothing was sent" if machine.mode == WAITING else "Damping was sent"
+        ending = "No motor command was sent" if machine.mode == WAITING else "Damping was sent"
         print(f"{ending}. Record: {record.path}" + (f", cut short: {record.error}" if record.error else ""), flush=True)
     return 1 if machine.mode == FAULT else 128 + stopped_by if stopped_by else 0
 

@@ -10,6 +10,7 @@ from legged_rl.deploy.links.link import ANOTHER_SENDER, Link, Remote
 from legged_rl.deploy.monitor import Monitor
 from legged_rl.deploy.motions import EXCITATION_SECONDS, Controller, excitation
 from legged_rl.deploy.power import PowerLimiter
+from legged_rl.deploy.watchdog import TIMEOUT
 from legged_rl.errors import UserError
 
 WAITING, DAMPED, RISING, STANDING, FAULT = "waiting", "damped", "rising", "standing", "fault"
@@ -28,7 +29,7 @@ HANGING_REACH, HANGING_SPEED = 0.2, 1.5  # rad from the standing pose, and rad/s
 
 
 class SafetyStateMachine:
-    """`announce` is told before each send whether it is stiff, and raises an `OSError` if no watchdog hears that."""
+    """`announce` is called before each command, and raises an `OSError` if no watchdog hears it."""
 
     def __init__(
         self,
@@ -36,7 +37,7 @@ class SafetyStateMachine:
         link: Link,
         now: "Callable[[], float]",
         excite: bool,
-        announce: "Callable[[bool], None]",
+        announce: "Callable[[], object]",
     ) -> None:
         self.controller, self.link, self.monitor = controller, link, Monitor(link, now)
         self._now, self.excite, self._announce = now, excite, announce
@@ -52,7 +53,7 @@ class SafetyStateMachine:
     def tick(self, control_step: bool) -> None:
         """Every tick reads, obeys the buttons and sends. Only a `control_step` moves the targets."""
         pressed = self.monitor.poll()
-        problem = None if self.mode == FAULT else self.monitor.problem()
+        problem = None if self.mode == FAULT else self._overrun() or self.monitor.problem()
         if self.mode == WAITING:
             self._wait(problem)
         elif problem:
@@ -71,9 +72,15 @@ class SafetyStateMachine:
         if reason != self.reason:
             self.reason, self._since = reason, self._now()
         if not reason and self._now() - self._since >= GOOD_FOR:
-            self.mode = DAMPED
+            self.mode, self._sent_at = DAMPED, self._now()
         elif reason == ANOTHER_SENDER.reason and self._now() - self._since >= PATIENCE:
             raise UserError(f"{reason}, so this one sent none. End it first")
+
+    def _overrun(self) -> "str | None":
+        interval = self._now() - self._sent_at
+        if self.mode in (WAITING, FAULT) or interval <= (TIMEOUT if self.target is None else MAX_INTERVAL):
+            return None
+        return f"the loop overran: {1000 * interval:.0f} ms passed between two commands"
 
     def _fault(self, reason: str) -> None:
         self.mode, self.reason, self.target = FAULT, reason, None
@@ -127,12 +134,12 @@ class SafetyStateMachine:
 
     def _send(self) -> None:
         """A target that comes too late, or that no watchdog would take back, is not sent."""
-        hardware, now = self.link.hardware, self._now()
+        hardware, overrun, now = self.link.hardware, self._overrun(), self._now()
         interval, self._sent_at = now - self._sent_at, now
-        if self.target is not None and interval > MAX_INTERVAL:
-            self._fault(f"the loop overran: {1000 * interval:.0f} ms passed between two commands")
+        if overrun:
+            self._fault(overrun)
         try:
-            self._announce(self.target is not None)
+            self._announce()
         except OSError:
             if self.mode != FAULT:
                 self._fault("the watchdog has ended")

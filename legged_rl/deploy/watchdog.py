@@ -23,13 +23,15 @@ from legged_rl.errors import UserError
 STOP_SIGNALS = [
     getattr(signal, f"SIG{name}") for name in ("INT", "TERM", "HUP", "QUIT", "TSTP") if hasattr(signal, f"SIG{name}")
 ]
-TIMEOUT = 0.1  # s. The controller faults by itself after a shorter stall, so the two never fight
+TIMEOUT = 0.1  # s. The controller faults by itself after such a stall, so the two never fight
 LAST_DAMPINGS, DAMPING_GAP = 10, 0.01  # several, since a datagram can be lost; s between them
-STIFF, DAMPED, READY = b"s", b"d", b"ready\n"
+READY = b"ready\n"
+# It imports nothing from the current folder, which `-c` puts first on the path.
+WATCHDOG = "import os, sys; del sys.path[0]; __import__(os.environ['WATCHED_BY'], fromlist=['main']).main()  # watchdog"
 
 
 @contextlib.contextmanager
-def watching(hardware: str, url: str) -> "Iterator[Callable[[bool], None]]":
+def watching(hardware: str, url: str) -> "Iterator[Callable[[], object]]":
     """Yields the function that announces a command, once the watchdog can reach the robot.
 
     It has a session of its own, and its command line names neither the program nor the policy. So what kills the
@@ -45,45 +47,34 @@ def watching(hardware: str, url: str) -> "Iterator[Callable[[bool], None]]":
         if READY not in iter(process.stdout.readline, b""):
             raise UserError("the watchdog did not start, so nothing was sent")
         os.set_blocking(process.stdin.fileno(), False)
-
-        def announce(stiff: bool) -> None:
-            os.write(process.stdin.fileno(), STIFF if stiff else DAMPED)
-
-        yield announce
-
-
-# It imports nothing from the current folder, which `-c` puts first on the path.
-WATCHDOG = "import os, sys; del sys.path[0]; __import__(os.environ['WATCHED_BY'], fromlist=['main']).main()  # watchdog"
+        yield lambda: os.write(process.stdin.fileno(), b".")
 
 
 def main() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     hardware, url = json.loads(sys.stdin.buffer.readline())
-    link, heard = open_link(hardware, url, time.monotonic), queue.Queue()  # type: Link, queue.Queue[bytes]
+    link = open_link(hardware, url, time.monotonic)
+    beats: "queue.Queue[bool]" = queue.Queue()
 
     def listen() -> None:
-        for data in iter(lambda: os.read(0, 4096), b""):
-            heard.put(data[-1:])
-        heard.put(b"")
+        while os.read(0, 4096):
+            beats.put(True)
+        beats.put(False)
 
     threading.Thread(target=listen, daemon=True).start()
     os.write(1, READY)
-    last, stalled = b"", False
-    while True:
+    if not beats.get():  # a robot that the controller never commanded is not ours to damp
+        return
+    alive, timeout = True, TIMEOUT
+    while alive:
         try:
-            byte = heard.get(timeout=DAMPING_GAP if stalled else TIMEOUT)
+            alive, timeout = beats.get(timeout=timeout), TIMEOUT
         except queue.Empty:
-            stalled = last == STIFF
-            if stalled:
-                with contextlib.suppress(OSError):
-                    link.damp()
-            continue
-        if not byte:
-            break
-        last, stalled = byte, False
-    if last:
-        leave_damped(link, time.sleep)
+            timeout = DAMPING_GAP
+            with contextlib.suppress(OSError):
+                link.damp()
+    leave_damped(link, time.sleep)
 
 
 def leave_damped(link: Link, sleep: "Callable[[float], None]") -> None:

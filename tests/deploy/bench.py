@@ -79,7 +79,7 @@ class Bench:
         self.out = out
         return Request(self.policy, self.hardware, self.other_end, seconds, out, Tuning(**tuning), excite)
 
-    def drive(self, seconds, out, announce=lambda stiff: None, **options):
+    def drive(self, seconds, out, announce=lambda: None, **options):
         """For `seconds` after the time that the link usually takes to get control."""
         request = self.request(seconds + {"go1": 0.204, "go2": 4.216}[self.hardware.name], out, **options)._replace(
             url="sim"

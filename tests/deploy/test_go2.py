@@ -25,7 +25,7 @@ def test_the_robot_lies_down_before_its_own_controller_is_released_and_gets_no_c
 def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
     monkeypatch.setattr("legged_rl.deploy.simulated.go2.STAND_DOWN", None)
     bench = Bench(policy="go2_flat")
-    with pytest.raises(UserError, match="nothing was sent .* asked to lay the robot down"):
+    with pytest.raises(UserError, match=r"no motor command was sent .* asked to lay the robot down"):
         bench.drive(1, tmp_path)
     assert (bench.robot.own_mode, bench.robot.ignored) == ("normal", 0)
 

@@ -32,6 +32,7 @@ SAVED = {
     "other columns in another order": each_line(lambda line: ",".join(["x", *line.split(",")[::-1], ""])),
     "whole joint names and units": CLEAN.replace("FR_hip", "FR_hip_joint (rad)").replace("time", "Time [s]"),
     "empty cells for nan": CLEAN.replace("nan,nan", "#N/A,"),
+    "a header as numpy writes it": f"# {CLEAN}",
     "a repeated header": CLEAN.replace("\n0.02", f"\n{CLEAN.splitlines()[0]}\n0.02"),
 }
 
@@ -54,7 +55,8 @@ def test_a_log_reads_the_same_however_it_was_saved(form, encoding, tmp_path):
         (CLEAN.replace("\n", ",POS_knee\n", 1), "two columns called pos_knee"),
         (CLEAN.replace("-1.5", "bent"), "line 3: pos_knee is 'bent', which is no number"),
         (CLEAN.replace("-1.5", "-1,5"), "line 3: there are more values than columns"),
-        (CLEAN.replace("-1.5", ""), "has a gap: line 3 lacks a number"),
+        (CLEAN.replace("-1.5", ""), "has a gap: line 3 lacks a number for pos"),
+        (CLEAN.replace("0.01", "#DIV/0!"), "line 3: time is"),
         (CLEAN.replace("-1.5,1,-2", "-1.5,1,inf"), "has a gap: line 3 lacks a number"),
         (CLEAN + "0.03,0,0,0,0\n0.53,0,0,0,0\n", "has a gap of 0.5 s before line 6"),
         (CLEAN.replace("0.02", "0.01"), "line 4: time must rise"),

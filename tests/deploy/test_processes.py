@@ -83,7 +83,7 @@ def test_a_controller_that_is_killed_or_stopped_leaves_the_robot_damped(name, po
 
 
 @BOTH
-def test_a_controller_that_goes_on_after_a_stall_stays_damped(policy, tmp_path):
+def test_a_controller_that_goes_on_after_a_stall_stays_damped(policy, tmp_path, capfd):
     ticks = {}
 
     def stall(process, readings):
@@ -92,7 +92,7 @@ def test_a_controller_that_goes_on_after_a_stall_stays_damped(policy, tmp_path):
             process.send_signal(number)
 
     bench = walk_until(stall, policy, tmp_path)
-    assert bench.damped_since() < WHEN + 0.7 and bench.modes()[-1] == "fault"
+    assert bench.damped_since() < WHEN + 0.7 and "FAULT: the loop overran" in capfd.readouterr().out
 
 
 @BOTH

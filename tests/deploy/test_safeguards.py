@@ -104,7 +104,7 @@ def test_a_robot_that_is_knocked_over_is_damped(tmp_path, capsys):
 )
 def test_nothing_is_sent_before_the_state_is_good_not_even_on_the_way_out(spoil, tmp_path):
     bench = Bench(*WALK, tamper=lambda time, readings: spoil(readings))
-    with pytest.raises(UserError, match="nothing was sent"):
+    with pytest.raises(UserError, match="no motor command was sent"):
         bench.drive(0.5, tmp_path / "never")
     assert not bench.sent
 
@@ -138,14 +138,14 @@ def test_with_a_lost_remote_it_comes_to_a_stand_and_it_walks_again_once_that_is_
 
 
 def test_no_stiff_command_is_sent_unless_the_watchdog_has_heard_of_it(tmp_path, capsys):
-    def announce(stiff):
+    def announce():
         if bench.now() > WHEN:
             raise BrokenPipeError
-        announced.append(stiff)
+        announced.append(bench.now())
 
     bench, announced = Bench(*WALK), []
     assert bench.drive(2, tmp_path, announce) == 1
-    assert announced == [message["kp"].any() for message in bench.sent[: len(announced)]]
+    assert announced[1:] == [message["time"] for message in bench.sent[1 : len(announced)]]
     assert bench.damped_since() == pytest.approx(WHEN, abs=0.005)
     assert "FAULT: the watchdog has ended" in capsys.readouterr().out
 

@@ -50,10 +50,10 @@ class Log:
 
     def _refuse_gaps(self, rows: slice) -> None:
         lines, steps = self.lines[rows], np.diff(self.time[rows])
-        given = [self.time[:, None], self.pos, self.target, self.kp, self.kd, self.gravity, self.gyro]
-        whole = np.isfinite(np.hstack([array[rows] for array in given if array is not None])).all(1)
-        if not whole.all():
-            raise UserError(f"{self.path} has a gap: line {lines[whole.argmin()]} lacks a number that fit needs")
+        for name in ("time", "pos", "target", "kp", "kd", "gravity", "gyro"):
+            values = getattr(self, name)
+            if values is not None and not (whole := np.isfinite(values[rows]).reshape(len(lines), -1).all(1)).all():
+                raise UserError(f"{self.path} has a gap: line {lines[whole.argmin()]} lacks a number for {name}")
         if (steps <= 0).any():
             raise UserError(f"{self.path}, line {lines[1:][steps <= 0][0]}: time must rise from row to row")
         if len(steps) and np.median(steps) > MAX_GAP:
@@ -120,7 +120,7 @@ def _rows(path: Path, text: io.StringIO, separator: str, skipped: int) -> Iterat
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells) and not cells[0].startswith("#"):
+            if any(cell.strip() for cell in cells):
                 yield skipped + reader.line_num, cells
     except csv.Error as error:
         raise UserError(f"{path}, line {skipped + reader.line_num}: {error}") from None
@@ -128,7 +128,7 @@ def _rows(path: Path, text: io.StringIO, separator: str, skipped: int) -> Iterat
 
 def _key(name: str) -> str:
     """A column's name without its quotes, its letter case, its unit, or the `_joint` of a joint's name."""
-    name = re.sub(r"\s*[(\[](s|rad)[)\]]$", "", name.strip().strip("\"'").strip().lower())
+    name = re.sub(r"\s*[(\[](s|rad)[)\]]$", "", name.strip("# \t\n\"'").lower())
     return re.sub(r"[\s-]+", "_", name).removesuffix("_joint")
 
 
