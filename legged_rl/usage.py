@@ -105,7 +105,7 @@ VERBS = {
         POLICY,
         {
             "url=udpm://GROUP:PORT": "a Go1's LCM bridge. There is no default url",
-            "url=dds://INTERFACE?domain=N": "a Go2",
+            "url=dds://...": "a Go2, as 'url=dds://INTERFACE?domain=N'",
             "url=sim|loopback": "rehearse: in this process, or with deploy.pyz in its own",
             "robot=FILE base=fixed": "rehearse on another robot.yaml, or hung up",
             "excite=true": "play a gentle motion for fit on a hanging robot",

@@ -12,7 +12,7 @@ def shown(monkeypatch):
     calls = []
 
     def run_suite(policy, config):
-        return {"iteration": policy.manifest["provenance"]["iteration"], "sim": config.sim}
+        return {"iteration": policy.manifest["provenance"]["iteration"], "sim": config.sim, "verdict": {}}
 
     monkeypatch.setattr("legged_rl.verbs.evaluate.run_suite", run_suite)
     monkeypatch.setattr(
@@ -51,7 +51,7 @@ def test_each_policy_is_compared_in_each_engine_under_a_name_of_its_own(trained_
     assert out.name.startswith("compare_")
     assert [subject.run.path.parent.name for subject in subjects] == ["a", "a", "seed=1", "seed=1"]
     assert json.loads((out / "eval.json").read_text())["compared"] == {
-        f"{name}/run in {sim}": {"iteration": 4, "sim": sim}
+        f"{name}/run in {sim}": {"iteration": 4, "sim": sim, "verdict": {}}
         for name in ("a", "seed=1")
         for sim in ("mujoco", "genesis")
     }

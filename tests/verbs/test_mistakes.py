@@ -113,7 +113,7 @@ MISTAKES = {
     "check nowhere.urdf feat=toe": "Did you mean 'feet'",
     "train robot=mine.urdf": "legged-rl check mine.urdf",
     "train robot.quadruped=null": "either robot.quadruped or robot.mjcf",
-    "deploy go2_flat url=sim": "this policy is for go2",
+    "deploy go2_flat url=sim robot=go1": "is not a Go2",
     "export RUN checkpoint=3": "unknown checkpoint '3'",
     "export RUN chekpoint=2": "Did you mean 'checkpoint'",
     "eval go1_flt": "Did you mean 'go1_flat'",

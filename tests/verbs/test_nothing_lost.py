@@ -22,13 +22,15 @@ from legged_rl.learn import Learner
 from legged_rl.run.folder import RunFolder
 from tests.support import TINY, contents
 
+VERDICT = {"outcome": "walks", "warnings": []}
+
 
 @pytest.fixture
 def run(trained_run, tmp_path, monkeypatch):
     """Its suite gives only what the scores are of, and its report and video say the same."""
 
     def run_suite(policy, config):
-        return {"provenance": policy.manifest["provenance"], "sim": config.sim, "seed": config.seed}
+        return {"provenance": policy.manifest["provenance"], "sim": config.sim, "seed": config.seed, "verdict": VERDICT}
 
     def present(title, subjects, out, console):
         for name in ("report.html", "video.webp")[: 1 + bool(subjects[0].results)]:
@@ -137,7 +139,7 @@ def test_scores_move_aside_when_the_export_changes(change, run):
 
 def test_eval_and_deploy_mean_the_same_weights_and_say_that_there_are_later_ones(run, monkeypatch, capsys):
     deployed = []
-    monkeypatch.setattr("legged_rl.deploy.go1.rehearsal.rehearse", lambda request: deployed.append(request.policy))
+    monkeypatch.setattr("legged_rl.verbs.deploy.rehearse", lambda request, *_: deployed.append(request.policy))
     assert [command(text, run) for text in ("export RUN checkpoint=2", "eval RUN", "deploy RUN url=sim")] == [0] * 3
     assert (scores(run), iteration(deployed[0].folder)) == ({".": (2, 0)}, 2)
     assert capsys.readouterr().out.count("latest checkpoint, of iteration 4") == 2
