@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from legged_rl.deploy.fitness import hardware_for, refuse_by_verdict, verdict_lines
+from legged_rl.deploy.fitness import hardware_for, refuse_by_verdict, speed_limits, verdict_lines
 from legged_rl.deploy.hardware import Hardware
 from legged_rl.deploy.links import LINKS, open_link
 from legged_rl.deploy.links.link import Link
@@ -60,7 +60,9 @@ def read_request(policy: Policy, arguments: "Sequence[str]", other_keys: "Sequen
         refuse_by_verdict(policy, url in REHEARSALS or bool(re.fullmatch(ON_LOOPBACK, url)))
         print("\n".join(verdict_lines(policy)), flush=True)
     seconds = 60 * numbers.pop("minutes", math.inf)
-    return Request(policy, hardware, url, seconds, out, Tuning(**numbers), excite == "true")
+    tuning, limits = Tuning(**numbers)._asdict(), speed_limits(policy)
+    tuning = {key: min(value, limits.get(key, math.inf)) for key, value in tuning.items()}
+    return Request(policy, hardware, url, seconds, out, Tuning(**tuning), excite == "true")
 
 
 def drive_robot(request: Request) -> int:

@@ -33,6 +33,7 @@ def hardware_for(policy: Policy) -> Hardware:
         _check_manifest(policy, HARDWARE[name])
         _replay(policy)
         verdict_lines(policy)
+        speed_limits(policy)
     except UserError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -46,6 +47,12 @@ def verdict_lines(policy: Policy) -> "list[str]":
         return [NEVER_SCORED]
     heading = f"Verdict: {verdict['outcome']}." + (f" {verdict['advice']}" if "advice" in verdict else "")
     return [printable(line) for line in (heading, *(f"- {warning}" for warning in verdict["warnings"]))]
+
+
+def speed_limits(policy: Policy) -> "dict[str, float]":
+    """Those of the verdict's limits that are keys of `deploy`, such as `max_speed=3`."""
+    pairs = (limit.split("=") for limit in (policy.verdict or {}).get("limits", ()) if limit.startswith("max_"))
+    return {key: float(value) for key, value in pairs}
 
 
 def refuse_by_verdict(policy: Policy, rehearsal: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from legged_rl.config import Config, GymConfig, own_function
+from legged_rl.config import Config, GymConfig, RobotConfig, own_function
 from legged_rl.deploy.fitness import ANSWERS
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
 from legged_rl.env import make_env
@@ -19,6 +19,7 @@ from legged_rl.errors import UserError
 from legged_rl.export.bundle import write_bundle
 from legged_rl.export.controller import Controller, stamp
 from legged_rl.export.robot_controller import RobotController
+from legged_rl.export.robots import exported_robot
 from legged_rl.export.verify import Step, largest_difference, record_trainer
 from legged_rl.files import replacing_folder, write_json
 from legged_rl.learn import Env
@@ -32,9 +33,16 @@ SEQUENCE_STEPS = 50
 
 
 def write_export(
-    config: Config | GymConfig, checkpoint: dict[str, Any], folder: Path, chosen_as: str = "latest"
+    config: Config | GymConfig,
+    checkpoint: dict[str, Any],
+    folder: Path,
+    chosen_as: str = "latest",
+    earlier: Path | None = None,
 ) -> None:
-    """The folder is replaced whole, and only if the export gives the trainer's outputs. It needs no GPU."""
+    """The folder is replaced whole, and only if the export gives the trainer's outputs. It needs no GPU.
+
+    It takes the verdict of an `earlier` export that has the same weights and robot.
+    """
     entries = {"checkpoint": chosen_as, "provenance": provenance_of(config, checkpoint), "verdict": None}
     with torch.random.fork_rng(devices=[]), replacing_folder(folder, FILES) as draft:
         torch.default_generator.manual_seed(0)
@@ -45,10 +53,13 @@ def write_export(
         (draft / "sequence.json").write_text(json.dumps(_sequence(policy, controller.output, record)) + "\n")
         if policy.manifest.get("hardware"):
             write_bundle(draft)
-        with suppress(UserError, OSError):  # the same weights on the same robot keep their verdict
-            old, robots = Policy(folder), {(own / "robot.yaml").read_bytes() for own in (folder, draft)}
-            if old.verdict and len(robots) == 1:
-                record_verdict(old, old.verdict, draft)
+        with suppress(UserError, OSError):  # it may be missing or damaged
+            if earlier and (verdict := (old := Policy(earlier)).verdict) and _robot_of(old) == _robot_of(policy):
+                record_verdict(old, verdict, draft)
+
+
+def _robot_of(policy: Policy) -> RobotConfig | None:
+    return None if "gym" in policy.manifest else exported_robot(policy)
 
 
 def record_verdict(policy: Policy, verdict: dict[str, Any], folder: Path | None = None) -> None:

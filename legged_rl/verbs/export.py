@@ -33,7 +33,7 @@ def export(path: str, arguments: Sequence[str]) -> None:
         if in_place:
             update_export(run, config, checkpoint, console, which)
         else:
-            _write(config, checkpoint, out, console, which)
+            _write(run, config, checkpoint, out, console, which)
 
 
 def update_export(
@@ -43,7 +43,7 @@ def update_export(
     old = exported(run).get("provenance", {}).get("iteration", 0)
     if old > checkpoint["iteration"] and not _is_good(run, old):
         console.print(f"The export of iteration {old} is kept: {shutil.copytree(run.export, _spare(run, old))}")
-    _write(config, checkpoint, run.export, console, which)
+    _write(run, config, checkpoint, run.export, console, which)
     for home in (run.path, run.export):
         if folder := set_aside_stale(home, provenance_of(config, checkpoint)):
             console.print(f"The earlier export's scores are kept: {folder}")
@@ -57,8 +57,10 @@ def exported(run: RunFolder) -> dict[str, Any]:
         return {}
 
 
-def _write(config: Config | GymConfig, checkpoint: dict[str, Any], out: Path, console: Console, which: str) -> None:
-    write_export(config, checkpoint, out, which)
+def _write(
+    run: RunFolder, config: Config | GymConfig, checkpoint: dict[str, Any], out: Path, console: Console, which: str
+) -> None:
+    write_export(config, checkpoint, out, which, run.export)
     console.print(f"Export of iteration {checkpoint['iteration']}: {out}")
     if reason := Policy(out).why_not_deployable():
         console.print(f"Note: {reason}")

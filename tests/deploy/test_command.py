@@ -10,6 +10,7 @@ import pytest
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
+from legged_rl.deploy.command import read_request
 from legged_rl.evaluate.suite import robot_config
 from legged_rl.export.bundle import bundle
 from legged_rl.export.robots import hardware_of
@@ -150,6 +151,13 @@ def test_a_rehearsal_ends_with_its_error_and_power_and_obeys_a_robots_file(polic
     assert planar < 0.06 and yaw < 0.07 and 100 < power < 600
     assert figures(f"robot={tmp_path / 'late.yaml'}")[0] > 1.5 * planar
     assert "Fastest joint" in rehearsed(policy, "base=fixed", minutes=minutes / 2)[1]
+
+
+def test_the_sticks_keep_to_the_speeds_that_the_verdict_allows(tmp_path):
+    verdict = {"outcome": "walks", "warnings": [], "limits": ["max_speed=0.75", "no pushes", "max_yaw_rate=3"]}
+    policy = Policy(changed_export(tmp_path / "export", verdict=verdict))
+    assert read_request(policy, ["url=sim"]).tuning[:2] == (0.75, 1)
+    assert read_request(policy, ["url=sim", "max_speed=0.5", "max_yaw_rate=9"]).tuning[:2] == (0.5, 3)
 
 
 def test_a_renamed_go1_with_a_load_is_still_a_go1_even_in_an_export_of_the_first_release(rehearsed, tmp_path):

@@ -24,9 +24,9 @@ def test_the_lowered_gains_ask_for_at_most_800_w(torque, vel):
 def pushed(out):
     def push(time, readings):
         if 2.301 < time < 2.303:
-            bench.body.data.qvel[0] -= 3
+            bench.body.data.qvel[0] += 3
 
-    bench = Bench(STAND, RUN, (0, 9, {"left": (0, 0.55)}), tamper=push)
+    bench = Bench(STAND, RUN, (0, 9, {"left": (0, 0.55)}), policy="go1_rough", tamper=push)
     return bench, bench.drive(4, out)
 
 

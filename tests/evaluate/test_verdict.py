@@ -114,4 +114,6 @@ def test_an_export_carries_the_verdict_on_its_own_weights_and_robot_alone(traine
     assert not (run / "eval.json").exists() and len(list(run.glob("eval_iteration4_mujoco_seed0_robot*"))) == 1
     scored = after("eval")
     assert scored.items() > json.loads((run / "eval.json").read_text())["verdict"].items()
+    after("export", f"out={tmp_path / 'copy'}")
+    assert Policy(tmp_path / "copy").verdict == scored
     assert (after("export"), after("export", "checkpoint=2")) == (scored, None)
