@@ -8,9 +8,8 @@ import numpy as np
 from legged_rl.config import RobotConfig
 from legged_rl.robot.spec import build_spec
 
-TOLERANCE = (
-    0.003  # m, and for axes. A Go2's hips lie 5 mm further forward than a Go1's, and its thighs 15 mm further out
-)
+# m, and for axes. A Go2's hips lie 5 mm further forward than a Go1's, and its thighs 15 mm further out.
+TOLERANCE = 0.003
 
 
 def identify(robot: RobotConfig, stock: Sequence[RobotConfig]) -> str | None:

@@ -120,7 +120,8 @@ def _starting_run(path: Path, settings: Settings) -> tuple[RunFolder, list[Chang
     run = RunFolder.open(shipped[path.name] / "run")
     config = run.config()
     assert isinstance(config, Config)
-    own = [(f"task.{key}", asdict(config.task)[key]) for key in ("gait_frequency", "rewards", "pushes")]
+    task = asdict(config.task)
+    own = [(f"task.{key}", task[key]) for key in ("gait_frequency", "rewards", "pushes")]
     changes = [] if settings.peek("task") else [*own, ("terrain.start_level", config.terrain.start_level)]
     settings.rest[:0] = [f"task={config.task.name}", f"robot={config.robot.name}"]
     return run, changes

@@ -58,10 +58,8 @@ def fit_robot(log: Log, stretches: Sequence[slice], robot: Robot, fixed: bool) -
             f"base={'free' if fixed else 'fixed'}"
         )
     found, _, errors = problem.refine(guess, seen, ROUNDS[fixed])
-    figures, scored = (
-        problem.figures,
-        [range(own.first if fixed else own.opening(log, OPENING).stop, own.stop) for own in unseen],
-    )
+    figures = problem.figures
+    scored = [range(own.first if fixed else own.opening(log, OPENING).stop, own.stop) for own in unseen]
     least = np.concatenate([[DT / figures.units[0]], LEAST_ERROR[fixed] * found[1:]])
     return Fit(
         given=figures.candidates(figures.given),

@@ -1,7 +1,7 @@
 """Playing a log's targets to many candidate robots at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import mujoco
@@ -54,10 +54,8 @@ class Replayer:
 
         `offsets` [window, candidate, OFFSETS] are added to a walking base's start.
         """
-        count, times = (
-            len(candidates.latency),
-            [self._log.time[own.rows] - self._log.time[own.rows][0] for own in windows],
-        )
+        count = len(candidates.latency)
+        times = [self._log.time[own.rows] - self._log.time[own.first] for own in windows]
         steps = int(max(own[-1] for own in times) / DT) + 1
         commands = torch.tensor(np.concatenate([self._commands(own, steps) for own in windows]), dtype=torch.float32)
         starts = np.array([self._start(window) for window in windows]).repeat(count, 0)
@@ -89,7 +87,7 @@ class Replayer:
         """[step, 3, joint]: the mean of kp, kd and kp times the target over each step, from `_lead` steps early."""
         log, rows = self._log, window.stretch
         assert log.kp is not None and log.kd is not None
-        edges = log.time[window.rows][0] + DT * np.arange(-self._lead, steps + 1)
+        edges = log.time[window.first] + DT * np.arange(-self._lead, steps + 1)
         first, last = rows.start + np.searchsorted(log.time[rows], edges[[0, -1]], "right")
         rows = slice(max(first - 1, rows.start), last)
         target = log.target[rows].clip(*self._robot.target_range.numpy())
@@ -130,7 +128,7 @@ class _Engine:
     def restart(self, envs: dict[str, Tensor], qpos: Tensor, qvel: Tensor) -> None:
         everyone, dynamics = torch.ones(len(qpos), dtype=torch.bool), Dynamics.nominal(self._robot, len(qpos))
         frictions = {"friction": envs["ground_friction"], "joint_friction": envs["joint_friction"]}
-        self.sim.set_dynamics(everyone, Dynamics(**vars(dynamics) | frictions))
+        self.sim.set_dynamics(everyone, replace(dynamics, **frictions))
         self.sim.set_joints(envs["armature"], envs["joint_damping"])
         self.sim.reset(everyone, qpos, qvel)
 
