@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - terrain: flat
-  - sim: native # unless the ground is not flat. The command line picks preset and device from the hardware
+  - sim: native # the command line picks preset and device from the hardware
   - algo: ppo
   - model: mlp
   - preset: cpu
@@ -17,3 +17,4 @@ wandb: null # a Weights & Biases project to log to
 
 sim:
   gravity: [0.0, 0.0, -9.81]
+  self_collisions: true # legs collide with each other

@@ -240,6 +240,7 @@ class SimConfig:
     line_search_iterations: int | None = within(1, 1000)
     gravity: list[float] = within(-100, 100, length=3)
     lagged_feet: bool = False
+    self_collisions: bool = False
 
 
 @dataclass

@@ -9,29 +9,22 @@ class Engine(NamedTuple):
     distribution: str  # that holds the module
     bytes_per_env: int  # measured with a Go1 on the CPU
     on_host: bool = False  # it steps on the CPU, wherever the learner is
-    terrain_default: str | None = None  # the device on which it is the default for ground that is not flat
-    # Its solver's default, with which the suite scores. 0 for ours, which never judges a policy.
-    suite_iterations: int = 0
+    suite_iterations: int = 4  # its solver's own default, with which the suite's trials run
     line_search: bool = True  # whether its solver has one
     note: str = ""  # printed before it is started
 
 
 ENGINES = {
     "native": Engine("native.NativeSimulator", "llvmlite", "llvmlite", 2_000, line_search=False),
-    "mujoco": Engine("mujoco.MujocoSimulator", "mujoco", "mujoco-core", 12_000, True, "cpu", 100),
+    "mujoco": Engine("mujoco.MujocoSimulator", "mujoco", "mujoco-core", 12_000, True, 100),
     "genesis": Engine(
         "genesis.GenesisSimulator",
         "genesis",
         "genesis-world",
         100_000,
-        terrain_default="cuda",
         suite_iterations=25,
         note="Genesis may take a few minutes to compile its kernels. It keeps them for the next run.",
     ),
 }
 REFERENCE = "mujoco"  # scores policies, and runs the small trials before and after training
-JUDGES = [name for name, engine in ENGINES.items() if engine.suite_iterations]
-
-
-def terrain_engine(device: str) -> str:
-    return next((name for name, engine in ENGINES.items() if engine.terrain_default == device), REFERENCE)
+JUDGES = [name for name in ENGINES if name != "native"]  # our own engine never judges a policy

@@ -5,9 +5,25 @@ gait_frequency: null # a command sets it
 ramp: 0.15
 
 recipe:
-  all: {algo.gamma: 0.96, algo.reward_scale: 0.025, algo.entropy_weight: [0.005, 0.003, 0.0, 0.0]}
-  # Feet that are reported late would teach the robot to step early.
-  cpu: {iterations: 3000, model.actor: [256, 128, 128], model.critic: [256, 128], sim.lagged_feet: false}
+  all:
+    sim.dt: 0.005
+    sim.lagged_feet: false # feet that are reported late would teach the robot to step early
+    algo.rollout_steps: 16
+    algo.gamma: 0.95
+    algo.lam: 0.9
+    algo.normalise_values: true
+    algo.entropy_weight: [0.008, 0.005, 0.0, -0.01, -0.02]
+    algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+    algo.calm_emphasis: [0.0, 0.0, 0.4, 0.8]
+    algo.regression_rate: 0.004
+    algo.regression_decay: [1.0, 0.7, 0.05]
+  cpu:
+    iterations: 2000
+    algo.epochs: 1
+    algo.minibatches: 8
+    model.actor: [128, 128]
+    model.critic: [128, 96]
+    model.estimator: [32, 32]
   gpu: {iterations: 1000}
 
 commands:
@@ -29,19 +45,23 @@ observations:
   critic:
     gait_command: {}
 
+sensor_noise: 0.5
+reward_floor: null
 rewards:
-  track_velocity_fine: {weight: 1.4}
-  track_yaw_rate_fine: {weight: 0.3}
-  velocity_error: {weight: -1.8}
+  track_velocity_fine: {weight: 2.5}
+  track_yaw_rate_fine: {weight: 0.8}
+  velocity_error: {weight: -3.0}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
-  track_contacts: {weight: 6.0}
-  foot_placement: {weight: -12.0, ramp_from: 0.4}
-  height_error: {weight: -16.0, ramp_from: 0.2}
-  pitch_error: {weight: -8.0, ramp_from: 0.2}
+  swing_error: {weight: -200.0, ramp_from: 0.2}
+  track_contacts: {weight: 32.0}
+  foot_placement: {weight: -20.0, ramp_from: 0.4}
+  stance_error: {weight: -100.0, ramp_from: 0.2}
+  height_error: {weight: -60.0, ramp_from: 0.2}
+  pitch_error: {weight: -14.0, ramp_from: 0.2}
   roll: {weight: -3.0}
-  alive: {weight: 1.0}
+  alive: {weight: 4.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
   # A pronk must leave the ground, and the commands set the pose.
@@ -55,6 +75,9 @@ terminations:
   collapsed: {fraction: 0.4}
 
 randomisation:
-  latency: [0.0, 0.03]
+  friction: [0.35, 1.15]
+  payload: [-2.0, 4.0]
+  damping: [0.5, 1.6]
+  latency: [0.0, 0.025]
 
-pushes: {interval: 6.0, speed: 1.5}
+pushes: {interval: 8.0, speed: 2.3}

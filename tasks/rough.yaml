@@ -5,17 +5,33 @@ gait_frequency: 2.0 # a longer swing leaves time to lift a foot over a step
 ramp: 0.15
 
 recipe:
-  all: {terrain: rough, sim.collisions: all, algo.gamma: 0.98}
-  cpu: {iterations: 2000, model.actor: [128, 128, 128]}
+  all:
+    terrain: rough
+    sim.collisions: all
+    sim.dt: 0.005
+    algo.rollout_steps: 16
+    algo.gamma: 0.975
+    algo.lam: 0.93
+    algo.normalise_values: true
+    algo.entropy_weight: [0.01, 0.008, 0.004, -0.002, -0.015]
+    algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+    algo.calm_emphasis: [0.0, 0.0, 0.2, 0.5]
+    algo.regression_rate: 0.004
+    algo.regression_decay: [1.0, 0.7, 0.05]
+  cpu:
+    iterations: 2000
+    algo.epochs: 1
+    algo.minibatches: 8
+    model.actor: [128, 96]
+    model.critic: [96, 64]
+    model.estimator: [64, 32]
   gpu: {iterations: 1500}
 student:
-  model: gru
   iterations: 1000
   terrain.start_level: 9
-  task.rewards.foot_clearance.slack: 0.05 # a blind robot has to step higher than the ground asks
-  teacher.imitation: 0.2
-  algo.entropy_weight: [0.005, 0.004, 0.0, 0.0]
-  algo.calm_emphasis: [0.0, 0.0, 0.4]
+  teacher.imitation: 0.15
+  algo.entropy_weight: [0.005, 0.004, 0.0, -0.015]
+  algo.calm_emphasis: [0.0, 0.2, 0.5]
 
 commands:
   vx: {range: [-1.2, 1.2]}
@@ -27,16 +43,19 @@ observations:
     height_scan: {}
     foot_scan: {}
 
+sensor_noise: 0.5
+reward_floor: -20.0
 rewards:
-  track_velocity_fine: {weight: 1.4}
-  track_yaw_rate_fine: {weight: 0.3}
+  track_velocity_fine: {weight: 2.2}
+  track_yaw_rate_fine: {weight: 1.3, width: 0.17}
   foot_swing: null
   foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
-  alive: {weight: 1.5}
+  alive: {weight: 4.0}
   tilt: {weight: -1.0}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
-  power: {weight: -0.0015}
+  power: {weight: -0.003}
+  power_surge: {weight: -4.5, share: 0.45, ramp_from: 0.15}
 
 terminations:
   collapsed: {fraction: 0.3}

@@ -6,8 +6,23 @@ torque_speed_curve: true
 ramp: 0.2
 
 recipe:
-  all: {algo.gamma: 0.98}
-  cpu: {iterations: 1400}
+  all:
+    sim.dt: 0.005
+    algo.rollout_steps: 16
+    algo.gamma: 0.975
+    algo.lam: 0.93
+    algo.normalise_values: true
+    algo.entropy_weight: [0.01, 0.008, 0.002, -0.005, -0.02]
+    algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+    algo.regression_rate: 0.004
+    algo.regression_decay: [1.0, 0.7, 0.05]
+  cpu:
+    iterations: 1600
+    algo.epochs: 1
+    algo.minibatches: 8
+    model.actor: [96, 96]
+    model.critic: [96, 64]
+    model.estimator: [32, 32]
   gpu: {iterations: 1000}
 
 commands: # the curriculum opens these ranges as far as the robot follows
@@ -17,6 +32,8 @@ commands: # the curriculum opens these ranges as far as the robot follows
   planar_threshold: 0.6
   yaw_threshold: 0.5
 
+sensor_noise: 0.5
+reward_floor: -20.0
 rewards:
   track_velocity: {weight: 1.5}
   track_velocity_fine: {weight: 0.7}
@@ -24,7 +41,7 @@ rewards:
   velocity_error: {weight: -0.6}
   yaw_rate_error: {weight: -0.25}
   foot_swing: {weight: 1.0}
-  alive: {weight: 3.0}
+  alive: {weight: 6.0}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.0007}
@@ -34,4 +51,4 @@ randomisation:
   friction: [0.3, 1.15]
   latency: [0.0, 0.03]
 
-pushes: {interval: 6.0, speed: 1.8}
+pushes: {interval: 5.0, speed: 3.0}

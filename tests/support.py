@@ -36,8 +36,7 @@ QUIET = [
     *("task.sensor_noise=0", "task.pushes.speed=0", "task.spawn.joint_pos=0", "task.spawn.velocity=0"),
     *("task.episode_length=1e5", "task.commands.duration=[1e5,1e5]"),
 ]
-TERRAIN_ENGINES = ["mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
-ENGINES = ["native", *TERRAIN_ENGINES]
+ENGINES = ["native", "mujoco", pytest.param("genesis", marks=pytest.mark.genesis)]
 
 
 @contextmanager

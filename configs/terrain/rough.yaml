@@ -4,5 +4,5 @@ tiles: # each kind's share of the robots, and its size on the first and the last
   slopes: {share: 0.05, size: [0.1, 0.5]} # gradient
   noise: {share: 0.05, size: [0.02, 0.1]} # from the lowest bump to the highest
   blocks: {share: 0.1, size: [0.04, 0.2]} # the highest
-  stairs_up: {share: 0.4, size: [0.04, 0.22]} # riser
-  stairs_down: {share: 0.2, size: [0.04, 0.22]}
+  stairs_up: {share: 0.35, size: [0.04, 0.28]} # riser
+  stairs_down: {share: 0.25, size: [0.04, 0.28]}

@@ -12,13 +12,13 @@ from legged_rl.sim.mujoco import build_model
 from legged_rl.terrain import Terrain
 
 ROBOTS, SUBSTEPS, STEPS = 1024, 4, 12
-SETTINGS = ("sim=mujoco", "robot=go1", "preset=gpu", "sim.dt=0.005", "sim.collisions=all", "sim.solver_iterations=4")
+EVERY_SHAPE = ("sim.dt=0.005", "sim.collisions=all", "sim.self_collisions=false", "sim.lagged_feet=false")
 ACTION_STD = 0.5  # that of a policy at the start of training, which is when training is timed
 
 
 def bare_scene() -> tuple[mujoco.MjModel, list[float], np.ndarray]:
     """A Go1 on a plane, without sensors or randomisation; its starting qpos; and targets [step, robot, joint]."""
-    config = compose(SETTINGS)
+    config = compose(["sim=mujoco", "robot=go1", "sim.solver_iterations=4", *EVERY_SHAPE])
     assert isinstance(config, Config)
     robot = load_robot(config.robot)
     model = build_model(config.sim, robot, Terrain())

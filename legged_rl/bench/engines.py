@@ -7,15 +7,17 @@ from importlib.util import find_spec
 
 import torch
 
-from legged_rl.bench.bare import ACTION_STD, ROBOTS, STEPS, BareBatch
+from legged_rl.bench.bare import ACTION_STD, EVERY_SHAPE, ROBOTS, STEPS, BareBatch
 from legged_rl.bench.timing import steps_per_second
 from legged_rl.config import Config
+from legged_rl.engines import REFERENCE
 from legged_rl.env import make_env
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
 
-EVERY_SHAPE = ("sim.dt=0.005", "sim.collisions=all", "sim.lagged_feet=false")  # as the bare reference steps
-FEET = ("sim.dt=0.01", "sim.collisions=feet")  # as the `cpu` preset does, for the tasks other than flat
+FEET = ("sim.dt=0.01", "sim.collisions=feet", "sim.self_collisions=false")  # the least that trains a walker
+ROUGH = ("task=rough", "terrain.start_level=9")
+NATIVE_CASES = {"native": EVERY_SHAPE, "native_feet": FEET, "native_rough": ROUGH}
 COMPILED_ROLLOUTS = 20  # in one timed call, which then takes about as long as a call of the bare reference
 
 
@@ -26,7 +28,7 @@ def go1_config(engine: str, physics: Sequence[str], device: str) -> Config:
 
 
 class SteppedEnv:
-    """`task=flat` at full strength, under the bare reference's random actions. A call takes `steps` steps in all."""
+    """A task at full strength, under the bare reference's random actions. A call takes `steps` steps in all."""
 
     def __init__(self, config: Config) -> None:
         torch.manual_seed(0)
@@ -54,11 +56,13 @@ class SteppedEnv:
 def compare_engines(device: str, others: Sequence[str], seconds: float) -> dict[str, float]:
     """Steps a second. `others` are the engines to measure beside ours, which may include `mujoco_warp`."""
     contenders: dict[str, tuple[Callable[[], object], int]] = {"bare": (BareBatch(), BareBatch.steps)}
-    for name, physics in (("native", EVERY_SHAPE), ("native_feet", FEET)):
+    for name, physics in NATIVE_CASES.items():
         stepped = SteppedEnv(go1_config("native", physics, device))
         contenders[name] = stepped, stepped.steps
         if device == "cpu":
             contenders[f"{name}_one_thread"] = stepped.on_one_thread, stepped.steps
+    stepped = SteppedEnv(go1_config(REFERENCE, ROUGH, device))
+    contenders[f"{REFERENCE}_rough"] = stepped, stepped.steps
     for name in others:
         if name == "mujoco_warp":
             from legged_rl.bench.warp import BareWarp

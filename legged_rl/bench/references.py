@@ -38,7 +38,7 @@ def compare_speeds(config: Config, rough: Config, seconds: float) -> dict[str, f
     contenders: dict[str, tuple[Callable[[], object], int]] = {
         "bare": (bare, bare.steps),
         "training": (warmed_up(seeded_learner(config)).iterate, steps),
-        "training_rough": (seeded_learner(rough).iterate, rough.num_envs * rough.algo.rollout_steps),
+        "training_rough": (warmed_up(seeded_learner(rough)).iterate, rough.num_envs * rough.algo.rollout_steps),
     }
     if has_rsl_rl():
         from legged_rl.bench.rsl_rl import Recipe, RslLearner

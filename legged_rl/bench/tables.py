@@ -22,6 +22,9 @@ ENGINE_ROWS = {
     "native_one_thread": "  on one thread",
     "native_feet": "env step, sim=native, 2 x 10 ms, feet",
     "native_feet_one_thread": "  on one thread",
+    "native_rough": "env step, sim=native, task=rough",
+    "native_rough_one_thread": "  on one thread",
+    "mujoco_rough": "env step, sim=mujoco, task=rough",
     "mujoco_warp": "bare MuJoCo Warp, 4 x 5 ms, every shape",
 }
 

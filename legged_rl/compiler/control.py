@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.compiler.graph import Branch, Buffer, Loop
+from legged_rl.compiler.graph import Branch, Buffer, Loop, Value
 from legged_rl.compiler.shadow import Untraceable, kind_of
 from legged_rl.compiler.table import Table
-from legged_rl.compiler.trace import ACTIVE, Tracer
+from legged_rl.compiler.trace import ACTIVE, Tracer, active_tracer
 from legged_rl.compiler.tree import Tree, map_tensors, named_tensors
 
 MAX_INLINED = 160_000  # operations, over all trials of a function. The kernel gets about a quarter of them
@@ -33,6 +33,13 @@ def mark(flags: Tensor, places: Tensor, mask: Tensor) -> None:
         return
     with tracer.paused():
         tracer.lower.mark(flags, tracer.scalars(places).item(), tracer.scalars(mask).item())
+
+
+def look_up(table: Tensor, place: Value) -> list[Value]:
+    """For code that is written over scalars: a row of a matrix that all envs share, or the nearest row that exists."""
+    tracer = active_tracer()
+    with tracer.paused():
+        return tracer.lower.row(table, place)
 
 
 def when(mask: Tensor, function: Callable[[], Tree], otherwise: Tree) -> Tree:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from legged_rl.compiler.graph import BOOL, FLOAT, INT, LONG, Branch, Buffer, Layout, Loop, Statement, Value
-from legged_rl.compiler.stages import Kernel
+from legged_rl.compiler.stages import Kernel, values
 
 INSTRUCTIONS = {"product": "fmul"} | {
     name: name
@@ -33,7 +33,8 @@ class Emitter:
         self._count = 0  # of the names given out
         self._constants: dict[Value, str] = {}
         self._offsets: dict[Buffer, list[str]] = {}
-        self._columns: dict[tuple[Buffer, int], list[str]] = {}
+        self._columns: dict[tuple[Buffer, int, Value | None], list[str]] = {}  # each quad that has been loaded
+        self._gathered = {(*own.detail, *own.operands) for own in values(kernel.body) if own.operation == "gather"}
         buffers = kernel.buffers()
         self.tensors = [buffer for buffer in buffers if buffer.layout is not Layout.LOCAL]
         self._left = self._emit("sub i64 %count, %env")
@@ -108,7 +109,9 @@ class Emitter:
             if isinstance(statement, Loop):
                 self._loop(statement)
             elif isinstance(statement, Branch):
+                known = dict(self._columns)
                 self._branch(statement)
+                self._columns = known
             else:
                 assert isinstance(statement, Value)
                 if statement.kind:
@@ -177,10 +180,15 @@ class Emitter:
         if buffer.size < QUAD:
             return self._collect(buffer, self._address(buffer, index), self._row_offsets(buffer))
         first = min(index - index % QUAD, buffer.size - QUAD)  # the last four may overlap those before
-        if (buffer, first) not in self._columns:
-            self._columns[buffer, first] = self._load_columns(buffer, first)
-        vector = self._vector(scalar)
-        return f"bitcast {vector} {self._columns[buffer, first][index - first]} to {vector}"
+        return self._from_quad(buffer, first, index, None)
+
+    def _from_quad(self, buffer: Buffer, first: int, index: int, offset: Value | None) -> str:
+        """One of four neighbouring columns. Each lane's row is at `offset`, or else is its env's own."""
+        if (key := (buffer, first, offset)) not in self._columns:
+            offsets = self._lane_offsets(offset) if offset else self._row_offsets(buffer)
+            self._columns[key] = self._load_columns(buffer, first, offsets)
+        vector = self._vector(STORED[buffer.kind])
+        return f"bitcast {vector} {self._columns[key][index - first]} to {vector}"
 
     def _row_offsets(self, buffer: Buffer) -> list[str]:
         """Spare lanes read the last env's row. A program loads rows before any branch, so all loads can share these."""
@@ -190,10 +198,10 @@ class Emitter:
             self._offsets[buffer] = [self._emit(f"mul i64 {self._emit(row)}, {buffer.size}") for row in rows]
         return self._offsets[buffer]
 
-    def _load_columns(self, buffer: Buffer, first: int) -> list[str]:
+    def _load_columns(self, buffer: Buffer, first: int, offsets: Sequence[str]) -> list[str]:
         """Four of them, from four numbers of each lane's row."""
         scalar, base = STORED[buffer.kind], self._address(buffer, first)
-        places = [self._element(buffer, base, offset) for offset in self._row_offsets(buffer)]
+        places = [self._element(buffer, base, offset) for offset in offsets]
         rows = []
         for lane in range(QUAD):
             loads = (f"load <{QUAD} x {scalar}>, ptr {at}, align {BYTES[buffer.kind]}" for at in places[lane::QUAD])
@@ -205,9 +213,15 @@ class Emitter:
             rows += pieces
         return self._transposed(scalar, rows)
 
-    def _gather(self, buffer: Buffer, _: int, offset: Value) -> str:
-        offsets = [self._emit(f"sext i32 {lane} to i64") for lane in self._lanes(INT, self._operand(offset))]
-        return self._collect(buffer, self._bases[buffer], offsets)
+    def _gather(self, buffer: Buffer, index: int, offset: Value) -> str:
+        """Four neighbours in a table's row cost little more than one."""
+        first = index - index % QUAD
+        if self._width > 1 and all((buffer, first + n, offset) in self._gathered for n in range(QUAD)):
+            return self._from_quad(buffer, first, index, offset)
+        return self._collect(buffer, self._address(buffer, index), self._lane_offsets(offset))
+
+    def _lane_offsets(self, offset: Value) -> list[str]:
+        return [self._emit(f"sext i32 {lane} to i64") for lane in self._lanes(INT, self._operand(offset))]
 
     def _collect(self, buffer: Buffer, base: str, offsets: Sequence[str]) -> str:
         """A vector of the elements at these offsets."""

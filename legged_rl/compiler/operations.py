@@ -52,11 +52,13 @@ class Lowering:
 
     def mark(self, flags: Tensor, place: Value, condition: Value) -> None:
         """Sets that place of a vector that all envs share to 1."""
-        buffer, address = (
-            self._shadows.shared_buffer(flags),
-            self._address(offsets(flags), self._graph.cast(place, INT)),
-        )
-        self._graph.effect("scatter", "", address, self._graph.constant(1, buffer.kind), condition, detail=(buffer, 0))
+        graph, buffer = self._graph, self._shadows.shared_buffer(flags)
+        address = graph.apply("add", self._offset(flags, 0, graph.cast(place, INT)), flags.storage_offset())
+        graph.effect("scatter", "", address, graph.constant(1, buffer.kind), condition, detail=(buffer, 0))
+
+    def row(self, table: Tensor, place: Value) -> list[Value]:
+        """That row of a matrix that all envs share."""
+        return [self._load(table, 0, first, self._graph.cast(place, INT)) for first in offsets(table[0])]
 
     def _varies(self, operand: Any) -> bool:
         return isinstance(operand, Tensor) and (self._shadows.is_traced(operand) or self._shadows.is_live(operand))
@@ -147,17 +149,18 @@ class Lowering:
             dim, index = args[0] % table.ndim, args[1]
         size, places, traced = table.shape[dim], self._read(index, INT), self._shadows.is_traced(table)
         places = each(lambda place: maths.where(place < 0, self._graph.apply("add", place, size), place), places)
-        choices = np.moveaxis(self._shadows.read(table) if traced else offsets(table), dim, -1)
+        choices = np.moveaxis(self._shadows.read(table) if traced else offsets(table.narrow(dim, 0, 1)), dim, -1)
         if name == "gather":
             choices = np.expand_dims(choices, dim)[tuple(map(slice, index.shape))]
         else:
             choices = np.expand_dims(choices, tuple(range(dim, dim + index.ndim)))
             places = places.reshape(*index.shape, *[1] * (table.ndim - 1 - dim))
         shape = np.broadcast_shapes(choices.shape[:-1], places.shape)
-        choices, places = np.broadcast_to(choices, (*shape, size)), np.broadcast_to(places, shape)
+        choices, places = np.broadcast_to(choices, (*shape, choices.shape[-1])), np.broadcast_to(places, shape)
         result = np.empty(shape, dtype=object)
         for at in np.ndindex(shape):
-            result[at] = self._choose(choices[at], places[at]) if traced else self._load(table, choices[at], places[at])
+            own, place = choices[at], places[at]
+            result[at] = self._choose(own, place) if traced else self._load(table, dim, own[0], place)
         return result
 
     def _choose(self, choices: np.ndarray, place: Any) -> Value:
@@ -166,11 +169,11 @@ class Lowering:
             chosen = maths.where(place > number, choice, chosen)
         return chosen
 
-    def _load(self, table: Tensor, choices: np.ndarray, place: Any) -> Value:
+    def _load(self, table: Tensor, dim: int, first: int, place: Any) -> Value:
+        """The element that lies `place` steps along `dim` from the one at `first` in the table's storage."""
         buffer = self._shadows.shared_buffer(table)
-        return self._graph.record("gather", buffer.kind, self._address(choices, place), detail=(buffer, 0))
+        return self._graph.record("gather", buffer.kind, self._offset(table, dim, place), detail=(buffer, int(first)))
 
-    def _address(self, choices: np.ndarray, place: Value) -> Value:
-        """The offset at `place` among evenly spaced `choices`, and never one outside them."""
-        graph, stride = self._graph, int(choices[1] - choices[0]) if len(choices) > 1 else 0
-        return graph.apply("add", graph.apply("mul", maths.clamp(place, 0, len(choices) - 1), stride), choices[0])
+    def _offset(self, table: Tensor, dim: int, place: Value) -> Value:
+        """It never leads outside the table."""
+        return self._graph.apply("mul", maths.clamp(place, 0, table.shape[dim] - 1), table.stride(dim))

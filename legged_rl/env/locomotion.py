@@ -8,17 +8,18 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import Program, Table, map_tensors, named_tensors, target_for
-from legged_rl.config import TerrainConfig
 from legged_rl.env.memory import Schedules
 from legged_rl.env.metrics import error_metrics, reward_shares
 from legged_rl.env.step import Fields, Step
 from legged_rl.errors import UserError
 from legged_rl.rollout import Rollout, Slot
 from legged_rl.sim.protocol import Simulator
+from legged_rl.task.depth import DepthRenderer
 from legged_rl.task.description import Task
+from legged_rl.task.levels import Levels
 from legged_rl.task.rotations import tilt_frame
 from legged_rl.task.state import State
-from legged_rl.terrain import Course
+from legged_rl.terrain import Course, HeightMap, Terrain
 
 STEPS_BEFORE_COMPARING = 15  # by when robots have landed, so that comparing with the CPU covers the contacts
 
@@ -26,18 +27,23 @@ STEPS_BEFORE_COMPARING = 15  # by when robots have landed, so that comparing wit
 class LocomotionEnv:
     """Follows `legged_rl.learn.Env`. Its tensors are allocated once, and keep their addresses."""
 
-    def __init__(self, task: Task, sim: Simulator, terrain: TerrainConfig, course: Course | None) -> None:
+    def __init__(self, task: Task, sim: Simulator, course: Course | None) -> None:
         self.task, self.sim, self.robot = task, sim, task.robot
         self.num_envs, self.device = sim.num_envs, sim.device
         self.action_size, self.discrete, self.clipped = task.action_size, task.discrete, task.clipped
         self.num_bins, self.schema, self.images = task.num_bins, task.schema, task.images
         self.mirrors, self.terms = task.mirrors, task.terms
         self.schedules = Schedules.at_start(task.commands.grid.weights_at_start)
-        self._step = Step(task, sim, self.schedules, terrain, course)
-        self.ground, self.levels = self._step.ground, self._step.levels
-        memory, _ = self._step.start(self.levels.first_tiles() if self.levels else None)
         target = target_for(self.device) if sim.compiled else None
-        self.memory = Table(memory, target.block if target else self.num_envs)
+        block = target.block if target else self.num_envs
+        self.ground = HeightMap(course.terrain if course else Terrain(), self.device)
+        self.levels = None
+        if course:
+            self.levels = Levels(course, task.terrain, self.num_envs, block, task.config.control_dt, self.device)
+        self.renderer = task.camera and DepthRenderer(task.camera, self.ground, self.num_envs, task.config.sensor_noise)
+        self._step = Step(task, sim, self.schedules, self.ground, self.levels)
+        memory, _ = self._step.start(self.levels.first_tiles() if self.levels else None)
+        self.memory = Table(memory, block)
         self.program: Program | None = None
         self._state_program: Program | None = None
         if target:
@@ -151,5 +157,5 @@ class LocomotionEnv:
     def _finish(self, slot: Slot) -> None:
         """Takes a depth image on the steps that renew it."""
         vars(self).pop("state", None)
-        if (camera := self.task.camera) and "depth" in slot:
-            slot["depth"].copy_(camera.expose(self.ground, self.memory["camera_poses"], self.task.config.sensor_noise))
+        if self.renderer and "depth" in slot:
+            slot["depth"].copy_(self.renderer.expose(self.memory["camera_poses"]))

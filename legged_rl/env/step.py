@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from legged_rl.compiler import live, mark, when
-from legged_rl.config import TerrainConfig
 from legged_rl.env.faults import Faults, cleaned
 from legged_rl.env.memory import Episode, Memory, Schedules
 from legged_rl.sim.protocol import Physics, Simulator
@@ -25,7 +24,7 @@ from legged_rl.task.random import Random, draw_seeds
 from legged_rl.task.randomisation import Variation
 from legged_rl.task.rotations import from_rotation_vector, tilt_frame
 from legged_rl.task.state import State
-from legged_rl.terrain import Course, HeightMap, Terrain
+from legged_rl.terrain import HeightMap
 
 SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
 FOOTPRINT = 0.9  # standing heights from the base. A robot starts above all the ground that near, or between its feet
@@ -40,11 +39,10 @@ class Step:
     """
 
     def __init__(
-        self, task: Task, sim: Simulator, schedules: Schedules, terrain: TerrainConfig, course: Course | None
+        self, task: Task, sim: Simulator, schedules: Schedules, ground: HeightMap, levels: Levels | None
     ) -> None:
-        self._task, self._sim, self._schedules, self._terrain = task, sim, schedules, terrain
-        self.ground = HeightMap(course.terrain if course else Terrain(), sim.device)
-        self.levels = Levels(course, terrain, sim.num_envs, task.config.control_dt, sim.device) if course else None
+        self._task, self._sim, self._schedules, self._terrain = task, sim, schedules, task.terrain
+        self.ground, self.levels = ground, levels
         self.faults = Faults(task)
         self._episode_steps = max(round(task.config.episode_length / task.config.control_dt), 1)
 

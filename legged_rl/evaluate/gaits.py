@@ -1,5 +1,6 @@
 """The suite's scenarios for a policy that takes gait commands."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import scores
+from legged_rl.evaluate.pushes import push_trials
 from legged_rl.evaluate.rig import SETTLE, Trace, Trial
+from legged_rl.evaluate.size import WALKING_SPEED, Size
 from legged_rl.robot.model import Robot
 from legged_rl.task.gaits import GAIT_UNITS
 
-SPEED = 0.5  # m/s
+PUSH_SPEED = 2.0  # m/s, for a Go1
 FREQUENCIES = 5  # spread evenly over the policy's range
 CHANGE_TIME = (2.0, 3.0)  # s. The new gait is scored from a second after the latest change
 
@@ -32,22 +35,29 @@ class Change:
     before: str
 
 
-def gait_trials(policy: Policy, random: np.random.Generator) -> dict[Setting | Change, list[Trial]]:
+@dataclass(frozen=True)
+class Push:
+    gait: str
+    speed: float
+
+
+def gait_trials(policy: Policy, random: np.random.Generator, size: Size) -> dict[Setting | Change | Push, list[Trial]]:
     if not (gaits := policy.manifest.get("gaits")):
         return {}
     values = {
         entry["name"]: np.linspace(entry["low"], entry["high"], FREQUENCIES if entry["name"] == "frequency" else 3)
         for entry in policy.manifest["commands"]
     }
-    trials: dict[Setting | Change, list[Trial]] = {
-        Setting(gait, name, value): [Trial(tuple(policy.command(gait, vx=SPEED, **{name: value})))]
+    vx, push = WALKING_SPEED * size.speed, PUSH_SPEED * size.speed
+    trials: dict[Setting | Change | Push, list[Trial]] = {
+        Setting(gait, name, value): [Trial(tuple(policy.command(gait, vx=vx, **{name: value})))]
         for name, gait in product(GAIT_UNITS, gaits)
         for value in values[name].round(4).tolist()
     }
     for before, gait in permutations(gaits, 2):
-        first, second = (tuple(policy.command(name, vx=SPEED)) for name in (before, gait))
+        first, second = (tuple(policy.command(name, vx=vx)) for name in (before, gait))
         trials[Change(gait, before)] = [Trial(first, next_command=second, change_time=random.uniform(*CHANGE_TIME))]
-    return trials
+    return trials | {Push(gait, push): push_trials(tuple(policy.command(gait, vx=vx)), push, random) for gait in gaits}
 
 
 def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict[str, list[dict[str, Any]]]:
@@ -55,6 +65,9 @@ def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict
     defaults = {entry["name"]: entry["default"] for entry in policy.manifest["commands"]}
     results: dict[str, list[dict[str, Any]]] = {}
     for key, trace in traces.items():
+        if isinstance(key, Push):
+            row = {"gait": key.gait, "speed": key.speed, "survived": scores.survived(trace)}
+            results.setdefault("gait_pushes", []).append(row | scores.failures(trace))
         if isinstance(key, Setting):
             scenario, after, asked = "gait_commands", SETTLE, defaults | {key.name: key.value}
             own = {"name": key.name, "asked": key.value, "reached": reached(key, trace.select(after=after), robot)}
@@ -67,6 +80,16 @@ def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict
         common = scores.tracking_errors(scored) | {"contact_match": match} | scores.failures(trace)
         results.setdefault(scenario, []).append({"gait": key.gait} | own | common)
     return results
+
+
+def followed(rows: Sequence[Mapping[str, Any]], name: str) -> float | None:
+    """From `gait_commands`: the share of that command's range by which the robot moves, in the worst gait."""
+    shares = []
+    for gait in dict.fromkeys(row["gait"] for row in rows):
+        own = [row for row in rows if (row["gait"], row["name"]) == (gait, name)]
+        if asked := own[-1]["asked"] - own[0]["asked"]:
+            shares.append((own[-1]["reached"] - own[0]["reached"]) / asked)
+    return min(shares, default=None)
 
 
 def contact_match(trace: Trace, start: float, frequency: float, phases: list[float], stance_fraction: float) -> float:

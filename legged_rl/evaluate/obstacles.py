@@ -9,7 +9,7 @@ import numpy as np
 from legged_rl.terrain import Box, HeightField, Terrain
 from legged_rl.terrain.shapes import CLEARANCE
 
-RISERS_CM, STEPS, TREAD = (4, 8, 12, 16, 20), 6, 0.3
+RISERS_CM, STEPS, TREAD = (4, 8, 12, 16, 20, 25), 6, 0.3
 SLOPES_DEG, BLOCKS_CM = (10, 20, 25), (5, 10, 15)
 LENGTH, SQUARE = 3.0, 0.5  # m: of a slope or a field of blocks; of a block's side and the height field's cell
 SPACING, WIDTH, BEGIN, END = 4.0, 3.0, -3.0, 9.5  # m, of the lanes
@@ -23,20 +23,26 @@ CASES = tuple((scenario, size) for scenario, own in zip(GOALS, SIZES, strict=Tru
 @dataclass(frozen=True)
 class Lane:
     scenario: str
-    size: int  # cm or degrees
+    size: float  # cm or degrees
     y: float
     goal: float  # the x that the base must pass
+    width: float = WIDTH
+
+    def scaled(self, factor: float) -> "Lane":
+        size = self.size if self.scenario.startswith("slopes") else self.size * factor
+        return Lane(self.scenario, size, self.y * factor, self.goal * factor, self.width * factor)
 
 
-def obstacle_course(cases: Sequence[tuple[str, int]] = CASES) -> tuple[Terrain, list[Lane]]:
-    """The first lane runs along y = 0. Slopes must come last."""
+def obstacle_course(cases: Sequence[tuple[str, float]] = CASES, scale: float = 1.0) -> tuple[Terrain, list[Lane]]:
+    """`cases` are a Go1's, with slopes last, and all lengths are `scale` times those. The first lane is at y = 0."""
     lanes = [Lane(scenario, size, index * SPACING, GOALS[scenario]) for index, (scenario, size) in enumerate(cases)]
     slopes = [lane for lane in lanes if lane.scenario.startswith("slopes")]
     boxes = tuple(box for lane in lanes if lane not in slopes for box in _boxes(lane))
-    if not slopes:
-        return Terrain(None, boxes), lanes
-    heights = np.stack([_profile(lane) for lane in slopes], 1).repeat(round(SPACING / SQUARE), 1)
-    return Terrain(HeightField(heights, SQUARE, (BEGIN, slopes[0].y - SPACING / 2)), boxes), lanes
+    field = None
+    if slopes:
+        heights = np.stack([_profile(lane) for lane in slopes], 1).repeat(round(SPACING / SQUARE), 1)
+        field = HeightField(heights, SQUARE, (BEGIN, slopes[0].y - SPACING / 2))
+    return Terrain(field, boxes).scaled(scale), [lane.scaled(scale) for lane in lanes]
 
 
 def _boxes(lane: Lane) -> list[Box]:

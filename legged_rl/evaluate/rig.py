@@ -22,6 +22,7 @@ from legged_rl.sim.protocol import Physics
 from legged_rl.task.actuator_model import ActuatorModel
 from legged_rl.task.actuators import DelayLine, Motors, speed_limit
 from legged_rl.task.camera import Camera
+from legged_rl.task.depth import DepthRenderer
 from legged_rl.task.observations import OBSERVATIONS
 from legged_rl.task.randomisation import Variation
 from legged_rl.task.rotations import into_frame, tilt_frame, to_matrix
@@ -104,7 +105,8 @@ class Rig:
 
         period = policy.manifest.get("actuator_dt", self.control_dt)  # for which a target or a torque is held
         self.dt = period / math.ceil(period / PHYSICS_DT - 1e-9)
-        physics = SimConfig(config.sim, self.dt, "all", ENGINES[config.sim].suite_iterations, 50, [0, 0, -GRAVITY])
+        iterations = ENGINES[config.sim].suite_iterations
+        physics = SimConfig(config.sim, self.dt, "all", iterations, 50, [0, 0, -GRAVITY], self_collisions=True)
         self._sim = make_simulator(physics, robot, terrain, len(trials), config.device)
         self._everyone = torch.ones(len(trials), dtype=torch.bool, device=config.device)
         changes = {name: self._trials[name] for name in ("friction", "payload", "latency", "imu_tilt")}
@@ -125,6 +127,7 @@ class Rig:
         self._latency = self._variation.delay(self._robot)
         self._delay = DelayLine(self.control_dt, self.dt, float(self._latency.max()), config.device)
         self._camera = self._make_camera()
+        self._renderer = self._camera and DepthRenderer(self._camera, self._ground, len(trials), 0.0)
 
     def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
         """The trials, from their start. What follows the sample in which one is `decided` means nothing, and the trace
@@ -160,13 +163,11 @@ class Rig:
     def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Sample:
         """One control step. It samples each physics step or, if `brief`, only the last, which is quicker."""
         sim, trials = self._sim, self._trials
-        if camera := self._camera:
+        if (camera := self._camera) and self._renderer:
             self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
             if self._steps % camera.period == 0:
                 latency = torch.full_like(command[:, 0], sum(camera.config.latency) / 2)
-                self._image = {
-                    "depth": camera.frame(self._ground, self._poses, latency) * (1 - trials["blanked"][..., None])
-                }
+                self._image = {"depth": self._renderer.frame(self._poses, latency) * (1 - trials["blanked"][..., None])}
         self._steps += 1
         command, target, lost = self._act(command.clone())
         sim.push(pad(push, (0, 1)))

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -15,8 +16,10 @@ from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
-from legged_rl.evaluate.obstacles import WIDTH, obstacle_course
+from legged_rl.evaluate.obstacles import CASES, obstacle_course
+from legged_rl.evaluate.pushes import compass, push_trials
 from legged_rl.evaluate.rig import SETTLE, Rig, Sample, Trace, Trial
+from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, WALKING_SPEED, Size
 from legged_rl.evaluate.speed import speed_results, speed_trials
 from legged_rl.evaluate.verdict import judge
 from legged_rl.export.robots import exported_robot, with_real_limits
@@ -27,7 +30,7 @@ from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
 FORMAT_VERSION = 1
-FLAT_SECONDS, OBSTACLE_SECONDS = 8.0, 12.0
+FLAT_SECONDS, OBSTACLE_SECONDS = 8.0, 12.0  # the second is a Go1's, as are the lengths and speeds below
 # A slow robot gets this many times as long, while it gains PROGRESS m in each half of OBSTACLE_SECONDS.
 PATIENCE, PROGRESS = 3, 0.1
 COMMANDS = (
@@ -37,22 +40,22 @@ COMMANDS = (
 CHANGES: dict[str, dict[str, Any]] = {
     "nominal": {},
     "delay_20ms": {"latency": 0.02},
-    "payload_4kg": {"payload": 4.0},
+    "payload_4kg": {},  # its mass grows with the robot
     "friction_0.3": {"friction": 0.3},
     "delay_40ms": {"latency": 0.04},
     "imu_tilt_3deg": {},  # its direction differs from trial to trial
 }
-GAIT_SPEED = 1.0
-PUSH_SPEEDS, PUSH_DIRECTIONS = (1, 2, 3, 4), 16
+PUSH_SPEEDS = (1, 2, 3, 4)
 OBSTACLE_SPEED, OBSTACLE_TRIALS = 0.6, 10
 
 
 def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     robot = suite_robot(policy, config.robot)
-    random = np.random.default_rng(config.seed)
+    random, size = np.random.default_rng(config.seed), Size.of(robot.scale)
+    pushes = [round(speed * size.speed, 6) for speed in PUSH_SPEEDS]
 
     attempts = speed_trials(policy, robot)
-    groups = _flat_trials(random) | attempts | gait_trials(policy, random)
+    groups = _flat_trials(random, size, pushes) | attempts | gait_trials(policy, random, size)
     flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
     results = {
@@ -62,22 +65,25 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         "seed": config.seed,
         "provenance": policy.manifest.get("provenance"),
         "other_robot": robot_id(config),
+        "scale": size._asdict(),
         "tracking": {name: scores.tracking_errors(settled[name]) | scores.failures(flat[name]) for name in CHANGES},
         "commands": [
             {"command": list(command)} | scores.tracking_errors(settled["nominal"].select(slice(index, index + 1)))
-            for index, command in enumerate(COMMANDS)
+            for index, command in enumerate(_commands(size))
         ],
-        "pushes": {str(speed): scores.survived(flat[speed]) for speed in PUSH_SPEEDS},
+        "pushes": {f"{speed:g}": scores.survived(flat[speed]) for speed in pushes},
         **cross_obstacles(policy, config),
-        "gait": scores.gait_quality(settled["gait"], GAIT_SPEED, robot.mass, policy.manifest["control_dt"]),
+        "gait": scores.gait_quality(
+            settled["gait"], GAIT_SPEED * size.speed, robot.mass, policy.manifest["control_dt"]
+        ),
         "standing": scores.stillness(settled["standing"]) | scores.failures(flat["standing"]),
         "power_limit": robot.power_limit,
         "cut_off": {
             name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
-            for name, keys in (("tracking", CHANGES), ("pushes", PUSH_SPEEDS), ("speed_attempts", attempts))
+            for name, keys in (("tracking", CHANGES), ("pushes", pushes), ("speed_attempts", attempts))
         },
         **{
-            f"push_{kind}": {str(speed): scores.failures(flat[speed])[kind] for speed in PUSH_SPEEDS}
+            f"push_{kind}": {f"{speed:g}": scores.failures(flat[speed])[kind] for speed in pushes}
             for kind in ("falls", "trips")
         },
         **speed_results(robot, flat),
@@ -86,49 +92,52 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     return {"verdict": judge(results, robot.feet, policy.manifest)} | results
 
 
-def cross_obstacles(policy: Policy, config: EvalConfig) -> dict[str, Any]:
+def cross_obstacles(policy: Policy, config: EvalConfig, cases: Sequence[tuple[str, float]] = CASES) -> dict[str, Any]:
     """Scenario -> size -> share crossed in time, and the like under `slow` for those that crossed later.
 
     A policy with a camera also takes the stairs without its image.
     """
-    terrain, lanes = obstacle_course()
+    size = Size.of(suite_robot(policy, config.robot).scale)
+    (terrain, lanes), seconds = obstacle_course(cases, size.length), OBSTACLE_SECONDS * size.time
     if "depth" in policy.manifest["inputs"]:
         lanes += [replace(lane, scenario="stairs_blanked") for lane in lanes if lane.scenario == "stairs"]
-    starts = np.random.default_rng(config.seed).uniform((-1.2, -0.25), (-0.8, 0.25), (OBSTACLE_TRIALS, 2)).tolist()
+    starts = np.random.default_rng(config.seed).uniform((-1.2, -0.25), (-0.8, 0.25), (OBSTACLE_TRIALS, 2))
+    command = (OBSTACLE_SPEED * size.speed, 0, 0)
     groups = {
         lane: [
-            Trial((OBSTACLE_SPEED, 0, 0), start=(x, lane.y + y), steered=True, blanked="blanked" in lane.scenario)
-            for x, y in starts
+            Trial(command, start=(x, lane.y + y), steered=True, blanked="blanked" in lane.scenario)
+            for x, y in (starts * size.length).tolist()
         ]
         for lane in lanes
     }
-    places = torch.tensor([(lane.goal, lane.y) for lane in lanes], device=config.device)
-    goal, line = places.repeat_interleave(OBSTACLE_TRIALS, 0).T
+    places = torch.tensor([(lane.goal, lane.y, lane.width / 2) for lane in lanes], device=config.device)
+    goal, line, leeway = places.repeat_interleave(OBSTACLE_TRIALS, 0).T
 
     mark, marked_at, clock = torch.full_like(goal, -math.inf), torch.zeros_like(goal), count(1)
 
     def decided(sample: Sample) -> Tensor:
         (x, y, _), time = sample["position"][-1].T, next(clock) * policy.manifest["control_dt"]
-        gained = x > mark + PROGRESS
+        gained = x > mark + PROGRESS * size.length
         mark.copy_(x.where(gained, mark))
         marked_at.masked_fill_(gained, time)
-        stuck = (time - marked_at >= OBSTACLE_SECONDS / 2) & (time >= OBSTACLE_SECONDS)
-        return sample["fallen"][-1] | sample["tripped"][-1] | (x > goal) | ((y - line).abs() > WIDTH / 2) | stuck
+        stuck = (time - marked_at >= seconds / 2) & (time >= seconds)
+        return sample["fallen"][-1] | sample["tripped"][-1] | (x > goal) | ((y - line).abs() > leeway) | stuck
 
     quick: dict[str, dict[str, float]] = {}
     slow: dict[str, dict[str, float]] = {}
-    traces = _run(policy, config, groups, terrain, PATIENCE * OBSTACLE_SECONDS, brief=True, decided=decided)
+    traces = _run(policy, config, groups, terrain, PATIENCE * seconds, brief=True, decided=decided)
     for lane, trace in traces.items():
-        times = scores.crossing_times(trace, lane.goal, lane.y, WIDTH / 2)
-        in_time = times <= OBSTACLE_SECONDS + 1e-9
-        quick.setdefault(lane.scenario, {})[str(lane.size)] = float(in_time.mean())
-        slow.setdefault(lane.scenario, {})[str(lane.size)] = float((np.isfinite(times) & ~in_time).mean())
+        times = scores.crossing_times(trace, lane.goal, lane.y, lane.width / 2)
+        in_time = times <= seconds + 1e-9
+        quick.setdefault(lane.scenario, {})[f"{lane.size:g}"] = float(in_time.mean())
+        slow.setdefault(lane.scenario, {})[f"{lane.size:g}"] = float((np.isfinite(times) & ~in_time).mean())
     return {**quick, "slow": slow}
 
 
 def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
     """The errors of the suite's first row, at a fraction of its cost."""
-    (trace,) = _run(policy, config, {"": [Trial(command) for command in COMMANDS]}, Terrain(), FLAT_SECONDS).values()
+    trials = [Trial(command) for command in _commands(Size.of(suite_robot(policy, config.robot).scale))]
+    (trace,) = _run(policy, config, {"": trials}, Terrain(), FLAT_SECONDS).values()
     return scores.tracking_errors(trace.select(after=SETTLE))
 
 
@@ -168,20 +177,17 @@ def _run(
     return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
 
 
-def _flat_trials(random: np.random.Generator) -> dict[Any, list[Trial]]:
+def _commands(size: Size) -> list[tuple[float, float, float]]:
+    return [(vx * size.speed, vy * size.speed, yaw_rate) for vx, vy, yaw_rate in COMMANDS]
+
+
+def _flat_trials(random: np.random.Generator, size: Size, pushes: Sequence[float]) -> dict[Any, list[Trial]]:
     """Tracking trials by the name of the change, and push trials by speed."""
+    commands, tilts = _commands(size), compass(math.radians(3), len(COMMANDS))
     groups: dict[Any, list[Trial]] = {
-        name: [Trial(command, **change) for command in COMMANDS] for name, change in CHANGES.items()
+        name: [Trial(command, **change) for command in commands] for name, change in CHANGES.items()
     }
-    tilts = _compass(math.radians(3), len(COMMANDS))
-    groups["imu_tilt_3deg"] = [Trial(command, imu_tilt=tilt) for command, tilt in zip(COMMANDS, tilts, strict=True)]
-    for speed in PUSH_SPEEDS:  # at any point of the stride
-        groups[speed] = [
-            Trial((0.5, 0, 0), push=push, push_time=SETTLE + random.uniform(0, 1))
-            for push in _compass(speed, PUSH_DIRECTIONS)
-        ]
-    return groups | {"gait": [Trial((GAIT_SPEED, 0, 0))] * 2, "standing": [Trial()] * 2}
-
-
-def _compass(length: float, count: int) -> list[tuple[float, float]]:
-    return [(length * math.cos(math.tau * i / count), length * math.sin(math.tau * i / count)) for i in range(count)]
+    groups["payload_4kg"] = [Trial(command, payload=PAYLOAD * size.payload) for command in commands]
+    groups["imu_tilt_3deg"] = [Trial(command, imu_tilt=tilt) for command, tilt in zip(commands, tilts, strict=True)]
+    groups |= {speed: push_trials((WALKING_SPEED * size.speed, 0, 0), speed, random) for speed in pushes}
+    return groups | {"gait": [Trial((GAIT_SPEED * size.speed, 0, 0))] * 2, "standing": [Trial()] * 2}

@@ -6,6 +6,8 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
+from legged_rl.evaluate.gaits import followed
+from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
 from legged_rl.task.gaits import GAIT_UNITS
 
 GAIT_ROWS = {  # key -> label, format
@@ -54,9 +56,11 @@ def score_table(columns: dict[str, dict[str, Any]]) -> Table:
 def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
     tracking = "{planar_error:.3f} {yaw_error:.3f} {falls}/{trials}"
     gait, standing = results["gait"], results["standing"]
+    scale = Size(**results["scale"])
+    names = {"payload_4kg": f"payload {PAYLOAD * scale.payload:g}kg"}
     return {
         "Tracking:\nm/s, rad/s,\nfalls": {
-            name.replace("_", " "): tracking.format(**row) for name, row in results["tracking"].items()
+            names.get(name, name.replace("_", " ")): tracking.format(**row) for name, row in results["tracking"].items()
         },
         "Pushes": {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()},
         **{
@@ -66,7 +70,7 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
             for key, (label, unit) in OBSTACLE_ROWS.items()
             if key in results
         },
-        "Gait at 1 m/s": {
+        f"Gait at {GAIT_SPEED * scale.speed:g} m/s": {
             label: "-" if gait[key] is None else form.format(gait[key]) for key, (label, form) in GAIT_ROWS.items()
         },
         "Standing": {
@@ -114,7 +118,15 @@ def _gaits(results: dict[str, Any]) -> dict[str, dict[str, str]]:
             f"{sum(row['falls'] for row in own)}/{len(own)}"
             for case, own in cases.items()
         },
-        "Gait commands:\nlargest error": {
-            name.replace("_", " "): f"{max(errors[name]):.3f} {unit}" for name, unit in GAIT_UNITS.items()
+        "Gait commands:\nlargest error,\nrange followed": {
+            name.replace("_", " "): f"{max(errors[name]):.3f} {unit}, {_percent(followed(rows, name))}"
+            for name, unit in GAIT_UNITS.items()
+        },
+        "Pushes in gaits": {
+            "{gait}, {speed:g} m/s".format(**row): f"{row['survived']:.0%} survived" for row in results["gait_pushes"]
         },
     }
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"

@@ -8,9 +8,11 @@ import numpy as np
 
 from legged_rl.deploy.fitness import NO, WITHIN_LIMITS, YES
 from legged_rl.deploy.hardware import SUPPLIED
+from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
 
 WALKS, FALLS, STANDS_STILL, STRAYS = "walks", "falls", "stands still", "strays"
-MAX_ERRORS = {"planar_error": 0.25, "yaw_error": 0.3}  # m/s and rad/s, of a policy that follows its commands
+# Lengths and speeds are a Go1's, and grow with the robot.
+MAX_PLANAR_ERROR, MAX_YAW_ERROR = 0.25, 0.3  # m/s and rad/s, of a policy that follows its commands
 STILL_SHARE = 0.8  # of the planar error of a robot that never moves
 STILL_SPEED = 0.2  # m/s, when asked for 1
 MIN_SWING_HEIGHT = 0.02  # m
@@ -18,7 +20,7 @@ MIN_SWING_HEIGHT = 0.02  # m
 CHANGES = {
     "nominal": ("on level ground", None),
     "delay_20ms": ("with 20 ms of delay", None),
-    "payload_4kg": ("with a payload of 4 kg", "no payload"),
+    "payload_4kg": ("with a payload of {payload:g} kg", "no payload"),
     "friction_0.3": ("on a friction of 0.3", "no slippery ground"),
     "delay_40ms": ("with 40 ms of delay", "at most 20 ms of delay"),
     "imu_tilt_3deg": ("with its IMU tilted by 3 degrees", "a level IMU"),
@@ -51,16 +53,16 @@ def judge(results: dict[str, Any], feet: Sequence[str], manifest: Mapping[str, A
 
 
 def _outcome(results: dict[str, Any]) -> tuple[str, str]:
-    nominal = results["tracking"]["nominal"]
+    nominal, speed = results["tracking"]["nominal"], Size(**results["scale"]).speed
     errors = "errors of {planar_error:.3f} m/s and {yaw_error:.3f} rad/s".format(**nominal)
     if nominal["falls"]:
         return FALLS, "Falls on level ground, in {falls} of {trials} trials.".format(**nominal)
     if results["standing"]["falls"]:
         return FALLS, "Falls on level ground, when asked to stand."
-    if all(nominal[name] <= limit for name, limit in MAX_ERRORS.items()):
+    if nominal["planar_error"] <= MAX_PLANAR_ERROR * speed and nominal["yaw_error"] <= MAX_YAW_ERROR:
         return WALKS, f"Walks, and follows its commands with {errors}."
     asked = np.sqrt(np.mean([np.square(row["command"][:2]).sum() for row in results["commands"]]))
-    if nominal["planar_error"] > STILL_SHARE * asked and abs(results["gait"]["speed"]) < STILL_SPEED:
+    if nominal["planar_error"] > STILL_SHARE * asked and abs(results["gait"]["speed"]) < STILL_SPEED * speed:
         return STANDS_STILL, f"Stands still: whatever reward it earns, it does not follow its commands ({errors})."
     return STRAYS, f"Moves, but does not follow its commands ({errors})."
 
@@ -77,8 +79,11 @@ def _tracking(results: dict[str, Any]) -> list[Finding]:
     for key, words in (("gait_commands", "with some gait commands"), ("gait_changes", "when its gait changes")):
         totals = {count: sum(row[count] for row in results.get(key, ())) for count in ("falls", "trips")}
         rows.append((words, "the default gait and gait commands", totals | {"trials": len(results.get(key, ()))}))
+    for row in results.get("gait_pushes", ()):
+        rows.append(("pushed at {speed:g} m/s in a {gait},".format(**row), f"no pushes in a {row['gait']}", row))
     for words, limit, row in rows:
         if failures := _failures(row, results):
+            words = words.format(payload=PAYLOAD * Size(**results["scale"]).payload)
             findings.append((f"{words[0].upper()}{words[1:]} it {failures}.", limit))
     return findings
 
@@ -109,9 +114,9 @@ def _pushes(results: dict[str, Any]) -> list[Finding]:
 
 
 def _swings(results: dict[str, Any], feet: Sequence[str]) -> list[Finding]:
-    heights = zip(feet, results["gait"]["swing_heights"], strict=True)
-    low = [f"{foot} lifts {100 * own:.1f} cm" for foot, own in heights if own < MIN_SWING_HEIGHT]
-    return [(f"Drags a foot: at 1 m/s, {', '.join(low)}.", "smooth ground")] if low else []
+    heights, size = zip(feet, results["gait"]["swing_heights"], strict=True), Size(**results["scale"])
+    low = [f"{foot} lifts {100 * own:.1f} cm" for foot, own in heights if own < MIN_SWING_HEIGHT * size.length]
+    return [(f"Drags a foot: at {GAIT_SPEED * size.speed:g} m/s, {', '.join(low)}.", "smooth ground")] if low else []
 
 
 def _failures(row: Mapping[str, Any], results: dict[str, Any]) -> str:

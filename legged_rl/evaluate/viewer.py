@@ -16,14 +16,20 @@ from legged_rl.deploy import Policy
 from legged_rl.evaluate.obstacles import CASES, obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.scene import Scene
+from legged_rl.evaluate.size import Size
 from legged_rl.evaluate.suite import PUSH_SPEEDS
 from legged_rl.evaluate.table import OBSTACLE_ROWS
 from legged_rl.robot.model import Robot
 
-TERRAINS: dict[str, list[tuple[str, int]]] = {"Flat": []}
-TERRAINS |= {"{0}, {2} {1}".format(*OBSTACLE_ROWS[name], size): [(name, size)] for name, size in CASES}
-START = (-1.5, 0)  # m, before the obstacle
+START = -1.5  # m before the obstacle, for a Go1
 STATUS_EVERY = 10  # control steps
+
+
+def terrains(scale: float) -> dict[str, list[tuple[str, int]]]:
+    """Each choice's name, with its true size, and its cases for `obstacle_course`."""
+    lanes = obstacle_course(CASES, scale)[1]
+    names = ("{0}, {2:g} {1}".format(*OBSTACLE_ROWS[lane.scenario], lane.size) for lane in lanes)
+    return {"Flat": []} | {name: [case] for name, case in zip(names, CASES, strict=True)}
 
 
 class Viewer:
@@ -33,6 +39,8 @@ class Viewer:
         self, server: viser.ViserServer, name: str, policy: Policy, robot: Robot, looks: mujoco.MjModel
     ) -> None:
         self._server, self._policy, self._robot = server, policy, robot
+        self._size = Size.of(robot.scale)
+        self._terrains = terrains(self._size.length)
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._random, self._steps = np.random.default_rng(0), 0
         self._scene = Scene(server.scene, looks, robot.joint_names, robot.height)
@@ -72,9 +80,9 @@ class Viewer:
         gui.add_text("Policy", name, disabled=True)
         self._state = gui.add_text("State", "", disabled=True)
         self._velocity = gui.add_text("Real vx, vy, yaw", "", disabled=True)
-        self._terrain = gui.add_dropdown("Terrain", list(TERRAINS))
+        self._terrain = gui.add_dropdown("Terrain", list(self._terrains))
         self._terrain.on_update(lambda _: self._requests.put(self._load_terrain))
-        self._push_speed = gui.add_slider("Push, m/s", 0.5, PUSH_SPEEDS[-1], 0.5, 1.5)
+        self._push_speed = gui.add_slider("Push, m/s", 0.5, max(PUSH_SPEEDS[-1] * self._size.speed, 1.5), 0.5, 1.5)
         actions = {"Stop": self._stop, "Push": self._shove, "Reset": self._reset}
         self._add_buttons("Robot", actions)
         if gaits := manifest.get("gaits"):
@@ -107,7 +115,7 @@ class Viewer:
         self.rig.restart()
 
     def _load_terrain(self) -> None:
-        terrain, _ = obstacle_course(TERRAINS[self._terrain.value])
-        self.rig = Rig(self._policy, self._robot, EvalConfig(), [Trial(start=START)], terrain)
+        terrain, _ = obstacle_course(self._terrains[self._terrain.value], self._size.length)
+        self.rig = Rig(self._policy, self._robot, EvalConfig(), [Trial(start=(START * self._size.length, 0))], terrain)
         self._scene.show_terrain(terrain)
         self._reset()

@@ -76,11 +76,13 @@ def record_verdict(policy: Policy, verdict: dict[str, Any], folder: Path | None 
 
 
 def provenance_of(config: Config | GymConfig, checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Its steps and seconds include those of a teacher, or of the policy that `init=` named."""
+    earlier = checkpoint["provenance"].get("earlier") or {"steps": 0, "training_seconds": 0}
     return checkpoint["provenance"] | {
         "seed": config.seed,
         "iteration": checkpoint["iteration"],
-        "steps": checkpoint["steps"],
-        "training_seconds": round(checkpoint["seconds"], 1),
+        "steps": earlier["steps"] + checkpoint["steps"],
+        "training_seconds": round(earlier["training_seconds"] + checkpoint["seconds"], 1),
     }
 
 

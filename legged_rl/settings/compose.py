@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from legged_rl.config import Config, GymConfig, RobotConfig
-from legged_rl.engines import ENGINES, JUDGES, REFERENCE
+from legged_rl.engines import ENGINES, REFERENCE
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings.merge import Change, as_changes, changed, merged
@@ -30,7 +30,6 @@ class Hardware(NamedTuple):
     device: str = "cpu"
     preset: str = "cpu"
     precision: str = "float32"  # for a robot's networks
-    terrain_engine: str = REFERENCE  # for what the native engine cannot do, such as ground that is not flat
 
 
 Probe = Callable[[str | None], Hardware]  # from the device that was asked for, if any
@@ -67,7 +66,7 @@ def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Chan
     files = {"task": task, "robot": read_yaml(_option_file("robot", choices.get("robot", "go1")))}
     if any(key.partition(".")[0] == "teacher" for key, _ in changes):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
-    config = _on_able_engine(lambda own: _groups("config", own) | files, choices, changes, hardware)
+    config = _robot_config(_groups("config", choices) | files, changes)
     return _with_module_folders(config, file.resolve().parent)
 
 
@@ -90,7 +89,7 @@ def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = la
         base["robot"] = read_yaml(_option_file("robot", choices["robot"]))
     if "terrain" in choices:
         del base["terrain"]
-    config = _on_able_engine(lambda own: merged(base, _groups("student", own), Config), choices, changes, hardware)
+    config = _robot_config(merged(base, _groups("student", choices), Config), changes)
     if config.algo.privileged_actor or not config.teacher:
         raise UserError("a student needs its teacher, and algo.privileged_actor=false")
     return _with_module_folders(config, file.resolve().parent, teacher.task.module_folders)
@@ -128,30 +127,16 @@ def to_yaml(config: Any) -> str:
     return dump_yaml(asdict(config))
 
 
-def _on_able_engine(
-    base: Callable[[dict[str, str]], dict[str, Any]], choices: dict[str, str], changes: list[Change], hardware: Hardware
-) -> Config:
-    """`base` gives the values for a choice of groups."""
-    config = build(Config, _resolved(changed(base(choices), changes, Config)))
-    if _beyond_engine(config) and "sim" not in choices:
-        return _on_able_engine(base, choices | {"sim": hardware.terrain_engine}, changes, hardware)
-    return _obeyed_by_engine(config)
-
-
-def _beyond_engine(config: Config) -> str | None:
-    """What the config asks that its engine cannot do."""
-    name, others = config.sim.name, " or ".join(f"sim={name}" for name in JUDGES)
-    if (config.terrain.file or config.terrain.tiles) and not ENGINES[name].terrain_default:
-        return f"sim={name} has only flat ground. For terrain, use {others}"
-    if ENGINES[name].line_search == (config.sim.line_search_iterations is None):
-        rule = "needs a number for" if ENGINES[name].line_search else "has no line search, so it takes no"
-        return f"sim={name} {rule} sim.line_search_iterations"
-    return None
+def _robot_config(base: dict[str, Any], changes: list[Change]) -> Config:
+    return _obeyed_by_engine(build(Config, _resolved(changed(base, changes, Config))))
 
 
 def _obeyed_by_engine(config: Config) -> Config:
-    if reason := _beyond_engine(config):
-        raise UserError(reason)
+    name = config.sim.name
+    if ENGINES[name].line_search == (config.sim.line_search_iterations is None):
+        if ENGINES[name].line_search:
+            raise UserError(f"sim={name} needs a number for sim.line_search_iterations")
+        raise UserError(f"sim={name} has no line search. For sim.line_search_iterations, pass sim={REFERENCE}")
     return config
 
 

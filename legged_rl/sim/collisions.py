@@ -1,30 +1,74 @@
-"""The choice of collision shapes, made once for MuJoCo and Genesis."""
+"""Which of a robot's shapes collide, and with what. The choice is made once for every engine."""
 
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
+from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
 from legged_rl.terrain import Box
 
+GROUND_BIT = 1  # of a shape's contype
+LEG_BITS = [1 << bit for bit in range(16, 31)]  # above those that Genesis gives its ground
 
-def robot_spec(robot: Robot, collisions: str) -> mujoco.MjSpec:
-    """The robot with only its feet, or all its shapes, colliding: with the ground, never with each other."""
+
+class Role(NamedTuple):
+    meets_ground: bool
+    leg: int | None  # the number of its leg's foot, if it collides with the other legs
+
+
+def roles(model: mujoco.MjModel, robot: Robot, config: SimConfig) -> list[Role]:
+    """For each shape of the robot's own `model`."""
+    feet = [model.body(foot).id for foot in robot.feet]
+    legs = _legs(model, robot, feet) if config.self_collisions else {}
+    return [
+        Role(config.collisions == "all" or body in feet, legs.get(geom)) for geom, body in enumerate(model.geom_bodyid)
+    ]
+
+
+def robot_spec(robot: Robot, config: SimConfig) -> mujoco.MjSpec:
+    """The robot with those shapes that collide with anything."""
     spec = mujoco.MjSpec.from_string(robot.mjcf)
-    if collisions != "all":
-        _fix_masses(spec)
-    for geom in list(spec.geoms):
-        if collisions == "all" or geom.parent.name in robot.feet:
-            geom.contype, geom.conaffinity = 1, 0
-        else:
+    model = spec.compile()
+    own = roles(model, robot, config)
+    shapes = [(geom, own[geom.id]) for geom in spec.geoms]
+    if config.collisions != "all":
+        _fix_masses(spec, model)
+    for geom, role in shapes:
+        geom.contype, geom.conaffinity = GROUND_BIT * role.meets_ground, 0
+        if role.leg is not None:
+            bit = LEG_BITS[role.leg % len(LEG_BITS)]
+            geom.contype, geom.conaffinity = geom.contype | bit, sum(LEG_BITS) - bit
+        if not geom.contype:
             spec.delete(geom)
     return spec
 
 
-def _fix_masses(spec: mujoco.MjSpec) -> None:
+def _legs(model: mujoco.MjModel, robot: Robot, feet: list[int]) -> dict[int, int]:
+    """Shape -> leg. A leg is the links that carry one foot and no other.
+
+    Shapes that overlap another leg's in the default pose are left out, or they would push the legs apart for ever.
+    """
+    carried: dict[int, list[int]] = {}
+    for leg, body in enumerate(feet):
+        while (link := model.body_weldid[body]) > 1:
+            carried.setdefault(link, []).append(leg)
+            body = model.body_parentid[link]
+    links = enumerate(model.body_weldid[model.geom_bodyid])
+    legs = {geom: carried[link][0] for geom, link in links if len(carried.get(link, ())) == 1}
+    data = mujoco.MjData(model)
+    data.qpos[7:] = robot.default_joint_pos.numpy(force=True)
+    mujoco.mj_kinematics(model, data)
+    pairs = [(a, b) for a, b in combinations(legs, 2) if legs[a] != legs[b]]
+    overlapping = {geom for pair in pairs if mujoco.mj_geomDistance(model, data, *pair, 1, None) < 0 for geom in pair}
+    return {geom: leg for geom, leg in legs.items() if geom not in overlapping}
+
+
+def _fix_masses(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """A body that takes its mass from its shapes must keep it when they are deleted."""
-    model, choices = spec.compile(), mujoco.mjtInertiaFromGeom
+    choices = mujoco.mjtInertiaFromGeom
     for body in spec.bodies[1:]:
         if spec.compiler.inertiafromgeom == choices.mjINERTIAFROMGEOM_TRUE or not body.explicitinertial:
             own = model.body(body.id)

@@ -164,7 +164,8 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
             iterations=config.solver_iterations,
             ls_iterations=config.line_search_iterations,
             constraint_timeconst=0.02,  # MuJoCo's default
-            enable_self_collision=False,
+            enable_self_collision=config.self_collisions,
+            enable_neutral_collision=True,  # `robot_spec` has chosen the pairs already
             batch_links_info=True,  # without these two, per-env values are written to all envs
             batch_dofs_info=True,
         ),
@@ -183,8 +184,10 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
         # Genesis gives each shape a distance grid, of up to 128^3 nodes by default, which these shapes never use.
         scene.add_entity(shape, material=gs.materials.Rigid(friction=GROUND_FRICTION, sdf_min_res=16, sdf_max_res=16))
     # Left to itself, Genesis gives a joint without armature 0.1 kg m^2.
-    morph = gs.morphs.MJCF(file=robot_spec(robot, config.collisions).to_xml(), default_armature=None)
+    morph = gs.morphs.MJCF(file=robot_spec(robot, config).to_xml(), default_armature=None)
     entity = scene.add_entity(morph, material=gs.materials.Rigid(friction=1.0))
+    for own in scene.entities:  # Genesis would apply an MJCF's contype only among the shapes of that file
+        own._is_local_collision_mask = False
     try:
         scene.build(n_envs=num_envs)
     except Exception as error:

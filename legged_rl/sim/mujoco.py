@@ -10,7 +10,7 @@ from torch import Tensor
 
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
-from legged_rl.sim.collisions import box_shape, robot_spec
+from legged_rl.sim.collisions import GROUND_BIT, box_shape, robot_spec
 from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import HeightField, Terrain
@@ -119,7 +119,7 @@ class MujocoSimulator:
 
 def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjModel:
     """The robot on its ground, with a PD actuator at each joint and sensors at each foot."""
-    spec = robot_spec(robot, config.collisions)
+    spec = robot_spec(robot, config)
     spec.option.timestep = config.dt
     spec.option.gravity = config.gravity
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -132,21 +132,20 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     if terrain.height_field is not None:
         shapes.append(_height_field_shape(spec, terrain.height_field))
     for shape in shapes:
-        spec.worldbody.add_geom(contype=0, conaffinity=1, friction=[GROUND_FRICTION, 0, 0], **shape)
+        spec.worldbody.add_geom(contype=0, conaffinity=GROUND_BIT, friction=[GROUND_FRICTION, 0, 0], **shape)
 
     for joint, limit in zip(robot.joint_names, robot.torque_limit.tolist(), strict=True):
         actuator = spec.add_actuator(target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-limit, limit])
         actuator.set_to_position(kp=1.0, kv=1.0)  # each env's gains come with its dynamics
 
-    frame = mujoco.mjtObj.mjOBJ_XBODY
+    frame, body = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_BODY
     for kind in (mujoco.mjtSensor.mjSENS_FRAMEPOS, mujoco.mjtSensor.mjSENS_FRAMELINVEL):
         for foot in robot.feet:
             spec.add_sensor(type=kind, objtype=frame, objname=foot)
     net_force = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data="force" reduce="netforce" num="1"
     for foot in robot.feet:  # named second, the foot is what the force acts on
-        spec.add_sensor(
-            type=mujoco.mjtSensor.mjSENS_CONTACT, reftype=mujoco.mjtObj.mjOBJ_BODY, refname=foot, intprm=net_force
-        )
+        between = {"objtype": body, "objname": "world", "reftype": body, "refname": foot}
+        spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=net_force, **between)
     return spec.compile()
 
 

@@ -31,7 +31,7 @@ class Physics:
     joint_torque: Tensor
     foot_pos: Tensor  # [env, foot, 3], world frame, like the two below
     foot_vel: Tensor
-    foot_force: Tensor  # of the ground on the foot
+    foot_force: Tensor  # of the ground on the foot. Genesis adds that of another leg
 
     def pose(self) -> Tensor:
         """[env, 7 + joint], as `Simulator.reset` takes it."""

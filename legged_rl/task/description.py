@@ -22,7 +22,7 @@ from legged_rl.task.observer import Observer
 from legged_rl.task.own import import_functions
 from legged_rl.task.randomisation import Randomisation, Variation
 from legged_rl.task.rewards import REWARDS
-from legged_rl.task.scaling import fit
+from legged_rl.task.scaling import fit, fit_terrain
 from legged_rl.task.state import State
 from legged_rl.task.terminations import TERMINATIONS
 from legged_rl.task.terms import REQUIRED, Registry
@@ -40,7 +40,7 @@ class Task:
     def __init__(self, config: Config, device: torch.device | str = "cpu") -> None:
         import_functions(config)
         task, robot = fit(config.task, load_robot(config.robot))
-        self.config = task  # scaled to the robot
+        self.config, self.terrain = task, fit_terrain(config.terrain, robot.scale)  # scaled to the robot
         self.robot = robot = robot.to(device)
         self.action_size = len(robot.joint_names)
         self.control = Control(task, robot)

@@ -71,8 +71,8 @@ class Gaits:
         self._phase_names = [f"phase_{foot.removesuffix('_foot')}" for foot in robot.feet[1:]]
 
     def sample(self, random: Random, gaits: Tensor) -> Tensor:
-        """[env, size], for the indices [env] of gaits."""
-        shares = random.shares(len(GAIT_UNITS))
+        """[env, size], for the indices [env] of gaits. Drawn evenly, a range's ends would be followed worst."""
+        shares = (1 - (torch.pi * random.shares(len(GAIT_UNITS))).cos()) / 2
         return torch.cat([self._low.lerp(self._high, shares), self._phases.index_select(0, gaits)], 1)
 
     def default(self) -> Tensor:

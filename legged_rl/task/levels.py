@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.compiler import PerEnv
+from legged_rl.compiler import PerEnv, Table
 from legged_rl.config import TerrainConfig
 from legged_rl.rollout import masked_mean
 from legged_rl.task.random import Random
@@ -28,15 +28,22 @@ class Levels:
     Where it ends up would not do: one that circles, or is asked to creep, ends near its start.
     """
 
-    def __init__(self, course: Course, config: TerrainConfig, num_envs: int, dt: float, device: torch.device) -> None:
+    def __init__(
+        self, course: Course, config: TerrainConfig, num_envs: int, block: int, dt: float, device: torch.device
+    ) -> None:
         self._config, self._dt = config, dt
         self._names, self._count = list(course.shares), course.centres.shape[1]
         self._ends = np.cumsum(list(course.shares.values()))
-        self.kind = torch.tensor(self._kinds(num_envs), device=device)
+        self._kind = Table(torch.tensor(self._kinds(num_envs), device=device), block)
         self._centres, self._difficulty, self._start, self._finish = (
             torch.tensor(values, dtype=torch.float32, device=device)
             for values in (course.centres.reshape(-1, 2), course.difficulty.ravel(), course.start, course.finish)
         )
+
+    @property
+    def kind(self) -> Tensor:
+        """[env]"""
+        return self._kind.read()
 
     def first_tiles(self) -> Tile:
         level = torch.randint_like(self.kind, min(self._config.start_level + 1, self._count))

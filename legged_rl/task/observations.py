@@ -18,7 +18,7 @@ MirrorImage = Callable[[Tensor, Robot], Tensor]  # linear, from a term's raw val
 # Steps are in standing heights. Rows count from the base, and each ring is twice as wide as the one before.
 SCAN_STEP, SCAN_ROWS, SCAN_COLUMNS = 0.5, (-2, 6), 5
 RING_STEP, RINGS, RING_POINTS = 0.17, 3, 4
-SCAN_LIMIT = 1.0  # m, up or down
+SCAN_LIMIT = 1.0  # m up or down, for a Go1
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,11 @@ def height_scan(state: State) -> Tensor:
     ahead = step * torch.arange(*SCAN_ROWS, device=device)
     left = step * (torch.arange(SCAN_COLUMNS, device=device) - SCAN_COLUMNS // 2)
     heights = state.ground_near(state.base_pos[:, None], *torch.cartesian_prod(ahead, left).unbind(1))
-    return (heights[:, 0] + state.robot.height).clamp(-SCAN_LIMIT, SCAN_LIMIT)
+    return _limited(heights[:, 0] + state.robot.height, state.robot)
+
+
+def _limited(heights: Tensor, robot: Robot) -> Tensor:
+    return heights.clamp(-SCAN_LIMIT * robot.scale.length, SCAN_LIMIT * robot.scale.length)
 
 
 def _mirror_rings(values: Tensor, robot: Robot) -> Tensor:
@@ -167,7 +171,7 @@ def foot_scan(state: State) -> Tensor:
     angle = torch.arange(RING_POINTS, device=device)[:, None] * (2 * torch.pi / RING_POINTS)
     radius = RING_STEP * state.robot.height * 2 ** torch.arange(RINGS, device=device)
     heights = state.ground_near(state.foot_pos, (radius * angle.cos()).flatten(), (radius * angle.sin()).flatten())
-    return (heights.transpose(1, 2) + state.robot.foot_radius).flatten(1).clamp(-SCAN_LIMIT, SCAN_LIMIT)
+    return _limited((heights.transpose(1, 2) + state.robot.foot_radius).flatten(1), state.robot)
 
 
 @extra_sensor(swap_feet)

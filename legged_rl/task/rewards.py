@@ -74,6 +74,13 @@ def track_swing(state: State, width: float) -> Tensor:
 
 
 @REWARDS
+def swing_error(state: State) -> Tensor:
+    """Mean distance of the feet from that curve, counted by how far up each should be."""
+    error = state.foot_height - state.gait.swing_height * state.foot_lift
+    return (error.abs() * state.foot_lift).mean(-1) / state.robot.scale.length
+
+
+@REWARDS
 def track_contacts(state: State) -> Tensor:
     """The share of feet that are on the ground or off it as their clocks ask."""
     return (state.foot_contact - (state.foot_lift > 0).float()).abs().mean(-1)
@@ -85,6 +92,17 @@ def foot_placement(state: State) -> Tensor:
 
     In a straight-line distance, a stride that is too short would hide a stance that is too wide.
     """
+    return _misplacement(state).abs().sum(-1).mean(-1)
+
+
+@REWARDS
+def stance_error(state: State) -> Tensor:
+    """Half of that in the stance's length, plus half of that in its width. What all the feet miss alike cancels."""
+    return (_misplacement(state) * state.robot.foot_place.sign()).mean(1).abs().sum(-1)
+
+
+def _misplacement(state: State) -> Tensor:
+    """[env, foot, 2]: how far ahead and to the left each foot is of its place in the commanded stride."""
     gait, (vx, vy, yaw_rate), (x, y) = state.gait, state.command[:, :3].split(1, 1), state.robot.foot_place.T
     x, y = x * gait.stance_length, y * gait.stance_width
     # From half a stance's time behind at lift-off, to as much ahead at touchdown.
@@ -92,7 +110,7 @@ def foot_placement(state: State) -> Tensor:
     (cos, sin), (dx, dy, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
     ahead = cos * dx + sin * dy - x - seconds * (vx - yaw_rate * y)
     left = cos * dy - sin * dx - y - seconds * (vy + yaw_rate * x)
-    return (ahead.abs() + left.abs()).mean(-1) / state.robot.scale.length
+    return torch.stack([ahead, left], -1) / state.robot.scale.length
 
 
 @REWARDS

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from legged_rl.config import TaskConfig
+from legged_rl.config import TaskConfig, TerrainConfig
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import Scale
 
@@ -14,6 +14,11 @@ def fit(task: TaskConfig, robot: Robot) -> tuple[TaskConfig, Robot]:
     """The task as it is run, and the robot with the scale that its terms use."""
     robot = robot if task.scale_to_robot else replace(robot, scale=Scale())
     return _with_known_latency(_scaled(task, robot.scale), robot.latency), robot
+
+
+def fit_terrain(terrain: TerrainConfig, scale: Scale) -> TerrainConfig:
+    """Its speeds. `make_course` scales the tiles."""
+    return replace(terrain, crossing=_times(terrain.crossing, vx=scale.speed))
 
 
 def _with_known_latency(task: TaskConfig, known: float) -> TaskConfig:

@@ -28,14 +28,14 @@ class Course:
     finish: tuple[float, float]  # and have crossed the tile when this far from it
 
 
-def make_course(config: TerrainConfig) -> Course | None:
-    """None for an endless plane."""
+def make_course(config: TerrainConfig, scale: float = 1.0) -> Course | None:
+    """For a robot `scale` times as tall as a Go1. None for an endless plane."""
     if config.file:
-        return _from_file(config)
-    return _from_tiles(config) if config.tiles else None
+        return _from_file(config, MARGIN * scale)
+    return _from_tiles(config, scale) if config.tiles else None
 
 
-def _from_tiles(config: TerrainConfig) -> Course:
+def _from_tiles(config: TerrainConfig, scale: float) -> Course:
     """Levels run along x, and kinds along y. Those that share the one height field come first."""
     known = FIELD_KINDS | BOX_KINDS
     for name in config.tiles.keys() - known.keys():
@@ -61,19 +61,20 @@ def _from_tiles(config: TerrainConfig) -> Course:
         field = HeightField(heights - heights.min() + CLEARANCE, CELL, (-HALF, -HALF))
     difficulty = np.outer([name != "flat" for name in names], np.arange(1, config.levels + 1) / config.levels)
     shares = {name: config.tiles[name].share for name in names}
-    return Course(Terrain(field, tuple(boxes)), shares, centres, difficulty, (START_SPREAD,) * 2, (HALF - MARGIN,) * 2)
+    terrain, start, finish = Terrain(field, tuple(boxes)).scaled(scale), START_SPREAD * scale, (HALF - MARGIN) * scale
+    return Course(terrain, shares, centres * scale, difficulty, (start, start), (finish, finish))
 
 
-def _from_file(config: TerrainConfig) -> Course:
-    """One tile, centred on the origin. Robots start all over it."""
+def _from_file(config: TerrainConfig, margin: float) -> Course:
+    """One tile, centred on the origin, and of the size that the user gave. Robots start all over it."""
     assert config.file
     heights = read_heights(Path(config.file), config.height)
     x, y = ((np.array(heights.shape) - 1) * config.cell / 2).tolist()
-    if min(x, y) < 2 * MARGIN:
+    if min(x, y) < 2 * margin:
         raise UserError(
             f"{config.file} covers {2 * x:g} by {2 * y:g} m at terrain.cell={config.cell:g}, "
-            f"and each side must be at least {4 * MARGIN:g} m"
+            f"and each side must be at least {4 * margin:g} m"
         )
     terrain = Terrain(HeightField(heights, config.cell, (-x, -y)))
-    start, finish = (x - 2 * MARGIN, y - 2 * MARGIN), (x - MARGIN, y - MARGIN)
+    start, finish = (x - 2 * margin, y - 2 * margin), (x - margin, y - margin)
     return Course(terrain, {"file": 1.0}, np.zeros((1, 1, 2)), np.ones((1, 1)), start, finish)

@@ -4,9 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from legged_rl.terrain.grid import Grid
 from legged_rl.terrain.shapes import HeightField, Terrain
-
-BOX_CELL = 0.05  # m. The look-up is exact for boxes and height fields whose edges lie on multiples of this
 
 
 class HeightMap:
@@ -14,22 +13,22 @@ class HeightMap:
 
     def __init__(self, terrain: Terrain, device: torch.device | str = "cpu") -> None:
         self.flat = terrain.height_field is None and not terrain.boxes
-        corners, self._cell, self._origin = _tabulate(terrain)
-        self._shape = corners.shape[:2]
+        corners, self.grid = _tabulate(terrain)
         low, across, along, high = torch.from_numpy(corners).flatten(0, 1).unbind(1)
         # The first triangle's plane, and the fold by which the second leaves it.
-        self._table = torch.stack([low, along - low, across - low, high - along - across + low], 1).to(device)
+        self.table = torch.stack([low, along - low, across - low, high - along - across + low], 1).to(device)
 
     def __call__(self, x: Tensor, y: Tensor) -> Tensor:
         """Of the same shape as `x` and `y`, which are in the world's frame."""
         if self.flat:
             return torch.zeros_like(x)
+        grid = self.grid
         u, v = (
-            ((value - start) / self._cell).nan_to_num_(0).clamp_(0, cells - 0.5)
-            for value, start, cells in zip((x, y), self._origin, self._shape, strict=True)
+            _in_cells(value, start, grid.cell, cells)
+            for value, start, cells in zip((x, y), grid.origin, grid.shape, strict=True)
         )
-        index = u.int().mul_(self._shape[1]).add_(v.int())
-        low, along, across, fold = self._table.index_select(0, index.flatten()).view(*x.shape, 4).unbind(-1)
+        index = u.int().mul_(grid.shape[1]).add_(v.int())
+        low, along, across, fold = self.table.index_select(0, index.flatten()).view(*x.shape, 4).unbind(-1)
         u, v = u.frac_(), v.frac_()
         return torch.addcmul(low, u, along).addcmul_(v, across).addcmul_(u.add_(v).sub_(1).clamp_(min=0), fold)
 
@@ -39,30 +38,27 @@ class HeightMap:
         return self(*(points[:, None] + torch.cartesian_prod(offsets, offsets)).unbind(-1)).amax(1)
 
 
-def _tabulate(terrain: Terrain) -> tuple[np.ndarray, float, tuple[float, float]]:
-    """Corners [x, y, 4], the cell's size, and the table's origin. The outermost cells are bare floor."""
+def _in_cells(value: Tensor, start: float, cell: float, cells: int) -> Tensor:
+    """Within the grid, even for NaN."""
+    place = (value - start) * (1 / cell)
+    place = place.where(place > 0, 0)
+    return place.where(place < cells - 0.5, cells - 0.5)
+
+
+def _tabulate(terrain: Terrain) -> tuple[np.ndarray, Grid]:
+    """Corners [x, y, 4]. The outermost cells are bare floor."""
     field = terrain.height_field
-    cell = field.cell if field and not terrain.boxes else BOX_CELL
-    spans = [np.array(box.centre[:2]) + np.outer([-0.5, 0.5], box.size[:2]) for box in terrain.boxes]
+    spans = [shape.span for shape in (*terrain.boxes, field) if shape]
+    grid = Grid.around(spans, field.cell if field and not terrain.boxes else terrain.box_cell, border=1)
+    corners = np.full((*grid.shape, 4), terrain.floor, np.float32)
     if field:
-        spans.append(np.array(field.corner) + np.outer([0, field.cell], np.array(field.heights.shape) - 1))
-    ends = np.concatenate(spans or [np.zeros((1, 2))])
-    origin = ends.min(0) - cell
-    counts = np.rint((ends.max(0) - origin) / cell).astype(int) + 1
-    corners = np.full((*counts, 4), terrain.floor, np.float32)
-
-    def cells_under(span: np.ndarray) -> np.ndarray:
-        (x0, y0), (x1, y1) = np.rint((span - origin) / cell).astype(int)
-        return corners[x0:x1, y0:y1]
-
-    if field:
-        cells = cells_under(spans.pop())
-        grid = _resample(field, cells.shape[0] + 1, cells.shape[1] + 1)
-        cells[:] = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]], -1)
-    for box, span in zip(terrain.boxes, spans, strict=True):
-        cells = cells_under(span)
-        np.maximum(cells, box.centre[2] + box.size[2] / 2, out=cells)
-    return corners, cell, (float(origin[0]), float(origin[1]))
+        cells = corners[grid.under(field.span)]
+        points = _resample(field, cells.shape[0] + 1, cells.shape[1] + 1)
+        cells[:] = np.stack([points[:-1, :-1], points[:-1, 1:], points[1:, :-1], points[1:, 1:]], -1)
+    for box in terrain.boxes:
+        cells = corners[grid.under(box.span)]
+        np.maximum(cells, box.top, out=cells)
+    return corners, grid
 
 
 def _resample(field: HeightField, rows: int, columns: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 CLEARANCE = 0.0625  # m, from the floor to the lowest point of a height field
+BOX_CELL = 0.05  # m, for a Go1
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class Box:
         """On z = 0, over the ranges `x` and `y`."""
         return Box((sum(x) / 2, sum(y) / 2, height / 2), (x[1] - x[0], y[1] - y[0], height))
 
+    @property
+    def top(self) -> float:
+        return self.centre[2] + self.size[2] / 2
+
+    @property
+    def span(self) -> np.ndarray:
+        """[2, 2]: its least x and y, and its greatest."""
+        return np.array(self.centre[:2]) + np.outer([-0.5, 0.5], self.size[:2])
+
+    def scaled(self, factor: float) -> "Box":
+        return Box(*((x * factor, y * factor, z * factor) for x, y, z in (self.centre, self.size)))
+
 
 @dataclass(frozen=True)
 class HeightField:
@@ -28,6 +41,11 @@ class HeightField:
     cell: float
     corner: tuple[float, float] = (0.0, 0.0)
 
+    @property
+    def span(self) -> np.ndarray:
+        """As a box's."""
+        return np.array(self.corner) + np.outer([0, self.cell], np.array(self.heights.shape) - 1)
+
 
 @dataclass(frozen=True)
 class Terrain:
@@ -35,6 +53,15 @@ class Terrain:
 
     height_field: HeightField | None = None
     boxes: tuple[Box, ...] = ()
+    box_cell: float = BOX_CELL  # where there are boxes, their edges and the field's points lie on multiples of this
+
+    def scaled(self, factor: float) -> "Terrain":
+        """About the origin, so that slopes keep their gradients."""
+        if field := self.height_field:
+            corner = (field.corner[0] * factor, field.corner[1] * factor)
+            field = HeightField(field.heights * factor, field.cell * factor, corner)
+        boxes = tuple(box.scaled(factor) for box in self.boxes)
+        return Terrain(field, boxes, self.box_cell * factor)
 
     @property
     def floor(self) -> float:

@@ -8,8 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from legged_rl.terrain.heights import BOX_CELL
-from legged_rl.terrain.shapes import Box
+from legged_rl.terrain.shapes import BOX_CELL, Box
 
 HALF = 4.0  # m, from a tile's centre to its edge
 PLATFORM = 0.8  # m, from the centre to the end of the level part

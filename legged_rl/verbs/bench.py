@@ -13,7 +13,7 @@ from rich.console import Console
 
 from legged_rl import hardware
 from legged_rl.bench.batches import compare_batches
-from legged_rl.bench.engines import EVERY_SHAPE, FEET, build_seconds, compare_engines, has_warp
+from legged_rl.bench.engines import NATIVE_CASES, ROUGH, build_seconds, compare_engines, has_warp
 from legged_rl.bench.references import compare_speeds, has_rsl_rl, race
 from legged_rl.bench.runtime import measure_runtime
 from legged_rl.bench.sharing import compare_sharing
@@ -80,7 +80,7 @@ def bench(arguments: Sequence[str]) -> int:
         others = [name for name in JUDGES if name in present] + ["mujoco_warp"] * (has_warp() and len(present) > 1)
         results["engines"] = _in_new_process(compare_engines, device, others, plan.seconds)
         console.print(engines_table(results["engines"]))
-        results["builds"] = {"native": _builds(EVERY_SHAPE, device), "native_feet": _builds(FEET, device)}
+        results["builds"] = {name: _builds(own, device) for name, own in NATIVE_CASES.items()}
         console.print(builds_table(results["builds"]))
         results["references"] = _in_new_process(compare_speeds, configs[0], _rough(settings), plan.seconds)
         console.print(references_table(results["references"]))
@@ -104,8 +104,7 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
     """All that are present, unless one is named. What `train` would choose comes first."""
     default = _robot_config(settings)
     devices = [default.device, *([] if settings.peek("device") else ["cpu"])]
-    flat = not (default.terrain.tiles or default.terrain.file)
-    present = [name for name, engine in ENGINES.items() if find_spec(engine.module) and (flat or name in JUDGES)]
+    present = [name for name, engine in ENGINES.items() if find_spec(engine.module)]
     sims = [default.sim.name, *([] if settings.peek("sim") else present)]
     return [
         _robot_config(Settings([*settings.rest, f"device={device}", f"sim={sim}"]))
@@ -115,10 +114,10 @@ def _engines_and_devices(settings: Settings) -> list[Config]:
 
 
 def _rough(settings: Settings) -> Config:
-    """With its own recipe, robots on every level, and an engine that has terrain."""
-    keys = ["device", "preset", "algo.precision"] + ["sim"] * (settings.peek("sim") in JUDGES)
+    """With its own recipe, and robots on every level."""
+    keys = ("device", "preset", "algo.precision", "sim")
     shared = [f"{key}={value}" for key in keys if (value := settings.peek(key))]
-    return _robot_config(Settings([*shared, "task=rough", "terrain.start_level=9"]))
+    return _robot_config(Settings([*shared, *ROUGH]))
 
 
 def _robot_config(settings: Settings) -> Config:

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from legged_rl import hardware
 from legged_rl.config import Config, GymConfig
-from legged_rl.engines import terrain_engine
 from legged_rl.settings import Change, Hardware, compose_for
 from legged_rl.task.observer import why_no_mirror
 from legged_rl.verbs.arguments import Settings
@@ -29,4 +28,4 @@ def fit_symmetry(config: AnyConfig, settings: Settings) -> AnyConfig:
 def probe_hardware(asked: str | None) -> Hardware:
     if (device := hardware.choose_device(asked)) != "cuda":
         return Hardware(device)
-    return Hardware(device, "gpu", "bfloat16" if hardware.gpu_has_bfloat16() else "float32", terrain_engine(device))
+    return Hardware(device, "gpu", "bfloat16" if hardware.gpu_has_bfloat16() else "float32")

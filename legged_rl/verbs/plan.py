@@ -3,9 +3,11 @@
 import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from legged_rl.config import Config, GymConfig
 from legged_rl.errors import UserError, unknown
+from legged_rl.export.write import provenance_of
 from legged_rl.files import data_folder, shipped_policies
 from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.run.folder import RunFolder
@@ -42,6 +44,7 @@ class Plan:
     resumed: bool
     checkpoint: Checkpoint  # of the request's source, and empty without one
     notes: list[str]
+    earlier: dict[str, Any] | None  # the provenance of the policy that the run started from, or learns from
 
 
 def read_request(settings: Settings, teacher: Path | None) -> Request:
@@ -74,17 +77,20 @@ def make_plan(request: Request) -> Plan:
         RunFolder(request.out).refuse_if_taken()
     checkpoint: Checkpoint = {}
     notes: list[str] = []
+    earlier = None
     if source and request.resumed:
         checkpoint, notes = _to_resume(source, config.iterations)
+        earlier = checkpoint["provenance"].get("earlier")
     elif source:
         checkpoint = source.load_checkpoint(request.which, notes.append)
+        earlier = provenance_of(source.config(), checkpoint)
         checkpoint = in_robots_order(checkpoint, source.config(), config, notes.append)
     refuse_mistakes(config)
     remember(code := named_code(config))
     notes += [f"Your code: {file}" for file in dict.fromkeys(place.file for place in code.values())]
     if config.wandb:
         check_wandb(config.wandb)
-    return Plan(config, request.out, request.resumed, checkpoint, notes)
+    return Plan(config, request.out, request.resumed, checkpoint, notes, earlier)
 
 
 def _to_resume(run: RunFolder, iterations: int) -> tuple[Checkpoint, list[str]]:

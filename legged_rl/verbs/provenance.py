@@ -15,16 +15,24 @@ from legged_rl.engines import ENGINES
 
 
 def provenance(
-    words: Sequence[str], config: Config | GymConfig, ranks: int, earlier: dict[str, Any] | None
+    words: Sequence[str],
+    config: Config | GymConfig,
+    ranks: int,
+    before: dict[str, Any] | None,
+    earlier: dict[str, Any] | None,
 ) -> dict[str, Any]:
-    """`earlier` is that of the checkpoint which this run continues or starts from."""
+    """`before` is that of the checkpoint which this run continues or starts from.
+
+    `earlier` is that of the policy which it started from or learns from, as that policy's export gives it.
+    """
     launcher = ["legged-rl"] if ranks == 1 else ["torchrun", f"--nproc-per-node={ranks}", "-m", "legged_rl"]
     command = shlex.join([*launcher, *words])
     return {
-        "command": f"{earlier['command']} && {command}" if earlier else command,
+        "command": f"{before['command']} && {command}" if before else command,
         "commit": commit(),
         "hardware": hardware.describe(config.device),
         "sim": config.sim.name if isinstance(config, Config) else "gymnasium",
+        "earlier": earlier,
     }
 
 

@@ -26,7 +26,7 @@ HEADINGS = {
     "planar_error": "m/s",
     "yaw_error": "rad/s",
     "falls": "Falls",
-    "pushes_3": "3 m/s pushes",
+    "pushes_3": "Hard pushes",
     "cost_of_transport": "Cost of transport",
     "mean_return": "Return",
 }
@@ -77,7 +77,7 @@ def _scores(folder: Path) -> dict[str, float | None] | None:
         "planar_error": nominal["planar_error"],
         "yaw_error": nominal["yaw_error"],
         "falls": sum(row["falls"] for row in results["tracking"].values()),
-        "pushes_3": results["pushes"]["3"],
+        "pushes_3": list(results["pushes"].values())[2],  # 3 m/s for a Go1
         "cost_of_transport": results["gait"]["cost_of_transport"],
     }
 

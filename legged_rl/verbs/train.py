@@ -55,7 +55,7 @@ def _run(words: list[str], settings: Settings, teacher: Path | None, print_confi
             console = plain_console(quiet=not ranks.leads)
             plan = ranks.share(lambda: _plan(read_request(settings, teacher), lock))
             config, learner = plan.config, _learner(plan, ranks, console)
-            made_by = provenance(words, config, ranks.size, plan.checkpoint.get("provenance"))
+            made_by = provenance(words, config, ranks.size, plan.checkpoint.get("provenance"), plan.earlier)
             began = learner.iteration
             with deferred_stop() as stop:
                 start = {} if plan.resumed else learner.state_dict() | {"provenance": made_by}

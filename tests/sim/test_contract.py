@@ -13,7 +13,7 @@ from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim import Dynamics, make_simulator
 from legged_rl.terrain import Box, HeightField, Terrain
-from tests.support import ENGINES, TERRAIN_ENGINES, close, place
+from tests.support import ENGINES, close, place
 
 COUNT, DT = 4, 0.005
 ALL, FIRST = torch.ones(COUNT, dtype=torch.bool), torch.arange(COUNT) == 0
@@ -194,7 +194,6 @@ def test_the_trunk_collides_only_when_asked_to(engine, world, lands):
     assert ((now.base_pos[:, 2] - 0.057).abs() < 0.01).tolist() == [lands] * COUNT
 
 
-@pytest.mark.parametrize("engine", TERRAIN_ENGINES)
 def test_feet_rest_on_boxes_and_on_the_height_fields_triangles(engine):
     # The last two are in cells beside the raised node, where the other diagonal would be centimetres off.
     pos = torch.tensor([[4, -1, 1.32], [2, 0, 0.65], [0.5, 3.5, 0.7], [-0.5, 3.5, 0.75]])

@@ -1,4 +1,4 @@
-"""Both engines, the height look-up and the camera have the same ground."""
+"""Every engine, the height look-up and the camera have the same ground."""
 
 from functools import cache
 
@@ -7,7 +7,7 @@ import torch
 
 from legged_rl.env import make_env
 from legged_rl.settings import compose
-from tests.support import QUIET, TERRAIN_ENGINES, close, place
+from tests.support import ENGINES, QUIET, close, place
 
 COUNT = 48
 
@@ -29,7 +29,7 @@ def scatter(env, seed):
     place(env.sim, env.robot, pos=position)
 
 
-@pytest.mark.parametrize("engine", TERRAIN_ENGINES)
+@pytest.mark.parametrize("engine", ENGINES)
 def test_feet_come_to_rest_on_the_ground_of_the_look_up(engine):
     env = built(engine)
     robot, limit = env.robot, env.robot.torque_limit.repeat(COUNT, 1)
@@ -46,12 +46,11 @@ def test_feet_come_to_rest_on_the_ground_of_the_look_up(engine):
         close((above.clamp(min=0).square() + offsets.square().sum(1)).amin(1).sqrt(), 0.019, 0.005)
 
 
-@pytest.mark.genesis
-def test_the_camera_gives_the_same_image_in_both_engines():
+@pytest.mark.parametrize("engine", ENGINES[::2])
+def test_the_camera_gives_the_same_image_in_every_engine(engine):
     images = []
-    for env in map(built, ("mujoco", "genesis")):
+    for env in map(built, ("mujoco", engine)):
         scatter(env, 0)
-        camera = env.task.camera
-        images.append(camera.frame(env.ground, camera.holding(env.sim.read()), torch.zeros(COUNT)))
+        images.append(env.renderer.frame(env.task.camera.holding(env.sim.read()), torch.zeros(COUNT)))
     assert images[0].std(0).min() > 0.02
     close(*images)

@@ -14,6 +14,7 @@ from legged_rl.config import RobotConfig
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.sim import Dynamics, make_simulator
+from legged_rl.sim.collisions import Role
 from legged_rl.sim.native.algebra import constant, rotation_matrix
 from legged_rl.sim.native.composite_bodies import mass_matrix
 from legged_rl.sim.native.factorisation import Factor
@@ -65,9 +66,9 @@ def robot_of(mjcf):
     return load_robot(RobotConfig("own", "base", ["foot"], {}, **joints, **gains, mjcf=mjcf))
 
 
-def simulator(robot, count, *settings, engine="native", **dynamics):
+def simulator(robot, count, *settings, engine="native", terrain=None, **dynamics):
     config = compose([f"sim={engine}", "sim.collisions=all", "sim.lagged_feet=false", "sim.dt=0.005", *settings]).sim
-    sim = make_simulator(config, robot, Terrain(), count, "cpu")
+    sim = make_simulator(config, robot, terrain or Terrain(), count, "cpu")
     sim.set_dynamics(torch.ones(count, dtype=torch.bool), replace(Dynamics.nominal(robot, count), **dynamics))
     return sim
 
@@ -90,7 +91,7 @@ def test_mass_matrix_bias_forces_and_their_solution_equal_mujocos_on_random_tree
     """The algorithms run here on plain numbers, in float64."""
     model, random = mujoco.MjModel.from_xml_string(random_mjcf(seed)), np.random.default_rng(seed)
     model.dof_armature[6:] = random.uniform(0, 0.02, model.nv - 6)
-    data, tree = mujoco.MjData(model), build_tree(model, ("foot",), False, 0.005)
+    data, tree = mujoco.MjData(model), build_tree(model, ("foot",), [Role(True, None)], 0.005)
     data.qpos[:], data.qvel[:] = random.normal(size=model.nq), 3 * random.normal(size=model.nv)
     data.qpos[3:7] /= np.linalg.norm(data.qpos[3:7])
     mujoco.mj_forward(model, data)

@@ -10,12 +10,13 @@ from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial, joined
-from legged_rl.evaluate.suite import GAIT_SPEED, OBSTACLE_SPEED, suite_robot
+from legged_rl.evaluate.size import GAIT_SPEED, Size
+from legged_rl.evaluate.suite import OBSTACLE_SPEED, suite_robot
 from legged_rl.robot.model import Robot
 from legged_rl.terrain import Terrain
 
 SECONDS = 10
-WORTH_FILMING = 8  # cm, the lowest riser
+WORTH_FILMING = 8  # cm, the lowest riser for a Go1
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class Tour:
 
 def level_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> Tour:
     """It ends at the suite's top speed, in the default gait. The legs before that take the other gaits."""
-    top = max((results["top_speed"] or {}).get("asked", 0), GAIT_SPEED)
+    speed = Size(**results["scale"]).speed
+    top = max((results["top_speed"] or {}).get("asked", 0), GAIT_SPEED * speed)
     plan = [  # the end, the gait's place in the manifest, the caption, the velocity
-        (3, 3, "sideways", {"vy": 0.4}),
+        (3, 3, "sideways", {"vy": 0.4 * speed}),
         (4, 2, "turn right", {"yaw_rate": -1.0}),
         (5, 2, "turn left", {"yaw_rate": 1.0}),
-        (7, 1, "asked 0.7 m/s", {"vx": 0.7}),
+        (7, 1, f"asked {0.7 * speed:.2g} m/s", {"vx": 0.7 * speed}),
         (SECONDS, 0, f"asked {top:.3g} m/s", {"vx": top}),
     ]
     gaits, legs = list(policy.manifest.get("gaits") or [None]), [Leg(1, "standing", policy.command())]
@@ -62,11 +64,13 @@ def level_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> T
 
 def stairs_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> Tour | None:
     """Up the highest stairs that it climbed in every trial, if those are worth a film."""
-    riser = max((int(size) for size, share in results["stairs"].items() if share == 1), default=0)
-    if riser < WORTH_FILMING:
+    size = Size(**results["scale"])
+    riser = max((float(own) for own, share in results["stairs"].items() if share == 1), default=0)
+    if riser < WORTH_FILMING * size.length:
         return None
-    legs = [Leg(SECONDS, f"{riser} cm stairs", policy.command(vx=OBSTACLE_SPEED))]
-    return _run(policy, config, Trial(start=(-1.5, 0), steered=True), obstacle_course([("stairs", riser)])[0], legs)
+    legs = [Leg(SECONDS, f"{riser:g} cm stairs", policy.command(vx=OBSTACLE_SPEED * size.speed))]
+    terrain, _ = obstacle_course([("stairs", riser / size.length)], size.length)
+    return _run(policy, config, Trial(start=(-1.5 * size.length, 0), steered=True), terrain, legs)
 
 
 def _run(policy: Policy, config: EvalConfig, trial: Trial, terrain: Terrain, legs: list[Leg]) -> Tour:

@@ -1,15 +1,17 @@
 """Small vectors and matrices whose entries are numbers, or scalars of a program that is being traced."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from legged_rl.compiler.maths import sqrt
+from legged_rl.compiler.maths import sqrt, where
 
 Scalar = Any
 Vector = np.ndarray  # of objects, like a matrix
 Matrix = np.ndarray
 ROUNDING = 1e-12  # entries this near to a whole number are that number, so that they fold away
+TINY = 1e-20  # added to a square, so that its root can be divided by
 
 
 def vector(*entries: Scalar) -> Vector:
@@ -22,6 +24,7 @@ def constant(numbers: Any) -> np.ndarray:
 
 
 ZERO, IDENTITY = constant(np.zeros(3)), constant(np.eye(3))
+UP = IDENTITY[2]
 
 
 def cross(a: Vector, b: Vector) -> Vector:
@@ -35,6 +38,19 @@ def skew(a: Vector) -> Matrix:
 
 def normalised(a: Vector) -> Vector:
     return a * (1 / sqrt(a @ a))
+
+
+def choose(condition: Any, chosen: Vector, other: Vector) -> Vector:
+    return vector(*(where(condition, *pair) for pair in zip(chosen, other, strict=True)))
+
+
+def axes_about(normal: Vector) -> Matrix:
+    """Rows that are orthonormal, of which the last is `normal`, by the formula of Duff et al. (2017)."""
+    x, y, z = normal
+    sign = math.copysign(1, z) if isinstance(z, float) else where(z < 0, -1, 1)
+    a = -1 / (sign + z)
+    b = x * y * a
+    return np.array([[1 + sign * x * x * a, sign * b, -sign * x], [b, sign + y * y * a, -y], [x, y, z]], dtype=object)
 
 
 def symmetric_product(a: Matrix, b: Matrix, start: Matrix) -> Matrix:

@@ -33,7 +33,7 @@ class CandidateSimulator(NativeSimulator):
 
     def _build_tree(self, model: mujoco.MjModel, robot: Robot) -> Tree:
         tree = super()._build_tree(model, robot)
-        return replace(tree, colliders=(), fixed=True) if self._fixed else tree
+        return replace(tree, solids=(), fixed=True) if self._fixed else tree
 
     def _tree_of_env(self) -> Tree:
         values = self._joints.buffer("").read().reshape(-1, 2)

@@ -5,18 +5,18 @@ y . u + bias + compliance p = 0, or lies at its bound.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
-from legged_rl.compiler.graph import Buffer
+from legged_rl.compiler.graph import Buffer, Graph, Value
 from legged_rl.compiler.maths import at_least, at_most, clamp, sqrt, where
-from legged_rl.sim.native.algebra import Matrix, Scalar, Vector
+from legged_rl.sim.native.algebra import TINY, ZERO, Matrix, Scalar, Vector, axes_about, choose, vector
 from legged_rl.sim.native.factorisation import Factor
-from legged_rl.sim.native.kinematics import Pose, Row, jacobian, position, velocity
-from legged_rl.sim.native.tree import BASE_DOFS, Collider, Hinge, Tree
-
-TINY = 1e-20  # added to a square, so that its root can be divided by
+from legged_rl.sim.native.kinematics import Row, velocity
+from legged_rl.sim.native.softness import Softness
+from legged_rl.sim.native.tree import BASE_DOFS, Hinge
 
 
 def dot(row: Row, other: Buffer | Row, start: Scalar = 0.0) -> Scalar:
@@ -75,17 +75,21 @@ class JointRow:
         return [(self.y, new - old)]
 
 
-def lowest_point(collider: Collider, poses: Sequence[Pose], up: Vector) -> tuple[Vector, Scalar]:
-    """The collider's centre, moved down to its surface unless it is a sphere, and the radius that is still to go."""
-    centre = position(poses, collider.centre)
-    if isinstance(collider.extent, float):
-        return centre, collider.extent
-    semi_axes = poses[collider.centre.link].axes @ collider.extent
-    heights = up @ semi_axes
-    return centre - semi_axes @ heights * (1 / sqrt(heights @ heights + TINY)), 0.0
+class ContactPoint(NamedTuple):
+    columns: dict[int, Vector]  # the velocity that each degree of freedom gives to it, in the base's frame
+    normal: Vector  # in the world's frame
+    softness: Softness
 
 
-def compliances(compliance: float, friction: Scalar) -> tuple[Scalar, Scalar]:
+class Site(NamedTuple):
+    """A place at which the robot may touch something."""
+
+    gap: Value
+    point: Callable[[], ContactPoint]  # the rest, which is worked out only where it is needed
+    sole_of: int | None  # the link, if it is a foot's usual contact
+
+
+def compliances(compliance: Scalar, friction: Scalar) -> tuple[Scalar, Scalar]:
     """Of slip and of the normal, as the four edges of MuJoCo's pyramid give them: slippery ground is also harder."""
     of_slip = (1 + friction * friction) * compliance
     return of_slip, of_slip * (friction * friction) * 0.5
@@ -93,69 +97,70 @@ def compliances(compliance: float, friction: Scalar) -> tuple[Scalar, Scalar]:
 
 @dataclass(frozen=True)
 class Contact:
-    """Three rows, along the world's x, y and z, whose impulses stay within a Coulomb cone."""
+    """Three rows, along two tangents and the normal, whose impulses stay within a Coulomb cone."""
 
     y: tuple[Row, ...]
     bias: tuple[Scalar, ...]
     gains: tuple[Scalar, ...]  # for slip, and for the normal. The second is 0 where it does not touch
-    compliance: float
+    compliance: Scalar
+    axes: Matrix  # the rows' directions in the world
     friction: Scalar
-    impulses: Buffer
-    first: int  # of its three places in `impulses`
+    impulses: Buffer  # along them
 
     @staticmethod
     def of(
-        tree: Tree,
-        index: int,
-        poses: Sequence[Pose],
+        site: Site,
         frame: Matrix,
-        gap: Scalar,
         speeds: Sequence[Scalar],
         friction: Scalar,
         factor: Factor,
-        impulses: Buffer,
+        last_impulse: Vector,
         sharing: int,
         dt: float,
     ) -> "Contact":
         """The rows of `frame` are the world's axes, and `speeds` are those of the degrees of freedom."""
-        collider = tree.colliders[index]
-        soft, (centre, radius) = collider.softness, lowest_point(collider, poses, frame[2])
-        columns = jacobian(tree, poses, collider.centre.link, centre - frame[2] * (radius + gap * 0.5))
-        y = tuple(factor.whiten({dof: axis @ column for dof, column in columns.items()}) for axis in frame)
-        bias = frame @ velocity(columns, speeds) * (dt * soft.damping)
+        gap, (columns, normal, soft) = site.gap, site.point()
+        axes = axes_about(normal)
+        y = tuple(factor.whiten({dof: axis @ column for dof, column in columns.items()}) for axis in axes @ frame)
+        bias = axes @ frame @ velocity(columns, speeds) * (dt * soft.damping)
         bias[2] += gap * (dt * soft.stiffness)
-        along_x, along_y, normal = (_weight(row, sharing) for row in y)
+        along_x, along_y, along_normal = (_weight(row, sharing) for row in y)
         of_slip, of_normal = compliances(soft.compliance, friction)
-        gains = 1 / (at_least(along_x, along_y) + of_slip), where(gap < 0, 1 / (normal + of_normal), 0)
-        return Contact(y, tuple(bias), gains, soft.compliance, friction, impulses, 3 * index)
+        gains = 1 / (at_least(along_x, along_y) + of_slip), where(gap < 0, 1 / (along_normal + of_normal), 0)
+        impulses = gap.graph.local(choose(gap < 0, axes @ last_impulse, ZERO))
+        return Contact(y, tuple(bias), gains, soft.compliance, axes, friction, impulses)
 
-    def scalars(self) -> list[Scalar]:
-        """All that was worked out for it."""
-        return [*self.gains, *self.bias, *(entry for row in self.y for entry in row.values())]
+    def stored(self, graph: Graph) -> Callable[[], "Contact"]:
+        """Puts what was worked out for it into working memory. The result loads it again, in another block."""
+        scalars = [self.compliance, *self.gains, *self.bias, *self.axes.flat, *(e for y in self.y for e in y.values())]
+        memory = graph.local(own for own in scalars if isinstance(own, Value))
 
-    def with_scalars(self, scalars: Iterable[Scalar]) -> "Contact":
-        """In the order of `scalars`, as they are loaded again in another block."""
-        rest = iter(scalars)
-        gains, bias = tuple(islice(rest, 2)), tuple(islice(rest, 3))
-        return replace(self, gains=gains, bias=bias, y=tuple({dof: next(rest) for dof in row} for row in self.y))
+        def load() -> Contact:
+            loaded = iter(memory.read())
+            rest = (next(loaded) if isinstance(own, Value) else own for own in scalars)
+            compliance, gains, bias = next(rest), tuple(islice(rest, 2)), tuple(islice(rest, 3))
+            axes, y = vector(*islice(rest, 9)).reshape(3, 3), tuple({dof: next(rest) for dof in row} for row in self.y)
+            return replace(self, y=y, bias=bias, gains=gains, compliance=compliance, axes=axes)
+
+        return load
+
+    def world_impulse(self) -> Vector:
+        return self.impulses.read() @ self.axes
 
     def warm_start(self) -> list[tuple[Row, Scalar]]:
-        return [(self.y[axis], self._keep(axis, where(self.gains[1] > 0, self._kept(axis), 0))) for axis in range(3)]
+        return list(zip(self.y, self.impulses.read(), strict=True))
 
     def relax_normal(self, u: Buffer) -> list[tuple[Row, Scalar]]:
-        old, compliance = self._kept(2), compliances(self.compliance, self.friction)[1]
+        old, compliance = self.impulses[2], compliances(self.compliance, self.friction)[1]
         new = at_least(old - self.gains[1] * dot(self.y[2], u, self.bias[2] + compliance * old), 0)
         return [(self.y[2], self._keep(2, new) - old)]
 
     def relax_slip(self, u: Buffer) -> list[tuple[Row, Scalar]]:
-        old, compliance = [self._kept(0), self._kept(1)], compliances(self.compliance, self.friction)[0]
+        old, compliance = self.impulses.read(), compliances(self.compliance, self.friction)[0]
         x, y = (old[a] - self.gains[0] * dot(self.y[a], u, self.bias[a] + compliance * old[a]) for a in (0, 1))
-        share = at_most(self.friction * self._kept(2) / sqrt(x * x + (y * y + TINY)), 1)
+        share = at_most(self.friction * self.impulses[2] / sqrt(x * x + (y * y + TINY)), 1)
         return [(self.y[a], self._keep(a, wanted * share) - old[a]) for a, wanted in enumerate((x, y))]
 
-    def _kept(self, axis: int) -> Scalar:
-        return self.impulses[self.first + axis]
-
     def _keep(self, axis: int, impulse: Scalar) -> Scalar:
-        self.impulses[self.first + axis] = impulse
+        self.impulses[axis] = impulse
         return impulse

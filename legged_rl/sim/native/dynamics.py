@@ -1,4 +1,4 @@
-"""One physics step of a robot on level ground at z = 0."""
+"""One physics step of a robot."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,9 +10,12 @@ from legged_rl.compiler.maths import clamp, where
 from legged_rl.config import SimConfig
 from legged_rl.sim.native.algebra import ZERO, Vector, constant, rotation_matrix, turned, vector
 from legged_rl.sim.native.composite_bodies import mass_matrix
-from legged_rl.sim.native.constraints import Contact, JointRow, lowest_point
+from legged_rl.sim.native.constraints import Contact, JointRow
 from legged_rl.sim.native.factorisation import Factor
+from legged_rl.sim.native.ground import Ground
+from legged_rl.sim.native.ground_contacts import contact_counts, ground_sites
 from legged_rl.sim.native.kinematics import forward_kinematics, jacobian, placed_masses, position, velocity
+from legged_rl.sim.native.leg_contacts import leg_pairs, leg_sites
 from legged_rl.sim.native.newton_euler import bias_forces
 from legged_rl.sim.native.solver import rounds, solve
 from legged_rl.sim.native.tree import BASE_DOFS, Tree
@@ -21,6 +24,7 @@ from legged_rl.sim.native.tree import BASE_DOFS, Tree
 def physics_step(
     graph: Graph,
     tree: Tree,
+    ground: Ground,
     config: SimConfig,
     motion: Mapping[str, Buffer],
     dynamics: Mapping[str, Buffer],
@@ -58,24 +62,30 @@ def physics_step(
         return JointRow.of(tree.hinges[joint], joint, *state, factor, motion["joint_impulse"], sharing, dt)
 
     speeds, friction, impulses = [*(qvel[:3] @ frame), *qvel[3:]], dynamics["friction"][0], motion["contact_impulse"]
-    lowest = [lowest_point(collider, poses, frame[2]) for collider in tree.colliders]
-    gaps = [(base_pos[2] - radius) + frame[2] @ centre for centre, radius in lowest]
+    sites = [*ground_sites(graph, tree, poses, base_pos, frame, ground, dt), *leg_sites(graph, tree, poses, frame, dt)]
+
+    def last_impulse(index: int) -> Vector:
+        return vector(*(impulses[3 * index + axis] for axis in range(3)))
+
+    def keep(index: int, impulse: Vector) -> None:
+        for axis in range(3):
+            impulses[3 * index + axis] = impulse[axis]
 
     def contact(index: int, sharing: int) -> Contact:
-        return Contact.of(tree, index, poses, frame, gaps[index], speeds, friction, factor, impulses, sharing, dt)
+        return Contact.of(sites[index], frame, speeds, friction, factor, last_impulse(index), sharing, dt)
 
-    on_feet = {index: own.centre.link for index, own in enumerate(tree.colliders) if own.foot is not None}
+    on_feet = {index: site.sole_of for index, site in enumerate(sites) if site.sole_of is not None}
     joints = [
         [joint_row(joint, len(group)) for joint in group]
         for group in rounds(tree, {joint: joint + 1 for joint in range(len(tree.hinges))})
     ]
-    feet = [[contact(index, len(group)) for index in group] for group in rounds(tree, on_feet)]
-    others = [  # one that has just lifted off is needed once more, to clear its impulse
-        ((gap < 0) | (impulses[3 * index + 2] > 0), partial(contact, index, 1))
-        for index, gap in enumerate(gaps)
+    feet = [{index: contact(index, len(group)) for index in group} for group in rounds(tree, on_feet)]
+    others = {  # one that has just lifted off is needed once more, to clear its impulse
+        index: ((site.gap < 0) | (sum(abs(last_impulse(index))) > 0), partial(contact, index, 1))
+        for index, site in enumerate(sites)
         if index not in on_feet
-    ]
-    u = solve(graph, [free[dof] for dof in range(tree.dofs)], joints, feet, others, config.solver_iterations)
+    }
+    u = solve(graph, [free[dof] for dof in range(tree.dofs)], joints, feet, others, keep, config.solver_iterations)
 
     change = vector(*factor.velocity(u))
     qvel = qvel + np.concatenate([frame @ change[:3], change[3:]])
@@ -83,7 +93,13 @@ def physics_step(
     motion["qpos"].write([*(base_pos + qvel[:3] * dt), *turned(quat, qvel[3:6] * dt), *(joint_pos + qvel[6:] * dt)])
 
 
-def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer], dt: float) -> np.ndarray:
+def feet_of_contacts(tree: Tree, ground: Ground) -> list[int | None]:
+    """For each place in `contact_impulse`, the foot that the ground pushes there, if any."""
+    feet = [solid.foot for solid in tree.solids for _ in range(sum(contact_counts(solid, ground)))]
+    return feet + [None] * len(leg_pairs(tree))
+
+
+def feet_in_the_world(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], dt: float) -> np.ndarray:
     """[3, foot, 3]: the feet's positions, their velocities, and the ground's forces on them in the last step."""
     qpos, qvel, impulses = motion["qpos"].read(), motion["qvel"].read(), motion["contact_impulse"].read().reshape(-1, 3)
     frame, poses = rotation_matrix(qpos[3:7]), forward_kinematics(tree, qpos[7:])
@@ -92,6 +108,8 @@ def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer], dt: float) -> np
     for index, foot in enumerate(tree.feet):
         place = position(poses, foot)
         relative = velocity(jacobian(tree, poses, foot.link, place), speeds)
-        impulse = sum(own for own, collider in zip(impulses, tree.colliders, strict=True) if collider.foot == index)
+        impulse = sum(
+            own for own, pushed in zip(impulses, feet_of_contacts(tree, ground), strict=True) if pushed == index
+        )
         feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative, impulse * (1 / dt)))
     return np.array(feet, dtype=object).swapaxes(0, 1)

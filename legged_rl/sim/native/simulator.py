@@ -12,7 +12,9 @@ from legged_rl.compiler.graph import Buffer
 from legged_rl.compiler.trace import active_tracer
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
-from legged_rl.sim.native.dynamics import feet_in_the_world, physics_step
+from legged_rl.sim.collisions import roles
+from legged_rl.sim.native.dynamics import feet_in_the_world, feet_of_contacts, physics_step
+from legged_rl.sim.native.ground import Ground
 from legged_rl.sim.native.tree import Tree, build_tree
 from legged_rl.sim.protocol import MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Terrain
@@ -24,7 +26,7 @@ class Motion(PerEnv):
     qvel: Tensor
     torque: Tensor  # [env, joint]. This and the impulses are those of the last physics step
     joint_impulse: Tensor  # [env, joint], of friction and the stops
-    contact_impulse: Tensor  # [env, collider, 3], world frame
+    contact_impulse: Tensor  # [env, contact, 3], world frame
 
 
 class NativeSimulator:
@@ -36,8 +38,10 @@ class NativeSimulator:
         self.num_envs, self.device, self.dt, self._config = num_envs, device, config.dt, config
         model = mujoco.MjModel.from_xml_string(robot.mjcf)
         self._tree = tree = self._build_tree(model, robot)
-        target = target_for(device)
-        shapes = (model.nq,), (model.nv,), (len(tree.hinges),), (len(tree.hinges),), (len(tree.colliders), 3)
+        reach = max((solid.radius for solid in tree.solids if solid.role.meets_ground), default=0)
+        self._ground = Ground(terrain, reach, device)
+        target, contacts = target_for(device), len(feet_of_contacts(tree, self._ground))
+        shapes = (model.nq,), (model.nv,), (len(tree.hinges),), (len(tree.hinges),), (contacts, 3)
         self._motion = Table(Motion(*(torch.zeros(num_envs, *shape, device=device) for shape in shapes)), target.block)
         self._dynamics = Table(Dynamics.nominal(robot.to(device), num_envs), target.block)
         self._physics_step = Program(self._trace_step, num_envs, target)
@@ -78,7 +82,7 @@ class NativeSimulator:
         self._motion.load_state_dict(state)
 
     def _build_tree(self, model: mujoco.MjModel, robot: Robot) -> Tree:
-        return build_tree(model, robot.feet, self._config.collisions == "all", self.dt)
+        return build_tree(model, robot.feet, roles(model, robot, self._config), self.dt)
 
     def _tree_of_env(self) -> Tree:
         """While a step is traced."""
@@ -86,12 +90,13 @@ class NativeSimulator:
 
     def _trace_step(self, *controls: Tensor) -> dict[str, Tensor]:
         tracer, buffers = active_tracer(), (_buffers(self._motion, Motion), _buffers(self._dynamics, Dynamics))
-        physics_step(tracer.graph, self._tree_of_env(), self._config, *buffers, *map(tracer.scalars, controls))
+        tree = self._tree_of_env()
+        physics_step(tracer.graph, tree, self._ground, self._config, *buffers, *map(tracer.scalars, controls))
         sound = (self._motion["qvel"].abs() < MAX_SPEED).all(1) & self._motion["qpos"][:, :3].sum(1).isfinite()
         return {"diverged": ~sound}
 
     def _trace_feet(self) -> dict[str, Tensor]:
-        feet = feet_in_the_world(self._tree, _buffers(self._motion, Motion), self.dt)
+        feet = feet_in_the_world(self._tree, self._ground, _buffers(self._motion, Motion), self.dt)
         return {"feet": active_tracer().tensor(feet[None], torch.float32)}
 
 

@@ -1,6 +1,6 @@
 """Projected Gauss-Seidel on the constraints' impulses, started from those of the step before."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -27,38 +27,46 @@ def solve(
     graph: Graph,
     free: Sequence[Scalar],
     joints: Sequence[Sequence[JointRow]],
-    feet: Sequence[Sequence[Contact]],
-    others: Sequence[tuple[Value, Callable[[], Contact]]],
+    feet: Sequence[Mapping[int, Contact]],
+    others: Mapping[int, tuple[Value, Callable[[], Contact]]],
+    keep: Callable[[int, Vector], None],
     sweeps: int,
 ) -> Vector:
     """u with the constraints' impulses, from the `free` u. Joints and feet come in `rounds`.
 
     The `others` seldom touch. Each is made and relaxed only where its condition holds in some env of the vector.
+    `keep` gets each contact's key and its impulse.
     """
     u = graph.local(free)
-    groups: list[Sequence[JointRow | Contact]] = [*joints, *feet]
+    groups: list[Iterable[JointRow | Contact]] = [*joints, *(own.values() for own in feet)]
     for group in groups:
         _add(u, [row.warm_start() for row in group])
-    any_other = reduce(or_, (needed for needed, _ in others)) if others else None
-    kept: list[tuple[Value, Contact, Buffer]] = []
-    if any_other:
-        with graph.inside(Branch(any_other)):
-            for needed, make in others:
-                with graph.inside(Branch(needed)):
-                    contact = make()
-                    kept.append((needed, contact, graph.local(contact.scalars())))
-                    _add(u, [contact.warm_start()])
+    any_other = reduce(or_, (needed for needed, _ in others.values())) if others else None
+    stored: dict[int, Callable[[], Contact]] = {}
 
+    def for_each_other(action: Callable[[int], None]) -> None:
+        if any_other:
+            with graph.inside(Branch(any_other)):
+                for key, (needed, _) in others.items():
+                    with graph.inside(Branch(needed)):
+                        action(key)
+
+    def start(key: int) -> None:
+        contact = others[key][1]()
+        stored[key] = contact.stored(graph)
+        _add(u, [contact.warm_start()])
+
+    for_each_other(start)
     with graph.inside(Loop(sweeps)):
         for rows in joints:
             _add(u, [row.relax(u) for row in rows])
-        if any_other:
-            with graph.inside(Branch(any_other)):
-                for needed, contact, memory in kept:
-                    with graph.inside(Branch(needed)):
-                        _relax_contacts(u, [contact.with_scalars(memory.read())])
+        for_each_other(lambda key: _relax_contacts(u, [stored[key]()]))
         for contacts in feet:
-            _relax_contacts(u, contacts)
+            _relax_contacts(u, list(contacts.values()))
+    for contacts in feet:
+        for key, contact in contacts.items():
+            keep(key, contact.world_impulse())
+    for_each_other(lambda key: keep(key, stored[key]().world_impulse()))
     return u.read()
 
 

@@ -1,38 +1,18 @@
 """A MuJoCo model as a tree with one link for each hinge. Bodies that have no joint join the link that carries them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import mujoco
 import numpy as np
 
 from legged_rl.errors import UserError
+from legged_rl.sim.collisions import Role
 from legged_rl.sim.native.algebra import IDENTITY, ZERO, Matrix, Scalar, Vector, constant, rotation_matrix
+from legged_rl.sim.native.softness import Softness
+from legged_rl.sim.native.solids import Solid
 
-Shape = mujoco.mjtGeom
 BASE_DOFS = 6
-DEFAULT_SOLREF, DEFAULT_SOLIMP = (0.02, 1.0), (0.9, 0.95)  # MuJoCo's, which the ground has
-
-
-@dataclass(frozen=True)
-class Softness:
-    """MuJoCo's constraint model: a force f gives the acceleration -damping v - stiffness r - compliance f."""
-
-    stiffness: float  # 1/s^2
-    damping: float  # 1/s
-    compliance: float  # 1/kg, or 1/(kg m^2) at a joint
-
-    @staticmethod
-    def of(solref: np.ndarray, impedance: float, inverse_weight: float, dt: float) -> "Softness":
-        """The impedance is taken as constant, where MuJoCo's rises over the first millimetre."""
-        impedance = float(np.clip(impedance, mujoco.mjMINIMP, mujoco.mjMAXIMP))
-        if solref[0] > 0:
-            time_constant, ratio = max(solref[0], 2 * dt), solref[1]
-            stiffness, damping = 1 / (time_constant * ratio) ** 2, 2 / time_constant
-        else:
-            stiffness, damping = -solref
-        compliance = (1 - impedance) / impedance * inverse_weight
-        return Softness(float(stiffness / impedance), float(damping / impedance), float(compliance))
 
 
 @dataclass(frozen=True)
@@ -67,23 +47,13 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Collider:
-    """The unit ball about `centre`, stretched by `extent`: a sphere, a disc, an ellipsoid, or a bare corner."""
-
-    centre: Point
-    extent: float | Matrix  # a radius, or the semi-axes as columns, in the link's frame
-    foot: int | None
-    softness: Softness
-
-
-@dataclass(frozen=True)
 class Tree:
     """Link 0 is the base. Hinge j carries link j + 1, and is degree of freedom j + 6."""
 
     hinges: tuple[Hinge, ...]
     masses: tuple[tuple[Mass, ...], ...]  # for each link. The first of the base's is the base body's own
     feet: tuple[Point, ...]
-    colliders: tuple[Collider, ...]
+    solids: tuple[Solid, ...]
     fixed: bool = False  # whether the base is held still
 
     @property
@@ -107,7 +77,7 @@ class Tree:
         return replace(self, masses=((base, *welded), *others))
 
 
-def build_tree(model: mujoco.MjModel, feet: tuple[str, ...], all_shapes: bool, dt: float) -> Tree:
+def build_tree(model: mujoco.MjModel, feet: tuple[str, ...], roles: Sequence[Role], dt: float) -> Tree:
     """`model` has one free body, and hinges below it."""
     _refuse_unmodelled(model)
     hinges: list[Hinge] = []
@@ -127,19 +97,16 @@ def build_tree(model: mujoco.MjModel, feet: tuple[str, ...], all_shapes: bool, d
         inertia = principal @ np.diag(model.body_inertia[body]) @ principal.T
         parts[link].append(Mass(float(model.body_mass[body]), origin + axes @ model.body_ipos[body], inertia))
 
-    foot_bodies, colliders = [model.body(foot).id for foot in feet], []
-    for geom, body in enumerate(model.geom_bodyid):
-        if all_shapes or body in foot_bodies:
+    foot_bodies, solids = [model.body(foot).id for foot in feet], []
+    for geom, (body, role) in enumerate(zip(model.geom_bodyid, roles, strict=True)):
+        if role.meets_ground or role.leg is not None:
             link, origin, axes = places[body]
             centre, axes = origin + axes @ model.geom_pos[geom], axes @ _matrix(model.geom_quat[geom])
             foot = foot_bodies.index(body) if body in foot_bodies else None
-            for offset, extent in _outline(Shape(model.geom_type[geom]), model.geom_size[geom]):
-                extent = constant(axes @ extent) if isinstance(extent, np.ndarray) else float(extent)
-                point = Point(link, constant(centre + axes @ offset))
-                colliders.append(Collider(point, extent, foot, _contact_softness(model, geom, dt)))
+            solids.append(Solid.of(model, geom, link, centre, axes, foot, role))
     masses = [_merged(parts[0][:1]) + _merged(parts[0][1:]), *map(_merged, parts[1:])]
     points = [Point(places[body][0], constant(places[body][1])) for body in foot_bodies]
-    return Tree(tuple(hinges), tuple(masses), tuple(points), tuple(colliders))
+    return Tree(tuple(hinges), tuple(masses), tuple(points), tuple(solids))
 
 
 def _refuse_unmodelled(model: mujoco.MjModel) -> None:
@@ -180,34 +147,6 @@ def _hinge(model: mujoco.MjModel, joint: int, parent: int, offset: np.ndarray, a
         # Friction has no depth, so its impedance stays at the least.
         friction=replace(friction, compliance=Softness.of(model.dof_solref[dof], least, weight, dt).compliance),
     )
-
-
-def _contact_softness(model: mujoco.MjModel, geom: int, dt: float) -> Softness:
-    """The shape's settings, averaged with the ground's unless it has priority."""
-    share = 1 if model.geom_priority[geom] else 0.5
-    own = model.geom_solref[geom]
-    solref = share * own + (1 - share) * np.array(DEFAULT_SOLREF) if own[0] > 0 else own
-    impedance = share * model.geom_solimp[geom, 1] + (1 - share) * DEFAULT_SOLIMP[1]
-    return Softness.of(solref, impedance, model.body_invweight0[model.geom_bodyid[geom], 0], dt)
-
-
-def _outline(shape: mujoco.mjtGeom, size: np.ndarray) -> list[tuple[np.ndarray, float | np.ndarray]]:
-    """The centres and extents of balls whose lowest points are those at which the shape can meet a plane."""
-    ends = [np.array([0, 0, sign * size[1]]) for sign in (-1, 1)]
-    match shape:
-        case Shape.mjGEOM_SPHERE:
-            return [(np.zeros(3), size[0])]
-        case Shape.mjGEOM_CAPSULE:
-            return [(end, size[0]) for end in ends]
-        case Shape.mjGEOM_BOX:
-            return [(size * signs, 0.0) for signs in product((-1, 1), repeat=3)]
-        case Shape.mjGEOM_ELLIPSOID:
-            return [(np.zeros(3), np.diag(size))]
-        case Shape.mjGEOM_CYLINDER:  # each rim rolls, and three points on it let the cylinder stand on its end
-            rim = [size[0] * np.array([np.cos(angle), np.sin(angle), 0]) for angle in np.radians([0, 120, 240])]
-            discs = [(end, np.diag([size[0], size[0], 0])) for end in ends]
-            return [*discs, *((end + point, 0.0) for end, point in product(ends, rim))]
-    raise UserError(f"robot.mjcf has a shape of the type {shape.name}, and sim=native takes only primitive ones")
 
 
 def _merged(parts: list[Mass]) -> tuple[Mass, ...]:

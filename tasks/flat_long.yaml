@@ -1,0 +1,19 @@
+# As flat, for five minutes: closer tracking, a cheaper gait, and more delay. It trains go1_flat and go2_flat.
+extends: flat
+name: flat_long
+gait_frequency: 3.0
+sensor_noise: 0.7
+
+recipe:
+  cpu: {iterations: 2400, model.actor: [96, 96]}
+
+rewards:
+  track_yaw_rate_fine: {weight: 1.5, width: 0.15}
+  foot_swing: {height: 0.055}
+  vertical_speed: {weight: -0.2}
+  power: {weight: -0.012}
+  power_surge: {weight: -7.0}
+  alive: {weight: 7.0}
+
+randomisation:
+  latency: [0.0, 0.05]
