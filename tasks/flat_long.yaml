@@ -9,7 +9,7 @@ recipe:
 
 rewards:
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  foot_swing: {height: 0.055}
+  foot_swing: {weight: 1.5, height: 0.048, width: 0.022}
   vertical_speed: {weight: -0.2}
   power: {weight: -0.012}
   power_surge: {weight: -7.0}

@@ -18,7 +18,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 2000
+    iterations: 3200
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 128]
@@ -48,20 +48,22 @@ observations:
 sensor_noise: 0.5
 reward_floor: null
 rewards:
-  track_velocity_fine: {weight: 2.5}
-  track_yaw_rate_fine: {weight: 0.8}
-  velocity_error: {weight: -3.0}
+  track_velocity_fine: {weight: 3.5}
+  track_yaw_rate_fine: {weight: 1.6}
+  yaw_rate_error: {weight: -2.0}
+  velocity_error: {weight: -4.0}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
-  swing_error: {weight: -200.0, ramp_from: 0.2}
+  swing_error: {weight: -400.0, ramp_from: 0.2}
   track_contacts: {weight: 32.0}
+  stance_emphasis: {weight: 120.0}
   foot_placement: {weight: -20.0, ramp_from: 0.4}
-  stance_error: {weight: -100.0, ramp_from: 0.2}
-  height_error: {weight: -60.0, ramp_from: 0.2}
+  stance_error: {weight: -120.0, ramp_from: 0.2}
+  height_error: {weight: -75.0, ramp_from: 0.2}
   pitch_error: {weight: -14.0, ramp_from: 0.2}
   roll: {weight: -3.0}
-  alive: {weight: 4.0}
+  alive: {weight: 2.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
   # A pronk must leave the ground, and the commands set the pose.

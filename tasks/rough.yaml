@@ -13,7 +13,7 @@ recipe:
     algo.gamma: 0.975
     algo.lam: 0.93
     algo.normalise_values: true
-    algo.entropy_weight: [0.01, 0.008, 0.004, -0.002, -0.015]
+    algo.entropy_weight: [0.012, 0.012, 0.008, 0.0, -0.025]
     algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
     algo.calm_emphasis: [0.0, 0.0, 0.2, 0.5]
     algo.regression_rate: 0.004
@@ -48,10 +48,11 @@ reward_floor: -20.0
 rewards:
   track_velocity_fine: {weight: 2.2}
   track_yaw_rate_fine: {weight: 1.3, width: 0.17}
+  shortfall: {weight: -4.0}
   foot_swing: null
   foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
   alive: {weight: 4.0}
-  tilt: {weight: -1.0}
+  tilt: {weight: -0.5}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.003}
@@ -63,5 +64,5 @@ terminations:
 randomisation:
   latency: [0.0, 0.03]
 
-pushes: {interval: 5.0, speed: 2.8}
+pushes: {interval: 5.0, speed: 2.5}
 spawn: {joint_pos: 0.06}

@@ -17,7 +17,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 1600
+    iterations: 2800
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [96, 96]
@@ -37,7 +37,7 @@ reward_floor: -20.0
 rewards:
   track_velocity: {weight: 1.5}
   track_velocity_fine: {weight: 0.7}
-  track_yaw_rate_fine: {weight: 0.3}
+  track_yaw_rate_fine: {weight: 0.5}
   velocity_error: {weight: -0.6}
   yaw_rate_error: {weight: -0.25}
   foot_swing: {weight: 1.0}
@@ -46,6 +46,7 @@ rewards:
   vertical_speed: {weight: -0.4}
   power: {weight: -0.0007}
   excess_power: {weight: -4.0, share: 0.7, ramp_from: 0.15}
+  power_surge: {weight: -4.0, share: 0.85, ramp_from: 0.15}
 
 randomisation:
   friction: [0.3, 1.15]

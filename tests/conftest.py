@@ -61,7 +61,7 @@ def no_obstacles(monkeypatch):
 @pytest.fixture
 def few_hardships(monkeypatch):
     """For a test that scores neither pushes nor changes to the robot, which are most of the trials on level ground."""
-    monkeypatch.setattr("legged_rl.evaluate.suite.PUSH_DIRECTIONS", 1)
+    monkeypatch.setattr("legged_rl.evaluate.pushes.DIRECTIONS", 1)
     monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
 
 
@@ -70,7 +70,7 @@ def brief_suite(no_obstacles, monkeypatch):
     """For a test of what is done with the scores."""
     monkeypatch.setattr("legged_rl.evaluate.suite.FLAT_SECONDS", 2.5)
     monkeypatch.setattr("legged_rl.evaluate.gaits.CHANGE_TIME", (0.5, 1.0))
-    monkeypatch.setattr("legged_rl.evaluate.suite.PUSH_DIRECTIONS", 1)
+    monkeypatch.setattr("legged_rl.evaluate.pushes.DIRECTIONS", 1)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -40,7 +40,7 @@ CHOICES += [("algo.curiosity.weight=[1]", "algo.normalise_values=true", "algo.ti
 def stand_in_env(config, device="meta"):
     task = Task(config, device)
     sim = StandInSimulator(task.robot, config.num_envs, config.sim.dt, device)
-    return LocomotionEnv(task, sim, config.terrain, make_course(config.terrain))
+    return LocomotionEnv(task, sim, make_course(config.terrain))
 
 
 def stand_in_learner(*overrides, device="meta"):

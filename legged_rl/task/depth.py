@@ -27,10 +27,10 @@ class DepthRenderer:
         self._poses = torch.zeros(num_envs, 8, device=device)  # a spare column makes each row two quads
         self._seeds = torch.zeros(1, 2, dtype=torch.int32, device=device)
         self._pixels = torch.arange(num_envs * len(camera.rays), dtype=torch.int32, device=device)
-        self._program = Program(self._pixel, len(self._pixels), target_for(device))
-        self._program.build(self._pixels)
-        if device.type != "cpu":
-            self._program.compare_with_cpu(self._pixels)
+        program = Program(self._pixel, len(self._pixels), target_for(device))
+        self._program = self._pixel if self._pixels.is_meta else program  # a kernel needs tensors that have values
+        if self._pixels.is_cuda:
+            program.compare_with_cpu(self._pixels)
 
     def frame(self, poses: Tensor, latency: Tensor) -> Tensor:
         """[env, row, column], in m and without noise."""

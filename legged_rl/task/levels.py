@@ -75,9 +75,7 @@ class Levels:
         ended: Tensor,
     ) -> Tile:
         """Counts a step, and moves the robots whose episode it ended."""
-        speed = state.command[:, :2].norm(dim=1)
-        along = (state.base_lin_vel[:, :2] * state.command[:, :2]).sum(1) / speed.clamp(min=1e-6)
-        gains = torch.stack([speed, along], 1) * self._dt
+        gains = torch.stack([state.command[:, :2].norm(dim=1), state.speed_along_command], 1) * self._dt
         distances = (tile.distances + gains).masked_fill(restarted[:, None], 0)
         asked, covered = distances.unbind(1)
         up = crossed & ~fallen & (covered >= self._config.promote_above * asked) & (asked > MIN_ASKED)

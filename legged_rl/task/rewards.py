@@ -36,6 +36,13 @@ def velocity_error(state: State) -> Tensor:
 
 
 @REWARDS
+def shortfall(state: State) -> Tensor:
+    """By how much the speed along the command is too low. A rough climb costs less by it than stopping does."""
+    asked = state.command[:, :2].norm(dim=1)
+    return (asked - state.speed_along_command).clamp(min=0) / state.robot.scale.speed
+
+
+@REWARDS
 def yaw_rate_error(state: State) -> Tensor:
     return state.yaw_error
 
@@ -84,6 +91,16 @@ def swing_error(state: State) -> Tensor:
 def track_contacts(state: State) -> Tensor:
     """The share of feet that are on the ground or off it as their clocks ask."""
     return (state.foot_contact - (state.foot_lift > 0).float()).abs().mean(-1)
+
+
+@REWARDS
+def stance_emphasis(state: State) -> Tensor:
+    """The share of feet on the ground beyond those asked for, times the stance fraction's excess over a half.
+
+    Timing is never exact, and under `track_contacts` alone a robot errs towards a half, which takes the least effort.
+    """
+    surplus = state.foot_contact - (state.foot_lift <= 0).float()
+    return (surplus * (state.gait.stance_fraction - 0.5) * state.moving).mean(-1)
 
 
 @REWARDS

@@ -127,6 +127,12 @@ class State(Sensors):
         return (self.command[:, :2] - self.base_lin_vel[:, :2]).square().sum(-1).sqrt()
 
     @cached_property
+    def speed_along_command(self) -> Tensor:
+        """[env], m/s."""
+        command = self.command[:, :2]
+        return (self.base_lin_vel[:, :2] * command).sum(1) / command.norm(dim=1).clamp(min=1e-6)
+
+    @cached_property
     def yaw_error(self) -> Tensor:
         """[env], rad/s from the commanded yaw rate."""
         return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()

@@ -8,6 +8,7 @@ import torch
 from legged_rl.settings import compose
 from legged_rl.sim import Physics
 from legged_rl.task.camera import Camera
+from legged_rl.task.depth import DepthRenderer
 from legged_rl.task.rotations import from_rotation_vector, to_matrix
 from legged_rl.terrain import Box, HeightMap, Terrain, make_course
 from tests.support import QUIET, Driver, Rays, close, make_student
@@ -22,8 +23,8 @@ def posed(position, rotation=((0.0, 0, 0),)):
 
 
 def seen(lens, terrain, physics):
-    camera = Camera(lens, 0.02, "cpu")
-    return camera.frame(HeightMap(terrain), camera.holding(physics), torch.zeros(len(physics.base_pos)))
+    camera, count = Camera(lens, 0.02, "cpu"), len(physics.base_pos)
+    return DepthRenderer(camera, HeightMap(terrain), count, 0).frame(camera.holding(physics), torch.zeros(count))
 
 
 def test_a_floor_and_a_wall_by_hand():
@@ -48,7 +49,7 @@ def test_images_of_the_hardest_tiles_are_those_of_mujocos_rays():
     camera, rays = Camera(LENS, 0.02, "cpu"), Rays(course.terrain)
     expected = []
     for base, frame in zip(position.double().numpy(), to_matrix(physics.base_quat).double().numpy(), strict=True):
-        expected.append([rays.cast(base + frame @ LENS.position, ray) for ray in (frame @ camera._rays.numpy()).T])
+        expected.append([rays.cast(base + frame @ LENS.position, ray) for ray in camera.rays.numpy() @ frame.T])
     expected = np.where((np.array(expected) > 0.15) & (np.array(expected) < 2), expected, 0)
     misses = np.abs(seen(LENS, course.terrain, physics).flatten(1).numpy() - expected)
     assert (misses <= 0.006 * expected).mean() > 0.96  # the others graze an edge, and pass between two samples
@@ -62,17 +63,19 @@ def test_latency_shows_an_earlier_pose_but_never_an_earlier_episode():
         poses = camera.follow(
             poses, posed([[0.1 * step, 1, 1]] * 4, [[0.0, 0, 0]] * 4), torch.tensor([False] * 3 + [step == 4])
         )
-    close(
-        camera.frame(HeightMap(WALL), poses, torch.tensor([0, 0.04, 0.08, 0.08])).flatten(), [0.5, 0.7, 0.9, 0.6], 0.006
-    )
+    frames = DepthRenderer(camera, HeightMap(WALL), 4, 0).frame(poses, torch.tensor([0, 0.04, 0.08, 0.08]))
+    close(frames.flatten(), [0.5, 0.7, 0.9, 0.6], 0.006)
 
 
 def test_noise_grows_with_depth_and_some_pixels_drop_out():
-    camera = Camera(LENS, 0.02, "cpu")
-    noisy = camera.noisy(torch.tensor([0.5, 1.5]).repeat(20_000, 1), 1.0)
+    camera = Camera(replace(LENS, position=[0, 0, 0], pitch=0, width=1, height=1, noise=0.2), 0.02, "cpu")
+    poses = camera.holding(posed([[0.5, 1, 1], [-0.5, 1, 1]] * 20_000, [[0.0, 0, 0]] * 40_000))
+    renderer = DepthRenderer(camera, HeightMap(WALL), len(poses), 1.0)
+    noisy, following = (camera.depth(renderer.expose(poses)).view(-1, 2) for _ in range(2))
+    close(torch.cat([noisy, following], 1).T.corrcoef(), torch.eye(4), 0.03)
     close((noisy == 0).float().mean(), 0.01, 0.002)
     read = noisy[(noisy > 0).all(1)]
-    close(torch.stack([read.amin(0), read.amax(0)]), [[0.49, 1.47], [0.51, 1.53]], 1e-3)
+    close(torch.stack([read.amin(0), read.amax(0)]), [[0.4, 1.2], [0.6, 1.8]], 0.012)
 
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
@@ -96,7 +99,7 @@ def test_the_student_reads_the_image_and_its_mirror_image_but_the_critic_and_the
     agent, mirrors = learner.agent, learner.env.mirrors
     assert not agent.critic.trunk.encoders and not agent.teacher.actor.trunk.encoders
     history, image = torch.randn(5, agent.actor.history, len(mirrors["observation"])), torch.randn(5, 12, 16, 1)
-    state = torch.zeros(5, agent.actor.state_size)
+    state = torch.zeros(5, agent.actor.state_size) if agent.actor.state_size else None
     straight, mirrored, unflipped = (
         agent.actor(frames, [picture], state).policy.mean
         for frames, picture in (

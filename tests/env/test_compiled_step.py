@@ -54,8 +54,13 @@ def every_term():
 
 @pytest.mark.parametrize(
     "settings",
-    [[], every_term(), ["task=sprint", "sim.collisions=all", "sim.dt=0.005", "task.control_dt=0.035"]],
-    ids=["flat", "gaits with every term", "sprint with every shape and 7 physics steps"],
+    [
+        [],
+        every_term(),
+        ["task=sprint", "sim.collisions=all", "task.control_dt=0.035"],
+        ["task=rough", "terrain.levels=3"],
+    ],
+    ids=["flat", "gaits with every term", "sprint with every shape and 7 physics steps", "rough"],
 )
 def test_the_whole_step_is_one_kernel_and_equals_eager_torch(settings):
     assert len(list(kernels(assert_kernel_equals_eager(*settings).program.stages))) == 1

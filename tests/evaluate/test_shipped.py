@@ -26,7 +26,7 @@ def shipped(name):
 
 
 def only(monkeypatch, *obstacles):
-    monkeypatch.setattr("legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course(obstacles))
+    monkeypatch.setattr("legged_rl.evaluate.suite.obstacle_course", lambda *_: obstacle_course(obstacles))
 
 
 @pytest.mark.parametrize("name", NAMES)

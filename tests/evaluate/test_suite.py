@@ -114,12 +114,9 @@ def test_a_robot_on_its_belly_has_fallen_though_it_is_level_and_one_astride_a_st
 
 
 def test_a_slow_crossing_is_told_apart_from_a_failed_one(monkeypatch):
-    monkeypatch.setattr(
-        "legged_rl.evaluate.suite.obstacle_course", lambda: obstacle_course([("stairs", 20), ("stairs_down", 4)])
-    )
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_SECONDS", 3.0)  # it takes 6 s to come down
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 2)
-    results = cross_obstacles(Policy(SHIPPED), EvalConfig())
+    results = cross_obstacles(Policy(SHIPPED), EvalConfig(), [("stairs", 20), ("stairs_down", 4)])
     assert results.pop("slow") == {"stairs": {"20": 0}, "stairs_down": {"4": 1}}
     assert results == {"stairs": {"20": 0}, "stairs_down": {"4": 0}}
 

@@ -19,7 +19,7 @@ from legged_rl.errors import UserError
 from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.scene import Scene
 from legged_rl.evaluate.suite import robot_config, suite_robot
-from legged_rl.evaluate.viewer import TERRAINS, Viewer
+from legged_rl.evaluate.viewer import Viewer, terrains
 from legged_rl.files import shipped_policies
 from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
 from legged_rl.terrain import HeightMap
@@ -88,7 +88,7 @@ def test_the_dressed_robot_has_the_shape_of_the_simulated_one(robot):
 
 @pytest.mark.parametrize("name", ["Slope down, 20 degrees", "Blocks, 10 cm"])
 def test_the_ground_is_drawn_where_the_robot_feels_it(name, server):
-    terrain, _ = obstacle_course(TERRAINS[name])
+    terrain, _ = obstacle_course(terrains(1)[name])
     scene = Scene(server.scene, mujoco.MjModel.from_xml_string("<mujoco/>"), (), 1)
     scene.show_terrain(terrain)
     mesh = server.scene.get_handle_by_name("/world/obstacles")
@@ -96,7 +96,7 @@ def test_the_ground_is_drawn_where_the_robot_feels_it(name, server):
     tops = torch.tensor(corners[corners[..., 2].min(1) > 0].mean(1))
     np.testing.assert_allclose(HeightMap(terrain)(*tops.T[:2]), tops[:, 2], atol=1e-5)
     assert len(tops) >= 24
-    scene.show_terrain(obstacle_course(TERRAINS["Flat"])[0])
+    scene.show_terrain(obstacle_course(terrains(1)["Flat"])[0])
     assert server.scene.get_handle_by_name("/world/obstacles") is None
 
 
