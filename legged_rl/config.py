@@ -229,6 +229,7 @@ class TerrainConfig:
     hardest_push: float = within(0, 1)
     cell: float = within(0.01, 10)
     height: float = positive(1000)
+    shuffle: float = within(0, 1, default=0.0)
 
 
 @dataclass

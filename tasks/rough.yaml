@@ -15,7 +15,7 @@ recipe:
     algo.normalise_values: true
     algo.entropy_weight: [0.012, 0.012, 0.008, 0.0, -0.025]
     algo.target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
-    algo.calm_emphasis: [0.0, 0.0, 0.2, 0.5]
+    algo.calm_emphasis: [0.0, 0.0, 0.3, 0.8]
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
@@ -29,9 +29,10 @@ recipe:
 student:
   iterations: 1000
   terrain.start_level: 9
+  terrain.shuffle: 0.2 # or its first falls would send it to the lowest level for long
   teacher.imitation: 0.15
-  algo.entropy_weight: [0.005, 0.004, 0.0, -0.015]
-  algo.calm_emphasis: [0.0, 0.2, 0.5]
+  algo.entropy_weight: [0.005, 0.004, 0.0, -0.03]
+  algo.calm_emphasis: [0.0, 0.3, 0.8]
 
 commands:
   vx: {range: [-1.2, 1.2]}
@@ -47,16 +48,17 @@ sensor_noise: 0.5
 reward_floor: -20.0
 rewards:
   track_velocity_fine: {weight: 2.2}
-  track_yaw_rate_fine: {weight: 1.3, width: 0.17}
+  track_yaw_rate_fine: {weight: 1.5, width: 0.15}
   shortfall: {weight: -4.0}
   foot_swing: null
-  foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
+  foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
+  foot_drag: {weight: -0.6}
   alive: {weight: 4.0}
   tilt: {weight: -0.5}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.003}
-  power_surge: {weight: -4.5, share: 0.45, ramp_from: 0.15}
+  power_surge: {weight: -10.0, share: 0.45, ramp_from: 0.15}
 
 terminations:
   collapsed: {fraction: 0.3}

@@ -82,7 +82,9 @@ class Levels:
         down = fallen | ((covered < self._config.demote_below * asked) & (asked > MIN_ASKED))
         level = (tile.level + ((up.long() - down.long()) * ended)).clamp(min=0)
         # Past the top, any level will do, so that the easier ones are not forgotten.
-        return Tile(torch.where(level < self._count, level, (random.shares(1)[:, 0] * self._count).long()), distances)
+        share, chance = random.shares(2).unbind(1)
+        anywhere = (level >= self._count) | (ended & (chance < self._config.shuffle))
+        return Tile(torch.where(anywhere, (share * self._count).long(), level), distances)
 
     def report(self, level: Tensor) -> dict[str, Tensor]:
         """Mean levels, counted from 0."""
