@@ -19,7 +19,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 2000
+    iterations: 3000
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 96]
@@ -29,7 +29,6 @@ recipe:
 student:
   iterations: 1000
   terrain.start_level: 9
-  terrain.shuffle: 0.2 # or its first falls would send it to the lowest level for long
   teacher.imitation: 0.15
   algo.entropy_weight: [0.005, 0.004, 0.0, -0.03]
   algo.calm_emphasis: [0.0, 0.3, 0.8]

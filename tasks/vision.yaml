@@ -22,4 +22,5 @@ recipe:
   cpu: {model.convolutions: []}
 student:
   model.convolutions: []
-  task.rewards.foot_clearance.slack: 0.02
+  iterations: 2000
+  terrain.shuffle: 0.2 # or its first falls would send it to the lowest level for long

@@ -66,8 +66,8 @@ def read_request(settings: Settings, teacher: Path | None) -> Request:
         run, which = _teachers_run(teacher), settings.take("checkpoint") or "latest"
         return Request(_student_config(run, settings, trust), out, run, which)
     if init:
-        (run, inherited), which = _starting_run(init, settings), settings.take("checkpoint") or "latest"
-        return Request(new_config(settings, [*inherited, *_same_model(run, settings)]), out, run, which)
+        run, which = _starting_run(init, settings), settings.take("checkpoint") or "latest"
+        return Request(new_config(settings, _same_model(run, settings)), out, run, which)
     return Request(new_config(settings), out)
 
 
@@ -114,23 +114,18 @@ def _same_model(run: RunFolder, settings: Settings) -> list[Change]:
     ]
 
 
-def _starting_run(path: Path, settings: Settings) -> tuple[RunFolder, list[Change]]:
-    """A shipped policy's name stands for its weights. Its robot and its task are then the defaults, and the changes
-    are the settings of that task which shaped its gait.
-    """
+def _starting_run(path: Path, settings: Settings) -> RunFolder:
+    """A shipped policy's name stands for its weights. Its robot and its task are then the defaults."""
     shipped = shipped_policies()
     if path.exists() or len(path.parts) > 1:
-        return RunFolder.open(path), []
+        return RunFolder.open(path)
     if path.name not in shipped:
         raise unknown("run folder or shipped policy", path, shipped)
     run = RunFolder.open(shipped[path.name] / "run")
     config = run.config()
     assert isinstance(config, Config)
-    task = asdict(config.task)
-    own = [(f"task.{key}", task[key]) for key in ("gait_frequency", "rewards", "pushes")]
-    changes = [] if settings.peek("task") else [*own, ("terrain.start_level", config.terrain.start_level)]
     settings.rest[:0] = [f"task={config.task.name}", f"robot={config.robot.name}"]
-    return run, changes
+    return run
 
 
 def _teachers_run(path: Path) -> RunFolder:

@@ -15,9 +15,9 @@ from tests.support import QUIET, Driver, close, make_learner, place, random_numb
 DT = 0.02
 
 
-def level_after(command, velocity, seconds=10.0, level=4, fallen=False, count=1):
+def level_after(command, velocity, seconds=10.0, level=4, fallen=False, count=1, shuffle=0):
     """Of robots that move at the body-frame `velocity`, and turn as commanded, until their episode ends."""
-    env = Driver("task=rough", f"num_envs={count}").env
+    env = Driver("task=rough", f"num_envs={count}", f"terrain.shuffle={shuffle}").env
     levels, no = env.levels, torch.zeros(count, dtype=torch.bool)
     tile = Tile(torch.full((count,), level), torch.zeros(count, 2))
     position, command, velocity = (
@@ -56,9 +56,14 @@ def test_a_fall_demotes_down_to_the_first_level_and_the_top_leads_to_any():
     assert set(level_after(*walk, level=9, count=100)) == set(range(10))
 
 
+def test_a_share_of_the_robots_is_shuffled_to_any_level():
+    levels = level_after((0.6, 0.0, 0.0), (0.6, 0.0, 0.0), count=1000, shuffle=0.5)
+    assert set(levels) == set(range(10)) and levels.count(5) == pytest.approx(550, abs=50)
+
+
 def test_kinds_get_their_shares_of_the_robots():
     levels = Driver("task=rough", "num_envs=40").env.levels
-    assert levels.kind.bincount().tolist() == [2, 2, 8, 4, 8, 16]
+    assert levels.kind.bincount().tolist() == [2, 2, 8, 4, 10, 14]
     assert (levels.difficulty(torch.zeros(40, dtype=torch.long)) == 0).sum() == 8
 
 
@@ -99,7 +104,7 @@ def test_commands_lead_across_rough_tiles_and_pushes_are_weaker_there():
     driver.step()
     assert vx[rough].min() >= 0.35 and not vy[rough].any() and vx[~rough].min() < 0
     speed = pushes[0].norm(dim=1)
-    close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.3 * 2.8, 2.8], 0.05)
+    close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.3 * 2.5, 2.5], 0.05)
 
 
 @pytest.mark.parametrize("task", ["rough", "vision"])
@@ -108,7 +113,7 @@ def test_levels_are_logged_and_a_restored_learner_goes_on_alike(task):
     first = make_learner(*settings, "num_envs=20")
     start = first.env.memory["tile.level"]
     metrics = first.iterate()
-    assert metrics["terrain_level/stairs_up"] == first.env.memory["tile.level"][12:].float().mean()
+    assert metrics["terrain_level/stairs_up"] == first.env.memory["tile.level"][13:].float().mean()
     assert (first.env.memory["tile.level"] < start).any()
     second = make_learner(*settings, "num_envs=20")
     saved = copy.deepcopy(first.state_dict())

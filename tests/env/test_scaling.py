@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -38,10 +39,22 @@ def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
     task = env.task.config
     assert (env.robot.scale, env.robot.contact_force) == (Scale(4, 10, 10), 10)
     assert (task.commands.vx.range, task.commands.yaw_rate.range) == ([-2.4, 2.4], [-1.2, 1.2])
-    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (1, 5.6, [-20, 45])
+    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (1, 5.0, [-20, 45])
     assert task.camera.position == [1.08, 0, 0.12]
     plain = Driver(*giant(), "task.scale_to_robot=false").env
     assert (plain.task.config.gait_frequency, plain.robot.scale) == (2.5, Scale())
+
+
+def test_tiles_grow_with_the_robot_and_keep_their_gradients_but_a_users_ground_keeps_its_size(tmp_path):
+    small, large = (Driver(*robot, "task=rough", "terrain.levels=2").env for robot in ([], giant()))
+    x, y = (0.05 * torch.randint(-80, 880, (5000,)) + 0.013 for _ in range(2))
+    assert len(small.ground(x / 4, y).unique()) > 100
+    close(large.ground(x, 4 * y), 4 * small.ground(x / 4, y), 1e-3)
+    close(large.levels.centre(torch.ones(8).long()), 4 * small.levels.centre(torch.ones(8).long()))
+    assert large.task.terrain.crossing.vx == [0.7, 2.0]
+    np.save(tmp_path / "ramp.npy", np.outer([0, 1, 2], np.ones(3)))
+    own = Driver(*giant(), "task=rough", f"terrain={tmp_path / 'ramp.npy'}", "terrain.cell=8").env
+    close(own.ground(torch.tensor([-4.0, 4.0]), torch.zeros(2)), [0.5, 1.5])
 
 
 def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):

@@ -36,6 +36,7 @@ BY_HAND = {
     "track_velocity": ({"width": 0.5}, math.exp(-1)),
     "track_yaw_rate": ({"width": 0.5}, math.exp(-0.25)),
     "velocity_error": ({}, 0.5),
+    "shortfall": ({}, 0.3),
     "foot_swing": ({"height": 0.07, "width": 0.03}, (2 + 2 * math.exp(-1)) / 4),
     "foot_clearance": ({"height": 0.05, "slack": 0.02, "width": 0.01}, (2 + math.exp(-9) + math.exp(-1)) / 4),
     "yaw_rate_error": ({}, 0.25),
@@ -59,10 +60,13 @@ BY_HAND = {
 IN_A_PACE = {
     "track_swing": ({"width": 0.04}, (math.exp(-1 / 16) + 1 + math.exp(-25 / 16) + math.exp(-1)) / 4),
     "track_contacts": ({}, 0.5),
+    "swing_error": ({}, (0.01 + 0.05) / 4),
+    "stance_emphasis": ({}, 0.1 * (1 - 1) / 4),
     "height_error": ({}, 0.25 - 0.1878),
     "pitch_error": ({}, 0.27**0.5 - 0.5),
     # The right feet are where they belong. The left ones are in mid-stance, and 0.1 m ahead and 0.2 m to the right.
     "foot_placement": ({}, (0.1 + 0.2) / 2),
+    "stance_error": ({}, 0.2 / 2),  # the stance is as long as it should be
 }
 
 
@@ -85,6 +89,11 @@ def test_each_reward_against_a_value_worked_out_by_hand(state, pacing, name):
     assert cases
     for own, parameters, expected in cases:
         close(REWARDS.functions[name](own, **parameters), [expected])
+
+
+@pytest.mark.parametrize(("contact", "reward"), [(1.0, 0.1 * 2 / 4), (0.0, -0.1 * 2 / 4)])
+def test_with_a_long_stance_a_contact_too_many_is_better_than_one_too_few(pacing, contact, reward):
+    close(REWARDS.functions["stance_emphasis"](replace(pacing, foot_contact=torch.full((1, 4), contact))), reward)
 
 
 def test_a_foot_should_land_half_a_stance_ahead_of_its_place(pacing):

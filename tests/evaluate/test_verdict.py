@@ -6,6 +6,7 @@ import pytest
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import suite
+from legged_rl.evaluate.size import Size
 from legged_rl.evaluate.verdict import CHANGES, judge
 from legged_rl.export.write import record_verdict
 from legged_rl.files import shipped_policies
@@ -13,7 +14,7 @@ from legged_rl.files import shipped_policies
 FEET = ("FR_foot", "FL_foot", "RR_foot", "RL_foot")
 
 
-def verdict(planar=0.05, yaw=0.06, speed=1.0, lift=0.05, inputs=("joint_pos", "foot_contact"), **failures):
+def verdict(planar=0.05, yaw=0.06, speed=1.0, lift=0.05, inputs=("joint_pos", "foot_contact"), size=(), **failures):
     """`failures` are the falls and the trips of a scenario, by its name."""
 
     def row(name, trials):
@@ -25,12 +26,14 @@ def verdict(planar=0.05, yaw=0.06, speed=1.0, lift=0.05, inputs=("joint_pos", "f
         "commands": [{"command": [0.6, 0.8, 5]}, {"command": [-1, 0, 0]}],  # standing still scores 1 m/s
         "gait": {"speed": speed, "swing_heights": [0.05, 0.05, lift, 0.05]},
         "standing": row("standing", 2),
+        "scale": Size(*size)._asdict(),
         "power_limit": 900.0,
         "cut_off": {"pushes": {"trials": 64}},
         "pushes": {speed: 1 - max(own["falls"], own["trips"]) / 16 for speed, own in pushes.items()},
         **{f"push_{kind}": {speed: own[kind] for speed, own in pushes.items()} for kind in ("falls", "trips")},
         "speed_attempts": [{"name": "vx", "asked": asked} | row(f"vx_{asked}", 1) for asked in (1, 2, 3)],
         "gait_changes": [row("gait_changes", 1), row("", 1)],
+        "gait_pushes": [{"gait": "pace", "speed": 2.0} | row("pace", 16)],
     }
     return judge(results, FEET, {"inputs": inputs})
 
@@ -41,6 +44,7 @@ def verdict(planar=0.05, yaw=0.06, speed=1.0, lift=0.05, inputs=("joint_pos", "f
         ({}, "walks", "Walks, and follows its commands with errors of 0.050 m/s and 0.060 rad/s."),
         ({"planar": 0.25, "yaw": 0.3}, "walks", "Walks"),
         ({"planar": 0.26}, "strays", "does not follow its commands"),
+        ({"planar": 0.49, "lift": 0.1, "size": (2, 2, 1)}, "walks", "Walks"),
         ({"yaw": 0.31}, "strays", "does not follow its commands"),
         ({"planar": 0.9, "speed": -0.8}, "strays", "does not follow its commands"),
         ({"planar": 0.7, "speed": 0.1}, "strays", "does not follow its commands"),
@@ -58,6 +62,12 @@ def test_the_outcome(changes, outcome, words):
 @pytest.mark.parametrize(
     ("changes", "limit", "warning"),
     [
+        ({"pace": (2, 0)}, "no pushes in a pace", "Pushed at 2 m/s in a pace, it falls in 2 of 16 trials."),
+        (
+            {"payload_4kg": (1, 0), "size": (2, 1.4, 4)},
+            "no payload",
+            "With a payload of 16 kg it falls in 1 of 12 trials.",
+        ),
         ({"delay_20ms": (1, 0)}, None, "With 20 ms of delay it falls in 1 of 12 trials."),
         ({"nominal": (0, 2)}, None, "On level ground it would trip the power cut-off of 900 W in 2 of 12 trials."),
         ({"inputs": ("joint_pos", "depth")}, None, "Reads depth, which no link to a robot supplies."),

@@ -137,7 +137,7 @@ def test_the_student_follows_labels_first_and_rewards_after(progress, imitates):
     assert torch.equal(weights("teacher_mean"), plain) != imitates
 
 
-def test_the_student_starts_with_the_teachers_critic_and_curriculum(teacher, tmp_path):
+def test_the_student_starts_with_the_teachers_critic_and_curriculum_and_counts_its_training(teacher, tmp_path):
     assert main(["distill", str(teacher), *FROZEN, "iterations=1", "evaluate=false", f"out={tmp_path}"]) == 0
     theirs, its = (RunFolder(path).load_checkpoint() for path in (teacher, tmp_path))
     for name, value in theirs["model"].items():
@@ -147,7 +147,12 @@ def test_the_student_starts_with_the_teachers_critic_and_curriculum(teacher, tmp
             close(its["model"][name], value)
     assert rows_of(tmp_path)[0]["curriculum"] == rows_of(teacher)[-1]["curriculum"]
     assert rows_of(teacher)[-1]["curriculum"] > rows_of(teacher)[0]["curriculum"]
-    assert " && legged-rl distill " in its["provenance"]["command"]
+    assert main(["distill", f"resume={tmp_path}", "iterations=2"]) == 0
+    made, earlier = (Policy(path / "export").manifest["provenance"] for path in (tmp_path, teacher))
+    assert made["earlier"] == earlier and made["command"].startswith(f"{earlier['command']} && legged-rl distill ")
+    assert made["steps"] == earlier["steps"] + rows_of(tmp_path)[-1]["steps"]
+    seconds = earlier["training_seconds"] + rows_of(tmp_path)[-1]["seconds"]
+    assert made["training_seconds"] == pytest.approx(seconds, abs=0.06)
 
 
 def test_l5_fine_tuning_starts_with_the_students_own_action(student, tmp_path, monkeypatch, capsys):

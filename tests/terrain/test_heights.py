@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from legged_rl.settings import compose
 from legged_rl.terrain import Box, HeightField, HeightMap, Terrain, make_course
+from legged_rl.terrain.box_index import BoxIndex
 from tests.support import Rays, close
 
 
@@ -46,7 +47,7 @@ def test_the_whole_course_is_where_mujocos_rays_find_it():
 
 
 @pytest.mark.parametrize(("kind", "sign"), [("stairs_up", 1), ("stairs_down", -1)])
-@pytest.mark.parametrize(("level", "riser"), [(0, 0.04), (4, 0.12), (9, 0.22)])
+@pytest.mark.parametrize(("level", "riser"), [(0, 0.04), (3, 0.12), (9, 0.28)])
 def test_every_way_off_a_stair_tile_takes_six_steps_of_its_level(kind, sign, level, riser):
     made = course()
     centre = made.centres[list(made.shares).index(kind), level]
@@ -72,3 +73,19 @@ def test_the_terrains_own_seed_decides_it():
     assert first.boxes == again.boxes != other.boxes
     assert np.array_equal(first.height_field.heights, again.height_field.heights)
     assert not np.array_equal(first.height_field.heights, other.height_field.heights)
+
+
+def test_each_place_on_stairs_knows_its_own_step_first_and_then_the_nearest_bare_ones():
+    """Each step runs on beneath the later ones. They are numbered from 1, by height."""
+    steps = tuple(Box.standing((0.3 * step, 9), (-1, 1), 0.1 * (step + 1)) for step in range(5))
+    index = BoxIndex(Terrain(boxes=steps[::-1]), 0.2, torch.device("cpu"))
+    cells = index.cells.view(*index.grid.shape, 4)
+    for x, row in {
+        -0.27: [0, 0, 0, -9999.5],
+        -0.02: [1, 0, 0, 0.1],
+        0.72: [3, 2, 4, 0.4],
+        5.02: [5, 0, 0, 0.5],
+    }.items():
+        i, j = ((np.array([x, 0.02]) - index.grid.origin) // index.grid.cell).astype(int)
+        close(cells[i, j], row)
+    close(index.boxes[2, :5], [4.65, 0, 4.35, 1, 0.2])
