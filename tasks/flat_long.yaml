@@ -5,18 +5,15 @@ gait_frequency: 3.0
 sensor_noise: 0.7
 
 recipe:
-  all: {algo.gamma: 0.968}
-  cpu: {iterations: 2500, model.actor: [96, 96]}
+  cpu: {iterations: 3200, model.actor: [96, 96]}
 
 rewards:
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  foot_swing: {weight: 1.5, height: 0.046, width: 0.022}
+  foot_swing: {height: 0.05, width: 0.028}
   vertical_speed: {weight: -0.2}
   power: {weight: -0.014}
   power_surge: {weight: -7.0}
-  alive: {weight: 9.0}
+  alive: {weight: 8.0}
 
 randomisation:
   latency: [0.0, 0.05]
-
-pushes: {speed: 5.0}
