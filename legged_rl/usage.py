@@ -18,7 +18,7 @@ CHECKPOINT = {"checkpoint=latest|best|N": "which of the run's checkpoints to rea
 TRUST = {"trust=true": "import the Python code that someone else's files name"}
 HARDWARE = {
     "device=cpu|cuda": "by default cuda, if it works",
-    f"sim={'|'.join(ENGINES)}": "by default native; on terrain, genesis on cuda and else mujoco",
+    f"sim={'|'.join(ENGINES)}": "by default native",
 }
 RUN = {
     "num_envs= iterations= seed=": "the run's size, length and seed",
@@ -38,7 +38,7 @@ VERBS = {
         "Train a policy, then export and evaluate it.",
         None,
         {
-            "task=NAME|FILE": "flat, velocity, rough, vision, gaits, sprint, or gym with task.id=",
+            "task=NAME|FILE": "flat, flat_long, velocity, rough, vision, gaits, sprint, or gym with task.id=",
             "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
             "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
             "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",

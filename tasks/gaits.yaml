@@ -27,7 +27,7 @@ recipe:
   gpu: {iterations: 1000}
 
 commands:
-  gaits: # each has a grid of bins to itself. The rest is drawn evenly, and the middle of a range is its default
+  gaits: # each has a grid of bins to itself. The middle of each range below is its default
     names: [trot, pace, bound, pronk]
     frequency: [2.0, 4.0] # Hz
     stance_fraction: [0.4, 0.6] # of a cycle

@@ -38,15 +38,15 @@ rewards:
   track_velocity: {weight: 1.5}
   track_velocity_fine: {weight: 0.7}
   track_yaw_rate_fine: {weight: 0.5}
-  velocity_error: {weight: -0.6}
+  velocity_error: {weight: -0.9}
   yaw_rate_error: {weight: -0.25}
   foot_swing: {weight: 1.0}
   alive: {weight: 6.0}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
   power: {weight: -0.0007}
-  excess_power: {weight: -4.0, share: 0.7, ramp_from: 0.15}
-  power_surge: {weight: -4.0, share: 0.85, ramp_from: 0.15}
+  excess_power: {weight: -4.0, share: 0.75, ramp_from: 0.15}
+  power_surge: {weight: -2.0, share: 1.0, ramp_from: 0.15}
 
 randomisation:
   friction: [0.3, 1.15]
