@@ -8,11 +8,12 @@ recipe:
   cpu: {iterations: 3200, model.actor: [96, 96]}
 
 rewards:
+  track_velocity_fine: {weight: 3.4}
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  foot_swing: {height: 0.05, width: 0.028}
+  foot_swing: {height: 0.052, width: 0.028}
   vertical_speed: {weight: -0.2}
-  power: {weight: -0.014}
-  power_surge: {weight: -7.0}
+  power: {weight: -0.019}
+  power_surge: {weight: -10.0}
   alive: {weight: 8.0}
 
 randomisation:
