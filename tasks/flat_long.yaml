@@ -10,9 +10,9 @@ recipe:
 rewards:
   track_velocity_fine: {weight: 3.4}
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  foot_swing: {height: 0.052, width: 0.028}
+  foot_swing: {height: 0.057, width: 0.035}
   vertical_speed: {weight: -0.2}
-  power: {weight: -0.019}
+  power: {weight: -0.017}
   power_surge: {weight: -10.0}
   alive: {weight: 8.0}
 
