@@ -18,7 +18,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 3700
+    iterations: 3900
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 128]
@@ -51,7 +51,7 @@ rewards:
   track_velocity_fine: {weight: 3.5}
   track_yaw_rate_fine: {weight: 1.6}
   yaw_rate_error: {weight: -2.0}
-  velocity_error: {weight: -4.0}
+  velocity_error: {weight: -6.0}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
@@ -66,6 +66,7 @@ rewards:
   alive: {weight: 4.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
+  power_surge: {weight: -15.0, share: 0.65, ramp_from: 0.15}
   # A pronk must leave the ground, and the commands set the pose.
   vertical_speed: null
   base_height: null

@@ -19,7 +19,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 3000
+    iterations: 4200
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 96]
@@ -47,16 +47,16 @@ sensor_noise: 0.5
 reward_floor: -20.0
 rewards:
   track_velocity_fine: {weight: 2.2}
-  track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  shortfall: {weight: -4.0}
+  track_yaw_rate_fine: {weight: 2.1, width: 0.15}
+  shortfall: {weight: -4.5}
   foot_swing: null
   foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
   foot_drag: {weight: -0.6}
-  alive: {weight: 4.0}
+  alive: {weight: 5.0}
   tilt: {weight: -0.5}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
-  power: {weight: -0.003}
+  power: {weight: -0.0038}
   power_surge: {weight: -10.0, share: 0.45, ramp_from: 0.15}
 
 terminations:
@@ -65,5 +65,5 @@ terminations:
 randomisation:
   latency: [0.0, 0.03]
 
-pushes: {interval: 5.0, speed: 2.5}
+pushes: {interval: 5.0, speed: 3.3}
 spawn: {joint_pos: 0.06}

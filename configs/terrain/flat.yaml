@@ -6,7 +6,7 @@ seed: 0
 promote_above: 0.6 # a robot moves up if it crosses its tile, and covers this share of the commanded distance
 demote_below: 0.4 # and down if it covers less than this share, or falls
 shuffle: 0.0 # the chance that it moves to any level instead
-hardest_push: 0.3 # pushes weaken with the level, to this share on the hardest tiles
+hardest_push: 0.2 # pushes weaken with the level, to this share on the hardest tiles
 # Off flat ground, this share of the commands leads across the tile.
 crossing: {chance: 0.7, vx: [0.35, 1.0], yaw_rate: [-0.4, 0.4]}
 

@@ -104,7 +104,7 @@ def test_commands_lead_across_rough_tiles_and_pushes_are_weaker_there():
     driver.step()
     assert vx[rough].min() >= 0.35 and not vy[rough].any() and vx[~rough].min() < 0
     speed = pushes[0].norm(dim=1)
-    close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.3 * 2.5, 2.5], 0.05)
+    close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.2 * 3.3, 3.3], 0.05)
 
 
 @pytest.mark.parametrize("task", ["rough", "vision"])
