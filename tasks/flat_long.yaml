@@ -10,7 +10,7 @@ recipe:
 rewards:
   track_velocity_fine: {weight: 3.4}
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
-  foot_swing: {height: 0.057, width: 0.035}
+  foot_swing: {height: 0.047, width: 0.024}
   vertical_speed: {weight: -0.2}
   power: {weight: -0.017}
   power_surge: {weight: -10.0}

@@ -1,16 +1,16 @@
 model:
   actor_memory: null
   critic_memory: null
-  actor: [128, 128]
-  critic: [128, 128]
-  estimator: [128, 64]
+  actor: [96, 96]
+  critic: [96, 64]
+  estimator: [32, 32]
   convolutions: [16, 32, 32]
   history: 4
   actor_history: 1
   initial_std: 0.5
 algo:
   symmetry: true
-  normalise_values: false
+  normalise_values: true
   privileged_actor: false
   adaptation: null
   curiosity:
@@ -20,27 +20,27 @@ algo:
   batching: null
   chunk_length: 6
   time_limits: truncation
-  rollout_steps: 12
-  epochs: 2
-  minibatches: 4
-  gamma: 0.98
-  lam: 0.88
+  rollout_steps: 16
+  epochs: 1
+  minibatches: 8
+  gamma: 0.975
+  lam: 0.93
   reward_scale: 0.04
   clip: 0.2
-  entropy_weight: [0.008, 0.006, 0.0, 0.0]
-  target_kl: [0.025, 0.004]
+  entropy_weight: [0.01, 0.008, 0.002, -0.005, -0.02]
+  target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
   calm_emphasis: [0.0, 0.0, 0.4, 0.7]
   learning_rate: 0.001
   learning_rate_range: [1.0e-05, 0.01]
-  regression_rate: 0.002
+  regression_rate: 0.004
   max_grad_norm: 1.0
   precision: float32
-  regression_decay: [1.0]
+  regression_decay: [1.0, 0.7, 0.05]
 evaluate: true
 device: cpu
 num_envs: 1024
-iterations: 1400
-seed: 0
+iterations: 2800
+seed: 2
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
@@ -107,12 +107,12 @@ task:
   rewards:
     track_velocity: {width: 0.5, weight: 1.5}
     track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 0.7}
-    velocity_error: {weight: -0.6}
+    velocity_error: {weight: -0.9}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 0.3}
+    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 0.5}
     foot_swing: {height: 0.07, width: 0.04, weight: 1.0}
     foot_drag: {weight: -0.3}
-    alive: {weight: 3.0}
+    alive: {weight: 6.0}
     tilt: {weight: -3.0}
     base_height: {weight: -10.0}
     leg_spread: {weight: -0.15}
@@ -124,7 +124,8 @@ task:
     foot_slip: {weight: -0.15, ramp_from: 0.15}
     stand_pose: {weight: -0.2, ramp_from: 0.15}
     yaw_rate_error: {weight: -0.25}
-    excess_power: {weight: -4.0, share: 0.7, ramp_from: 0.15}
+    excess_power: {weight: -4.0, share: 0.75, ramp_from: 0.15}
+    power_surge: {weight: -2.0, share: 1.0, ramp_from: 0.15}
   terminations:
     tilted: {angle: 1.05}
     collapsed: {fraction: 0.5}
@@ -140,15 +141,15 @@ task:
     imu_tilt: [-0.05, 0.05]
     gyro_bias: [-0.02, 0.02]
     latency: [0.0, 0.03]
-  pushes: {interval: 6.0, speed: 1.8, ramp_from: 0.15}
+  pushes: {interval: 5.0, speed: 3.0, ramp_from: 0.15}
   spawn: {joint_pos: 0.15, velocity: 0.3}
   control_dt: 0.02
   episode_length: 10.0
   action_limit: 5.0
-  sensor_noise: 1.0
+  sensor_noise: 0.5
   ramp: 0.2
   gait_frequency: 3.5
-  reward_floor: 0.0
+  reward_floor: -20.0
   scale_to_robot: true
   torque_speed_curve: true
   camera: null
@@ -224,12 +225,14 @@ terrain:
   hardest_push: 0.3
   cell: 0.05
   height: 1.0
+  shuffle: 0.0
 sim:
   name: native
-  dt: 0.01
+  dt: 0.005
   collisions: feet
   solver_iterations: 4
   line_search_iterations: null
   gravity: [0.0, 0.0, -9.81]
   lagged_feet: true
+  self_collisions: true
 teacher: null
