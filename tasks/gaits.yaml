@@ -18,7 +18,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 3900
+    iterations: 4600
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 128]
@@ -55,7 +55,7 @@ rewards:
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
-  swing_error: {weight: -400.0, ramp_from: 0.2}
+  swing_error: {weight: -550.0, ramp_from: 0.2}
   track_contacts: {weight: 32.0}
   stance_emphasis: {weight: 145.0}
   foot_placement: {weight: -20.0, ramp_from: 0.4}
@@ -63,7 +63,7 @@ rewards:
   height_error: {weight: -75.0, ramp_from: 0.2}
   pitch_error: {weight: -18.0, ramp_from: 0.2}
   roll: {weight: -3.0}
-  alive: {weight: 4.0}
+  alive: {weight: 8.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
   power_surge: {weight: -15.0, share: 0.65, ramp_from: 0.15}
@@ -83,4 +83,4 @@ randomisation:
   damping: [0.5, 1.6]
   latency: [0.0, 0.025]
 
-pushes: {interval: 7.0, speed: 2.9}
+pushes: {interval: 5.0, speed: 3.3}
