@@ -126,8 +126,7 @@ class Rig:
         self._start = qpos, torch.zeros_like(qpos[:, 1:])
         self._latency = self._variation.delay(self._robot)
         self._delay = DelayLine(self.control_dt, self.dt, float(self._latency.max()), config.device)
-        self._camera = self._make_camera()
-        self._renderer = self._camera and DepthRenderer(self._camera, self._ground, len(trials), 0.0)
+        self._renderer = self._make_renderer(len(trials))
 
     def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
         """The trials, from their start. What follows the sample in which one is `decided` means nothing, and the trace
@@ -157,13 +156,14 @@ class Rig:
         self._tripped = ~self._everyone
         if self._model:
             self._history = self._model.no_history(len(self._action))
-        if self._camera:
-            self._poses = self._camera.holding(self.physics)
+        if self._renderer:
+            self._poses = self._renderer.camera.holding(self.physics)
 
     def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Sample:
         """One control step. It samples each physics step or, if `brief`, only the last, which is quicker."""
         sim, trials = self._sim, self._trials
-        if (camera := self._camera) and self._renderer:
+        if self._renderer:
+            camera = self._renderer.camera
             self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
             if self._steps % camera.period == 0:
                 latency = torch.full_like(command[:, 0], sum(camera.config.latency) / 2)
@@ -221,12 +221,12 @@ class Rig:
         self._low_for = (self._low_for + self.control_dt) * (height < LOW_SHARE * robot.height)
         return (height < robot.belly_height) | (self._low_for > LOW_SECONDS)
 
-    def _make_camera(self) -> Camera | None:
+    def _make_renderer(self, count: int) -> DepthRenderer | None:
         manifest = self._policy.manifest
         if "depth" not in manifest["inputs"]:
             return None
         config = build(CameraConfig, manifest.get("camera"), "the policy's camera.")
-        return Camera(config, self.control_dt, self._sim.device)
+        return DepthRenderer(Camera(config, self.control_dt, self._sim.device), self._ground, count, 0.0)
 
     def _act(self, command: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The command after steering, the targets, and the trials in which those are not finite, which is a fall."""

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from legged_rl.terrain import Box
+from legged_rl.terrain.shapes import NO_BOX, Box
 
 CELL = 1.0  # m
-UNUSED = Box((0.0, 0.0, -1e4), (1.0, 1.0, 1.0))
 
 
 class NearbyBoxes:
     """For each cell of a level grid, equally many boxes, which include all within `reach` of it."""
 
     def __init__(self, boxes: tuple[Box, ...], reach: float) -> None:
-        self.centres, sizes = (np.array([getattr(box, key) for box in (*boxes, UNUSED)]) for key in ("centre", "size"))
+        self.centres, sizes = (np.array([getattr(box, key) for box in (*boxes, NO_BOX)]) for key in ("centre", "size"))
         self.halves = sizes / 2
-        low, high = ((self.centres + sign * (self.halves + reach))[:-1, :2] for sign in (-1, 1))
+        low, high = np.stack([box.span + np.array([[-reach], [reach]]) for box in boxes], 1)
         self._origin = low.min(0)
         first, last = (((ends - self._origin) // CELL).astype(int) for ends in (low, high))
         self._shape = last.max(0) + 1

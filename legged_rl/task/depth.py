@@ -22,14 +22,15 @@ class DepthRenderer:
     """
 
     def __init__(self, camera: Camera, ground: HeightMap, num_envs: int, noise: float) -> None:
-        self._camera, self._ground, self._noise, device = camera, ground, noise, camera.rays.device
+        self.camera, self._ground, self._noise, device = camera, ground, noise, camera.rays.device
         self._position = camera.rays.new_tensor(camera.config.position)
         self._poses = torch.zeros(num_envs, 8, device=device)  # a spare column makes each row two quads
         self._seeds = torch.zeros(1, 2, dtype=torch.int32, device=device)
         self._pixels = torch.arange(num_envs * len(camera.rays), dtype=torch.int32, device=device)
         program = Program(self._pixel, len(self._pixels), target_for(device))
         self._program = self._pixel if self._pixels.is_meta else program  # a kernel needs tensors that have values
-        if self._pixels.is_cuda:
+        if self._pixels.is_cuda:  # upright, from heights at which the ground is in range and out of it
+            self._poses[:, 2], self._poses[:, 3] = torch.linspace(0, camera.config.range[1], num_envs, device=device), 1
             program.compare_with_cpu(self._pixels)
 
     def frame(self, poses: Tensor, latency: Tensor) -> Tensor:
@@ -39,16 +40,15 @@ class DepthRenderer:
     def expose(self, poses: Tensor) -> Tensor:
         """[env, row, column, 1], as it is stored. Its latency and its noise come from torch's generator."""
         self._seeds.copy_(draw_seeds(1, poses.device))
-        return self._render(poses, poses.new_empty(len(poses)).uniform_(*self._camera.config.latency), "stored")[
-            ..., None
-        ]
+        latency = poses.new_empty(len(poses)).uniform_(*self.camera.config.latency)
+        return self._render(poses, latency, "stored")[..., None]
 
     def _render(self, poses: Tensor, latency: Tensor, result: str) -> Tensor:
-        self._poses[:, :7] = self._camera.pose_before(poses, latency)
-        return self._program(self._pixels)[result].view(-1, *self._camera.shape)
+        self._poses[:, :7] = self.camera.pose_before(poses, latency)
+        return self._program(self._pixels)[result].view(-1, *self.camera.shape)
 
     def _pixel(self, number: Tensor) -> dict[str, Tensor]:
-        camera, env = self._camera, number // len(self._camera.rays)
+        camera, env = self.camera, number // len(self.camera.rays)
         pose, ray = live(self._poses).index_select(0, env), camera.rays.index_select(0, number - env * len(camera.rays))
         frame = to_matrix(pose[:, 3:7])
         depth = self._cast(pose[:, :3] + frame @ self._position, (frame @ ray[..., None])[..., 0])
@@ -64,7 +64,7 @@ class DepthRenderer:
             x, y, z = (start + way * depth for start, way in zip(origin.unbind(1), ray.unbind(1), strict=True))
             return z > self._ground(x, y)
 
-        near, far = self._camera.config.range
+        near, far = self.camera.config.range
         depths = np.geomspace(near, far, MARCHES + 1).tolist()
         in_range = unblocked = free(depths[0])
         reached = torch.full_like(ray[:, 0], depths[0])

@@ -7,11 +7,10 @@ import numpy as np
 import torch
 
 from legged_rl.terrain.grid import Grid
-from legged_rl.terrain.shapes import Box, Terrain
+from legged_rl.terrain.shapes import NO_BOX, Terrain
 
 NEAREST = 3  # on stairs: the tread below, and those before and after it
 MAX_REACH = 8  # cells
-NO_BOX = Box((0.0, 0.0, -1e4), (1.0, 1.0, 1.0))
 
 
 class BoxIndex:

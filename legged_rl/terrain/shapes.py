@@ -33,6 +33,9 @@ class Box:
         return Box(*((x * factor, y * factor, z * factor) for x, y, z in (self.centre, self.size)))
 
 
+NO_BOX = Box((0.0, 0.0, -1e4), (1.0, 1.0, 1.0))  # fills the spare places of a table, and lies too deep to be touched
+
+
 @dataclass(frozen=True)
 class HeightField:
     """`heights[i, j]` stands at `corner + (i, j) * cell`. Each cell is cut from (i + 1, j) to (i, j + 1)."""

@@ -75,7 +75,7 @@ def test_noise_grows_with_depth_and_some_pixels_drop_out():
     close(torch.cat([noisy, following], 1).T.corrcoef(), torch.eye(4), 0.03)
     close((noisy == 0).float().mean(), 0.01, 0.002)
     read = noisy[(noisy > 0).all(1)]
-    close(torch.stack([read.amin(0), read.amax(0)]), [[0.4, 1.2], [0.6, 1.8]], 0.012)
+    close(torch.stack([read.amin(0), read.amax(0)]), [[0.4, 1.2], [0.6, 1.8]], 0.012)  # a byte's rounding at 1.8 m
 
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])

@@ -104,12 +104,10 @@ def feet_in_the_world(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], 
     qpos, qvel, impulses = motion["qpos"].read(), motion["qvel"].read(), motion["contact_impulse"].read().reshape(-1, 3)
     frame, poses = rotation_matrix(qpos[3:7]), forward_kinematics(tree, qpos[7:])
     speeds = [*ZERO, *qvel[3:]]  # the base's linear velocity is added in the world's frame
-    feet = []
+    feet, pushed_feet = [], feet_of_contacts(tree, ground)
     for index, foot in enumerate(tree.feet):
         place = position(poses, foot)
         relative = velocity(jacobian(tree, poses, foot.link, place), speeds)
-        impulse = sum(
-            own for own, pushed in zip(impulses, feet_of_contacts(tree, ground), strict=True) if pushed == index
-        )
+        impulse = sum(own for own, pushed in zip(impulses, pushed_feet, strict=True) if pushed == index)
         feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative, impulse * (1 / dt)))
     return np.array(feet, dtype=object).swapaxes(0, 1)

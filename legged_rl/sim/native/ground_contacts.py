@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 
 from legged_rl.compiler.graph import Branch, Graph, Value
-from legged_rl.compiler.maths import at_most, where
+from legged_rl.compiler.maths import at_least, at_most
 from legged_rl.sim.native.algebra import IDENTITY, UP, Matrix, Vector, vector
 from legged_rl.sim.native.constraints import ContactPoint, Site
 from legged_rl.sim.native.distances import Column, Touch, deeper, point_to_column, rod_to_column
@@ -109,7 +109,7 @@ def _touches(
 def _half_sizes(balls: Sequence[Ball], centre: Vector) -> Vector:
     """Of a box along the world's axes that holds the balls."""
     reaches = ([abs((ball.centre - centre) @ axis) + ball.reach(axis) for ball in balls] for axis in IDENTITY)
-    return vector(*(reduce(lambda a, b: where(a > b, a, b), own) for own in reaches))
+    return vector(*(reduce(at_least, own) for own in reaches))
 
 
 def _on_box(column: Column, part: Ball | Rod, count: int) -> list[Touch]:
@@ -135,14 +135,14 @@ def _on_field(ground: Ground, part: Ball | Rod, count: int) -> list[Touch]:
 
 def _round_foot_on_field(ground: Ground, centre: Vector, radius: float) -> list[Touch]:
     """With the triangle under its centre and that triangle's edges, and with those under four points of its rim."""
-    own = ground.triangle_under(centre)
+    foot, own = Ball(centre, radius), ground.triangle_under(centre)
     plane = own.plane_to(centre)
     buried = plane.gap < 0
-    faces = [plane._replace(gap=plane.gap - radius).only_if(buried | own.faces(centre))]
+    faces = [plane.of_ball(foot).only_if(buried | own.faces(centre))]
     for way in (*IDENTITY[:2], *-IDENTITY[:2]):
         triangle = ground.triangle_under(centre + way * radius)
         plane = triangle.plane_to(centre)
-        faces.append(plane._replace(gap=plane.gap - radius).only_if((plane.gap > 0) & triangle.faces(centre)))
+        faces.append(plane.of_ball(foot).only_if((plane.gap > 0) & triangle.faces(centre)))
     # An edge that is no nearer than a face only borders on that face's contact.
     edge = own.edges_to(centre, radius)
     return [*faces, edge.only_if(~buried & (edge.gap < reduce(deeper, faces).gap))]
