@@ -18,7 +18,7 @@ recipe:
     algo.regression_rate: 0.004
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 4600
+    iterations: 4800
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 128]
@@ -51,13 +51,13 @@ rewards:
   track_velocity_fine: {weight: 3.5}
   track_yaw_rate_fine: {weight: 1.6}
   yaw_rate_error: {weight: -2.0}
-  velocity_error: {weight: -6.0}
+  velocity_error: {weight: -9.0}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
-  swing_error: {weight: -550.0, ramp_from: 0.2}
+  swing_error: {weight: -680.0, ramp_from: 0.2}
   track_contacts: {weight: 32.0}
-  stance_emphasis: {weight: 145.0}
+  stance_emphasis: {weight: 190.0}
   foot_placement: {weight: -20.0, ramp_from: 0.4}
   stance_error: {weight: -120.0, ramp_from: 0.2}
   height_error: {weight: -75.0, ramp_from: 0.2}
