@@ -63,11 +63,13 @@ def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: 
 
 
 def swing_heights(trace: Trace) -> list[float]:
-    """Each foot's median peak."""
-    return [
-        float(np.median([trace.foot_pos[span, trial, foot, 2].max() for trial, span in swings])) if swings else 0.0
-        for foot, swings in enumerate(_swings_by_foot(trace))
-    ]
+    """Each foot's median peak. A swing counts by its duration, so that a skip after each step does not hide the step."""
+    heights = []
+    for foot, swings in enumerate(_swings_by_foot(trace)):
+        peaks = [trace.foot_pos[span, trial, foot, 2].max() for trial, span in swings]
+        durations = [span.stop - span.start for _, span in swings]
+        heights.append(float(np.median(np.repeat(peaks, durations))) if swings else 0.0)
+    return heights
 
 
 def step_frequencies(trace: Trace) -> list[float]:

@@ -56,6 +56,13 @@ def test_a_dragged_foot_has_no_swing():
     assert scores.gait_quality(trace, 1, 10, 0.02)["swing_height"] == 0
 
 
+def test_skips_between_steps_do_not_hide_the_steps():
+    trace, time = trot(), np.arange(STEPS) % 200
+    skipping = ((time >= 20) & (time < 35)) | ((time >= 60) & (time < 75))  # twice for 30 ms, in every stance
+    trace.foot_contact[skipping, 0, 1], trace.foot_pos[skipping, 0, 1, 2] = False, 0.003
+    assert scores.swing_heights(trace) == [0.08, 0.07, 0.06, 0.05]
+
+
 def test_errors_are_instantaneous_so_a_wobble_does_not_average_out():
     wobble = np.where(np.arange(STEPS) % 2, 1, -1)[:, None, None] * np.array([0.3, 0.4, 0.2])
     assert scores.tracking_errors(replace(trot(), error=wobble)) == pytest.approx(
