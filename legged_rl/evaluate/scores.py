@@ -63,7 +63,7 @@ def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: 
 
 
 def swing_heights(trace: Trace) -> list[float]:
-    """Each foot's median peak. A swing counts by its duration, so that a skip after each step does not hide the step."""
+    """Each foot's median peak. A swing counts by its duration, so a skip after each step does not hide the step."""
     heights = []
     for foot, swings in enumerate(_swings_by_foot(trace)):
         peaks = [trace.foot_pos[span, trial, foot, 2].max() for trial, span in swings]
