@@ -46,7 +46,7 @@ observations:
 sensor_noise: 0.5
 reward_floor: -20.0
 rewards:
-  track_velocity_fine: {weight: 2.2}
+  track_velocity_fine: {weight: 2.6}
   track_yaw_rate_fine: {weight: 2.1, width: 0.15}
   shortfall: {weight: -4.5}
   foot_swing: null
@@ -56,7 +56,7 @@ rewards:
   tilt: {weight: -0.5}
   base_height: {weight: -10.0}
   vertical_speed: {weight: -0.4}
-  power: {weight: -0.0038}
+  power: {weight: -0.005}
   power_surge: {weight: -10.0, share: 0.45, ramp_from: 0.15}
 
 terminations:
