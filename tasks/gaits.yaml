@@ -51,19 +51,19 @@ rewards:
   track_velocity_fine: {weight: 3.5}
   track_yaw_rate_fine: {weight: 1.6}
   yaw_rate_error: {weight: -2.0}
-  velocity_error: {weight: -9.0}
+  velocity_error: {weight: -10.0}
   foot_swing: null
   track_swing: {weight: 2.0, width: 0.04}
   track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
   swing_error: {weight: -680.0, ramp_from: 0.2}
   track_contacts: {weight: 32.0}
-  stance_emphasis: {weight: 190.0}
+  stance_emphasis: {weight: 215.0}
   foot_placement: {weight: -20.0, ramp_from: 0.4}
   stance_error: {weight: -120.0, ramp_from: 0.2}
   height_error: {weight: -75.0, ramp_from: 0.2}
   pitch_error: {weight: -18.0, ramp_from: 0.2}
   roll: {weight: -3.0}
-  alive: {weight: 8.0}
+  alive: {weight: 22.0}
   roll_pitch_rate: {weight: -0.01}
   power: {weight: -0.0007}
   power_surge: {weight: -15.0, share: 0.65, ramp_from: 0.15}
@@ -83,4 +83,4 @@ randomisation:
   damping: [0.5, 1.6]
   latency: [0.0, 0.025]
 
-pushes: {interval: 5.0, speed: 3.3}
+pushes: {interval: 4.0, speed: 3.3}
