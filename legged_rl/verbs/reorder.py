@@ -43,7 +43,7 @@ def in_robots_order(
 
 
 def _layout_of(source: Config) -> Layout:
-    """For a checkpoint that does not say which term each weight reads, as go1_rough's teacher does not."""
+    """For a checkpoint of an early format, which does not say which term each weight reads."""
     if source.own_functions():
         raise UserError("the checkpoint does not say which term each weight reads, so they cannot be matched by name")
     task = Task(source)

@@ -1,5 +1,6 @@
 """Weights that go to another robot or task keep their meaning."""
 
+import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -62,9 +63,11 @@ def test_init_matches_joints_and_feet_by_name(kind, robots, tmp_path, monkeypatc
     close(targets_by_name(new), targets_by_name(old))
 
 
-def test_the_shipped_teacher_is_matched_by_name_too(tmp_path, monkeypatch):
-    """Its checkpoint does not record its terms, and it reads rings of points around each foot."""
-    teacher, go1 = data_folder("policies") / "go1_rough/teacher", compose().robot
+def test_a_checkpoint_that_does_not_record_its_terms_is_matched_by_name_too(tmp_path, monkeypatch):
+    """The shipped teacher also reads rings of points around each foot."""
+    teacher, go1 = shutil.copytree(data_folder("policies") / "go1_rough/teacher", tmp_path / "teacher"), compose().robot
+    run = RunFolder(teacher)
+    run.checkpoints.save(run.load_checkpoint() | {"layout": {}})
     model = ElementTree.fromstring(load_robot(go1).mjcf)
     trunk = model.find("worldbody/body")
     trunk.insert(len(trunk) - 4, trunk[-1])  # the last leg becomes the first
