@@ -1,7 +1,7 @@
 # Follow velocity commands over slopes, bumps, blocks and stairs.
 extends: velocity
 name: rough
-gait_frequency: 2.0 # a longer swing leaves time to lift a foot over a step
+gait_frequency: 2.25 # a longer swing leaves time to lift a foot over a step
 ramp: 0.15
 
 recipe:
@@ -46,8 +46,8 @@ observations:
 sensor_noise: 0.5
 reward_floor: -20.0
 rewards:
-  track_velocity_fine: {weight: 2.6}
-  track_yaw_rate_fine: {weight: 2.1, width: 0.15}
+  track_velocity_fine: {weight: 3.0}
+  track_yaw_rate_fine: {weight: 3.0, width: 0.15}
   shortfall: {weight: -4.5}
   foot_swing: null
   foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
