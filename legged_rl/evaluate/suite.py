@@ -56,6 +56,8 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
 
     attempts = speed_trials(policy, robot)
     groups = _flat_trials(random, size, pushes) | attempts | gait_trials(policy, random, size)
+    if "depth" in policy.manifest["inputs"]:
+        groups["blanked"] = [Trial(command, blanked=True) for command in _commands(size)]
     flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
     results = {
@@ -89,6 +91,8 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         **speed_results(robot, flat),
         **gait_results(policy, robot, flat),
     }
+    if "blanked" in flat:
+        results["tracking_blanked"] = scores.tracking_errors(settled["blanked"]) | scores.failures(flat["blanked"])
     return {"verdict": judge(results, robot.feet, policy.manifest)} | results
 
 

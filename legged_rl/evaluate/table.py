@@ -58,9 +58,11 @@ def _sections(results: dict[str, Any]) -> dict[str, dict[str, str]]:
     gait, standing = results["gait"], results["standing"]
     scale = Size(**results["scale"])
     names = {"payload_4kg": f"payload {PAYLOAD * scale.payload:g}kg"}
+    blanked = {"image blanked": results["tracking_blanked"]} if "tracking_blanked" in results else {}
     return {
         "Tracking:\nm/s, rad/s,\nfalls": {
-            names.get(name, name.replace("_", " ")): tracking.format(**row) for name, row in results["tracking"].items()
+            names.get(name, name.replace("_", " ")): tracking.format(**row)
+            for name, row in (results["tracking"] | blanked).items()
         },
         "Pushes": {f"{speed} m/s": f"{share:.0%} survived" for speed, share in results["pushes"].items()},
         **{
