@@ -1,7 +1,7 @@
 # Follow velocity commands over slopes, bumps, blocks and stairs.
 extends: velocity
 name: rough
-gait_frequency: 2.25 # a longer swing leaves time to lift a foot over a step
+gait_frequency: 2.15 # a longer swing leaves time to lift a foot over a step
 ramp: 0.15
 
 recipe:
@@ -48,7 +48,7 @@ reward_floor: -20.0
 rewards:
   track_velocity_fine: {weight: 3.0}
   track_yaw_rate_fine: {weight: 3.0, width: 0.15}
-  shortfall: {weight: -4.5}
+  shortfall: {weight: -6.5}
   foot_swing: null
   foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
   foot_drag: {weight: -0.6}
