@@ -1,16 +1,16 @@
 model:
   actor_memory: null
   critic_memory: null
-  actor: [256, 128, 128]
-  critic: [256, 128]
-  estimator: [128, 64]
+  actor: [128, 128]
+  critic: [128, 96]
+  estimator: [32, 32]
   convolutions: [16, 32, 32]
   history: 4
   actor_history: 1
   initial_std: 0.5
 algo:
   symmetry: true
-  normalise_values: false
+  normalise_values: true
   privileged_actor: false
   adaptation: null
   curiosity:
@@ -20,27 +20,27 @@ algo:
   batching: null
   chunk_length: 6
   time_limits: truncation
-  rollout_steps: 12
-  epochs: 2
-  minibatches: 4
-  gamma: 0.96
-  lam: 0.88
-  reward_scale: 0.025
+  rollout_steps: 16
+  epochs: 1
+  minibatches: 8
+  gamma: 0.95
+  lam: 0.9
+  reward_scale: 0.04
   clip: 0.2
-  entropy_weight: [0.005, 0.003, 0.0, 0.0]
-  target_kl: [0.025, 0.004]
-  calm_emphasis: [0.0, 0.0, 0.4, 0.7]
+  entropy_weight: [0.008, 0.005, 0.0, -0.01, -0.02]
+  target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+  calm_emphasis: [0.0, 0.0, 0.4, 0.8]
   learning_rate: 0.001
   learning_rate_range: [1.0e-05, 0.01]
-  regression_rate: 0.002
+  regression_rate: 0.004
   max_grad_norm: 1.0
   precision: float32
-  regression_decay: [1.0]
-evaluate: true
+  regression_decay: [1.0, 0.7, 0.05]
+evaluate: false
 device: cpu
 num_envs: 1024
-iterations: 3000
-seed: 0
+iterations: 4800
+seed: 3
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
@@ -116,48 +116,53 @@ task:
       latency: {}
   rewards:
     track_velocity: {weight: 1.0, width: 0.5}
-    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 1.4}
-    velocity_error: {weight: -1.8}
+    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 3.5}
+    velocity_error: {weight: -10.0}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 0.3}
+    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 1.6}
     foot_drag: {weight: -0.3}
-    alive: {weight: 1.0}
+    alive: {weight: 22.0}
     joint_limits: {weight: -5.0, margin: 0.1}
     roll_pitch_rate: {ramp_from: 0.15, weight: -0.01}
     action_rate: {weight: -0.01, ramp_from: 0.15}
     power: {ramp_from: 0.15, weight: -0.0007}
     foot_slip: {weight: -0.15, ramp_from: 0.15}
+    yaw_rate_error: {weight: -2.0}
     track_swing: {weight: 2.0, width: 0.04}
     track_swing_fine: {fn: track_swing, weight: 2.0, width: 0.02, ramp_from: 0.0}
-    track_contacts: {weight: 6.0}
-    foot_placement: {weight: -12.0, ramp_from: 0.4}
-    height_error: {weight: -16.0, ramp_from: 0.2}
-    pitch_error: {weight: -8.0, ramp_from: 0.2}
+    swing_error: {weight: -680.0, ramp_from: 0.2}
+    track_contacts: {weight: 32.0}
+    stance_emphasis: {weight: 215.0}
+    foot_placement: {weight: -20.0, ramp_from: 0.4}
+    stance_error: {weight: -120.0, ramp_from: 0.2}
+    height_error: {weight: -75.0, ramp_from: 0.2}
+    pitch_error: {weight: -18.0, ramp_from: 0.2}
     roll: {weight: -3.0}
+    power_surge: {weight: -15.0, share: 0.65, ramp_from: 0.15}
   terminations:
     tilted: {angle: 1.05}
     collapsed: {fraction: 0.4}
   randomisation:
-    friction: [0.2, 1.15]
-    payload: [-2.0, 4.5]
+    friction: [0.35, 1.15]
+    payload: [-2.0, 4.0]
     com_shift: [-0.03, 0.03]
     stiffness: [0.9, 1.1]
-    damping: [0.8, 2.0]
+    damping: [0.5, 1.6]
     motor_strength: [0.9, 1.1]
     joint_friction: [0.0, 1.2]
     encoder_offset: [-0.02, 0.02]
     imu_tilt: [-0.05, 0.05]
     gyro_bias: [-0.02, 0.02]
-    latency: [0.0, 0.03]
-  pushes: {interval: 6.0, speed: 1.5, ramp_from: 0.15}
+    latency: [0.0, 0.025]
+  pushes: {interval: 4.0, speed: 3.3, ramp_from: 0.15}
   spawn: {joint_pos: 0.15, velocity: 0.3}
   control_dt: 0.02
   episode_length: 10.0
   action_limit: 5.0
-  sensor_noise: 1.0
+  sensor_noise: 0.5
   ramp: 0.15
   gait_frequency: null
-  reward_floor: 0.0
+  reward_floor: null
   scale_to_robot: true
   torque_speed_curve: false
   camera: null
@@ -230,15 +235,17 @@ terrain:
   seed: 0
   promote_above: 0.6
   demote_below: 0.4
-  hardest_push: 0.3
+  hardest_push: 0.2
   cell: 0.05
   height: 1.0
+  shuffle: 0.0
 sim:
   name: native
-  dt: 0.01
+  dt: 0.005
   collisions: feet
   solver_iterations: 4
   line_search_iterations: null
   gravity: [0.0, 0.0, -9.81]
   lagged_feet: false
+  self_collisions: true
 teacher: null

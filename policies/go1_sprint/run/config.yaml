@@ -36,11 +36,11 @@ algo:
   max_grad_norm: 1.0
   precision: float32
   regression_decay: [1.0, 0.7, 0.05]
-evaluate: true
+evaluate: false
 device: cpu
 num_envs: 1024
 iterations: 2800
-seed: 2
+seed: 1
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
@@ -222,7 +222,7 @@ terrain:
   seed: 0
   promote_above: 0.6
   demote_below: 0.4
-  hardest_push: 0.3
+  hardest_push: 0.2
   cell: 0.05
   height: 1.0
   shuffle: 0.0

@@ -1,7 +1,7 @@
 model:
   actor_memory: null
   critic_memory: null
-  actor: [64, 64]
+  actor: [96, 96]
   critic: [96, 64]
   estimator: [32, 32]
   convolutions: [16, 32, 32]
@@ -36,17 +36,17 @@ algo:
   max_grad_norm: 1.0
   precision: float32
   regression_decay: [1.0, 0.7, 0.05]
-evaluate: true
+evaluate: false
 device: cpu
 num_envs: 1024
-iterations: 1125
-seed: 0
+iterations: 3500
+seed: 3
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
 wandb: null
 task:
-  name: flat
+  name: flat_long
   commands:
     vx:
       range: [-1.4, 1.4]
@@ -106,24 +106,24 @@ task:
       latency: {}
   rewards:
     track_velocity: {weight: 1.0, width: 0.5}
-    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 2.8}
+    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 4.4}
     velocity_error: {weight: -0.5}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, weight: 0.8, width: 0.2, ramp_from: 0.0}
-    foot_swing: {weight: 1.5, width: 0.04, height: 0.075}
+    track_yaw_rate_fine: {fn: track_yaw_rate, ramp_from: 0.0, weight: 1.5, width: 0.15}
+    foot_swing: {weight: 2.1, height: 0.046, width: 0.023}
     foot_drag: {weight: -0.5}
-    alive: {weight: 6.0}
+    alive: {weight: 9.0}
     tilt: {weight: -3.0}
     base_height: {weight: -60.0}
     leg_spread: {weight: -0.15}
     joint_limits: {weight: -5.0, margin: 0.1}
-    vertical_speed: {ramp_from: 0.15, weight: -0.35}
+    vertical_speed: {ramp_from: 0.15, weight: -0.2}
     roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
     action_rate: {ramp_from: 0.15, weight: -0.015}
-    power: {ramp_from: 0.15, weight: -0.0035}
+    power: {ramp_from: 0.15, weight: -0.018}
     foot_slip: {weight: -0.15, ramp_from: 0.15}
     stand_pose: {weight: -0.2, ramp_from: 0.15}
-    power_surge: {weight: -4.5, share: 0.45, ramp_from: 0.15}
+    power_surge: {share: 0.45, ramp_from: 0.15, weight: -10.0}
   terminations:
     tilted: {angle: 1.05}
     collapsed: {fraction: 0.5}
@@ -138,15 +138,15 @@ task:
     encoder_offset: [-0.02, 0.02]
     imu_tilt: [-0.05, 0.05]
     gyro_bias: [-0.02, 0.02]
-    latency: [0.0, 0.04]
+    latency: [0.0, 0.05]
   pushes: {interval: 2.6, speed: 4.7, ramp_from: 0.15}
   spawn: {joint_pos: 0.15, velocity: 0.3}
   control_dt: 0.02
   episode_length: 10.0
   action_limit: 5.0
-  sensor_noise: 1.0
+  sensor_noise: 0.7
   ramp: 0.5
-  gait_frequency: 2.5
+  gait_frequency: 3.0
   reward_floor: -20.0
   scale_to_robot: true
   torque_speed_curve: false
@@ -222,9 +222,10 @@ terrain:
   seed: 0
   promote_above: 0.6
   demote_below: 0.4
-  hardest_push: 0.3
+  hardest_push: 0.2
   cell: 0.05
   height: 1.0
+  shuffle: 0.0
 sim:
   name: native
   dt: 0.005
@@ -233,4 +234,5 @@ sim:
   line_search_iterations: null
   gravity: [0.0, 0.0, -9.81]
   lagged_feet: true
+  self_collisions: true
 teacher: null
