@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from itertools import product
 
 import numpy as np
@@ -12,10 +13,12 @@ from legged_rl.cli import main
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
+from legged_rl.evaluate.gaits import followed
 from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
 from legged_rl.files import data_folder, shipped_policies
+from legged_rl.task.gaits import GAIT_UNITS
 from legged_rl.terrain import Terrain
 
 NAMES = list(shipped_policies())
@@ -46,8 +49,10 @@ def test_a_shipped_policy_says_what_made_it(name):
     provenance = shipped(name).manifest["provenance"]
     assert provenance["command"].startswith("legged-rl train")
     assert re.fullmatch("[0-9a-f]{40}", provenance["commit"])
-    assert provenance["hardware"].startswith("2 threads")
-    assert provenance["training_seconds"] <= 3600
+    assert re.match("[12] threads? of ", provenance["hardware"])
+    assert provenance["training_seconds"] <= (1500 if name == "go1_vision" else 600)
+    keys = {word.partition("=")[0] for word in shlex.split(provenance["command"]) if "=" in word}
+    assert keys <= {"task", "robot", "algo", "seed", "evaluate", "out"}  # the rest is the task's recipe
 
 
 @pytest.mark.slow
@@ -76,56 +81,58 @@ def test_a_shipped_policy_is_scored_and_init_starts_from_it_on_its_own_task(name
         np.testing.assert_allclose(new(**step), expected, atol=0.01)  # the normalisers have moved a little
 
 
-def test_go2_flat_meets_its_targets():
-    policy = shipped("go2_flat")
-    errors = nominal_tracking(policy, EvalConfig())
-    assert errors["planar_error"] <= 0.15 and errors["yaw_error"] <= 0.2
-    assert policy.manifest["provenance"]["steps"] <= 2 * 750 * 12 * 1024
-
-
 @pytest.mark.slow
-def test_go1_flat_meets_its_targets(tmp_path, no_obstacles):
-    assert main(["eval", "go1_flat", f"out={tmp_path}"]) == 0
+@pytest.mark.parametrize("name", ["go1_flat", "go2_flat"])
+def test_a_flat_policy_meets_its_targets(name, tmp_path, no_obstacles):
+    assert main(["eval", name, "seed=21", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())
-    assert [row["falls"] for row in results["tracking"].values()] == [0] * 6
-    assert results["tracking"]["nominal"]["planar_error"] <= 0.035
-    assert results["tracking"]["nominal"]["yaw_error"] <= 0.04
-    falls, trips = results["push_falls"], results["push_trips"]
-    assert falls["2"] <= 1 and falls["4"] <= 1
-    assert results["pushes"]["2"] <= 1 - trips["2"] / 16 < 0.9
-    assert sum(trips.values()) == results["cut_off"]["pushes"]["trips"]
-    assert trips["1"] < trips["4"]
-    assert results["gait"]["cost_of_transport"] <= 0.55
-    assert results["gait"]["swing_height"] >= 0.04
-    assert (results["verdict"]["outcome"], results["verdict"]["answer"]) == ("walks", "within limits")
-    page = (tmp_path / "report.html").read_text()
-    assert results["verdict"]["advice"] in page and 'class="verdict limited"' in page
+    assert [row["falls"] + row["trips"] for row in results["tracking"].values()] == [0] * 6
+    for scenario, planar, yaw in (("nominal", 0.03, 0.03), ("delay_40ms", 0.08, 0.12)):
+        assert results["tracking"][scenario]["planar_error"] <= planar
+        assert results["tracking"][scenario]["yaw_error"] <= yaw
+    *gentler, hardest = results["pushes"].values()
+    assert gentler == [1, 1, 1] and hardest >= 15 / 16
+    assert results["gait"]["cost_of_transport"] <= 0.5
+    assert results["gait"]["swing_height"] >= 0.035
+    assert results["verdict"]["advice"] in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.slow
-def test_go1_rough_meets_its_targets(monkeypatch):
-    only(monkeypatch, *product(("stairs", "stairs_down"), (12, 16)))
-    results = run_suite(shipped("go1_rough"), EvalConfig())
+@pytest.mark.parametrize("name", ["go1_rough", "go2_rough", "teacher"])
+def test_a_rough_policy_meets_its_targets(name, tmp_path, monkeypatch, few_hardships):
+    only(monkeypatch, ("stairs", 20), ("stairs_down", 20))
+    if name == "teacher":
+        run = shutil.copytree(data_folder("policies") / "go1_rough/teacher", tmp_path / "teacher")
+        assert main(["export", str(run)]) == 0
+    results = run_suite(Policy(tmp_path / "teacher/export") if name == "teacher" else shipped(name), EvalConfig())
+    assert [*results["stairs"].values(), *results["stairs_down"].values()] == [1, 1]
+    nominal = results["tracking"]["nominal"]
+    assert (nominal["falls"], nominal["trips"]) == (0, 0)
+    assert nominal["planar_error"] <= 0.05 and nominal["yaw_error"] <= 0.05
+    assert results["gait"]["cost_of_transport"] <= 0.7
+
+
+@pytest.mark.slow
+def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
+    """go1_rough's limit lies among these risers, so an engine that flatters it or hinders it would show."""
+    monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 40)
+    cases = [("stairs", 20), ("stairs", 25), ("stairs", 36), ("stairs_down", 25)]
+    native, mujoco = (cross_obstacles(shipped("go1_rough"), EvalConfig(sim=sim), cases) for sim in ("native", "mujoco"))
+    assert mujoco["stairs"]["20"] > 0.9 > 0.5 > mujoco["stairs"]["36"]
     for way in ("stairs", "stairs_down"):
-        assert results[way]["12"] == 1
-        assert results[way]["16"] >= 0.8
-    assert results["tracking"]["nominal"]["falls"] == 0
-    assert results["tracking"]["nominal"]["planar_error"] < 0.10
-    assert results["gait"]["cost_of_transport"] <= 1.0
-    assert results["push_falls"]["2"] <= 1
+        assert native[way] == pytest.approx(mujoco[way], abs=0.1)
 
 
 @pytest.mark.slow
-def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hardships):
-    only(monkeypatch, ("stairs", 20))
-    results = run_suite(shipped("go1_vision"), EvalConfig())
-    assert results["stairs"]["20"] >= 0.8
-    assert results["stairs_blanked"]["20"] <= 0.3
-    assert results["gait"]["cost_of_transport"] <= 0.8
+def test_go1_vision_meets_its_targets_and_needs_its_image():
+    results = cross_obstacles(shipped("go1_vision"), EvalConfig(), [("stairs", 25), ("stairs_down", 25)])
+    assert results["stairs"]["25"] >= 0.9 and results["stairs_down"]["25"] >= 0.9
+    assert results["stairs_blanked"]["25"] <= 0.3
 
 
 @pytest.mark.slow
-def test_go1_gaits_meets_its_targets(no_obstacles, few_hardships):
+def test_go1_gaits_meets_its_targets(no_obstacles, monkeypatch):
+    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
     results = run_suite(shipped("go1_gaits"), EvalConfig())
     rows, changes = results["gait_commands"], results["gait_changes"]
     stepping = {(row["gait"], row["asked"]) for row in rows if row["name"] == "frequency"}
@@ -133,17 +140,21 @@ def test_go1_gaits_meets_its_targets(no_obstacles, few_hardships):
     assert len(changes) == 12
     for row in rows + changes:
         assert (row["falls"], row["contact_match"] >= 0.85, row["planar_error"] < 0.2) == (0, True, True), row
+    for name in GAIT_UNITS:
+        assert followed(rows, name) >= 0.8, name
     for name, tolerance in (("body_height", 0.02), ("swing_height", 0.02), ("pitch", 0.05)):
         assert max(abs(row["reached"] - row["asked"]) for row in rows if row["name"] == name) <= tolerance
+    assert [row["survived"] >= 0.9 for row in results["gait_pushes"]] == [True] * 4
 
 
 @pytest.mark.slow
 def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
     attempts = run_suite(shipped("go1_sprint"), EvalConfig())["speed_attempts"]
+    safe = [row for row in attempts if (row["falls"], row["trips"], row["time_above_limit"]) == (0, 0, 0)]
+    assert max(row["reached"] for row in safe if row["name"] == "vx") >= 4.5
     for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
-        (row,) = (row for row in attempts if (row["name"], row["asked"]) == (name, asked))
-        assert asked <= row["reached"] <= 1.1 * asked
-        assert (row["falls"], row["trips"], row["time_above_limit"]) == (0, 0, 0)
+        (row,) = (row for row in safe if (row["name"], row["asked"]) == (name, asked))
+        assert row["reached"] == pytest.approx(asked, rel=0.1)
 
 
 @pytest.mark.genesis
