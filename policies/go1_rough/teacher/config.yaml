@@ -40,7 +40,7 @@ evaluate: false
 device: cpu
 num_envs: 1024
 iterations: 4200
-seed: 2
+seed: 1
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
@@ -108,10 +108,10 @@ task:
       latency: {}
   rewards:
     track_velocity: {weight: 1.0, width: 0.5}
-    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 2.6}
+    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 3.0}
     velocity_error: {weight: -1.0}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, ramp_from: 0.0, weight: 2.1, width: 0.15}
+    track_yaw_rate_fine: {fn: track_yaw_rate, ramp_from: 0.0, weight: 3.0, width: 0.15}
     foot_drag: {weight: -0.6}
     alive: {weight: 5.0}
     tilt: {weight: -0.5}
@@ -124,7 +124,7 @@ task:
     power: {ramp_from: 0.15, weight: -0.005}
     foot_slip: {weight: -0.15, ramp_from: 0.15}
     stand_pose: {weight: -0.2, ramp_from: 0.15}
-    shortfall: {weight: -4.5}
+    shortfall: {weight: -6.5}
     foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
     power_surge: {weight: -10.0, share: 0.45, ramp_from: 0.15}
   terminations:
@@ -149,7 +149,7 @@ task:
   action_limit: 5.0
   sensor_noise: 0.5
   ramp: 0.15
-  gait_frequency: 2.0
+  gait_frequency: 2.15
   reward_floor: -20.0
   scale_to_robot: true
   torque_speed_curve: false
