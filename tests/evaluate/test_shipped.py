@@ -93,19 +93,22 @@ def test_a_flat_policy_meets_its_targets(name, tmp_path, no_obstacles):
     *gentler, hardest = results["pushes"].values()
     assert gentler == [1, 1, 1] and hardest >= 15 / 16
     assert results["gait"]["cost_of_transport"] <= 0.5
-    assert results["gait"]["swing_height"] >= 0.035
+    assert results["gait"]["swing_height"] >= 0.04
+    assert sum(results["push_trips"].values()) == results["cut_off"]["pushes"]["trips"]
+    assert results["verdict"]["outcome"] == "walks"
     assert results["verdict"]["advice"] in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["go1_rough", "go2_rough", "teacher"])
-def test_a_rough_policy_meets_its_targets(name, tmp_path, monkeypatch, few_hardships):
-    only(monkeypatch, ("stairs", 20), ("stairs_down", 20))
+def test_a_rough_policy_meets_its_targets(name, tmp_path, monkeypatch):
+    only(monkeypatch, *product(("stairs", "stairs_down"), (12, 16, 20)))
     if name == "teacher":
         run = shutil.copytree(data_folder("policies") / "go1_rough/teacher", tmp_path / "teacher")
         assert main(["export", str(run)]) == 0
     results = run_suite(Policy(tmp_path / "teacher/export") if name == "teacher" else shipped(name), EvalConfig())
-    assert [*results["stairs"].values(), *results["stairs_down"].values()] == [1, 1]
+    assert [*results["stairs"].values(), *results["stairs_down"].values()] == [1] * 6
+    assert results["push_falls"]["2"] <= 1
     nominal = results["tracking"]["nominal"]
     assert (nominal["falls"], nominal["trips"]) == (0, 0)
     assert nominal["planar_error"] <= 0.05 and nominal["yaw_error"] <= 0.05
@@ -124,8 +127,11 @@ def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
 
 
 @pytest.mark.slow
-def test_go1_vision_meets_its_targets_and_needs_its_image():
-    results = cross_obstacles(shipped("go1_vision"), EvalConfig(), [("stairs", 25), ("stairs_down", 25)])
+def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hardships):
+    only(monkeypatch, ("stairs", 20), ("stairs", 25), ("stairs_down", 25))
+    results = run_suite(shipped("go1_vision"), EvalConfig())
+    assert results["stairs"]["20"] >= 0.8 and results["stairs_blanked"]["20"] <= 0.3
+    assert results["gait"]["cost_of_transport"] <= 0.8
     assert results["stairs"]["25"] >= 0.9 and results["stairs_down"]["25"] >= 0.9
     assert results["stairs_blanked"]["25"] <= 0.3
 
@@ -154,7 +160,7 @@ def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
     assert max(row["reached"] for row in safe if row["name"] == "vx") >= 4.5
     for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
         (row,) = (row for row in safe if (row["name"], row["asked"]) == (name, asked))
-        assert row["reached"] == pytest.approx(asked, rel=0.1)
+        assert asked <= row["reached"] <= 1.1 * asked
 
 
 @pytest.mark.genesis
