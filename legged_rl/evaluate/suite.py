@@ -104,7 +104,7 @@ def cross_obstacles(policy: Policy, config: EvalConfig, cases: Sequence[tuple[st
     size = Size.of(suite_robot(policy, config.robot).scale)
     (terrain, lanes), seconds = obstacle_course(cases, size.length), OBSTACLE_SECONDS * size.time
     if "depth" in policy.manifest["inputs"]:
-        lanes += [replace(lane, scenario="stairs_blanked") for lane in lanes if lane.scenario == "stairs"]
+        lanes += [replace(lane, scenario=f"{lane.scenario}_blanked") for lane in lanes if "stairs" in lane.scenario]
     starts = np.random.default_rng(config.seed).uniform((-1.2, -0.25), (-0.8, 0.25), (OBSTACLE_TRIALS, 2))
     command = (OBSTACLE_SPEED * size.speed, 0, 0)
     groups = {

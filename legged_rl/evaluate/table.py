@@ -24,6 +24,7 @@ OBSTACLE_ROWS = {  # key -> label, unit
     "stairs": ("Stairs up", "cm"),
     "stairs_blanked": ("Stairs up,\nimage blanked", "cm"),
     "stairs_down": ("Stairs down", "cm"),
+    "stairs_down_blanked": ("Stairs down,\nimage blanked", "cm"),
     "blocks": ("Blocks", "cm"),
     "slopes": ("Slope up", "degrees"),
     "slopes_down": ("Slope down", "degrees"),
