@@ -23,8 +23,8 @@ def test_the_lowered_gains_ask_for_at_most_800_w(torque, vel):
 
 def pushed(out):
     def push(time, readings):
-        if 2.301 < time < 2.303:
-            bench.body.data.qvel[0] += 3
+        if 2.601 < time < 2.603:
+            bench.body.data.qvel[1] -= 3
 
     bench = Bench(STAND, RUN, (0, 9, {"left": (0, 0.55)}), policy="go1_rough", tamper=push)
     return bench, bench.drive(4, out)

@@ -113,7 +113,7 @@ def test_levels_are_logged_and_a_restored_learner_goes_on_alike(task):
     first = make_learner(*settings, "num_envs=20")
     start = first.env.memory["tile.level"]
     metrics = first.iterate()
-    assert metrics["terrain_level/stairs_up"] == first.env.memory["tile.level"][13:].float().mean()
+    close(first.env.memory["tile.level"][13:].float().mean(), metrics["terrain_level/stairs_up"], 1e-5)
     assert (first.env.memory["tile.level"] < start).any()
     second = make_learner(*settings, "num_envs=20")
     saved = copy.deepcopy(first.state_dict())

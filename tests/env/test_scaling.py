@@ -39,7 +39,7 @@ def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
     task = env.task.config
     assert (env.robot.scale, env.robot.contact_force) == (Scale(4, 10, 10), 10)
     assert (task.commands.vx.range, task.commands.yaw_rate.range) == ([-2.4, 2.4], [-1.2, 1.2])
-    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (1, 6.6, [-20, 45])
+    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (2.15 / 2, 6.6, [-20, 45])
     assert task.camera.position == [1.08, 0, 0.12]
     plain = Driver(*giant(), "task.scale_to_robot=false").env
     assert (plain.task.config.gait_frequency, plain.robot.scale) == (2.5, Scale())

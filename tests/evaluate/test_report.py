@@ -19,8 +19,10 @@ from legged_rl.evaluate.report.history import History, read_history
 from legged_rl.evaluate.report.tour import level_tour, stairs_tour
 from legged_rl.evaluate.report.video import Clip, film
 from legged_rl.evaluate.report.view import aims, project
+from legged_rl.evaluate.size import Size
 from legged_rl.evaluate.suite import robot_config
 from legged_rl.files import shipped_policies
+from legged_rl.robot.scale import Scale
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from tests.support import TINY, rows_of
@@ -31,7 +33,8 @@ NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
 @pytest.fixture(scope="module")
 def clip():
     policy = Policy(shipped_policies()["go1_gaits"])
-    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), {"top_speed": {"asked": 1.2}}))
+    results = {"scale": Size.of(Scale())._asdict(), "top_speed": {"asked": 1.2}}
+    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), results))
 
 
 def drawn(chart, *arguments):

@@ -17,6 +17,7 @@ from legged_rl.evaluate.gaits import followed
 from legged_rl.evaluate.obstacles import obstacle_course
 from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
+from legged_rl.evaluate.table import score_rows
 from legged_rl.files import data_folder, shipped_policies
 from legged_rl.task.gaits import GAIT_UNITS
 from legged_rl.terrain import Terrain
@@ -94,7 +95,6 @@ def test_a_flat_policy_meets_its_targets(name, tmp_path, no_obstacles):
     assert gentler == [1, 1, 1] and hardest >= 15 / 16
     assert results["gait"]["cost_of_transport"] <= 0.5
     assert results["gait"]["swing_height"] >= 0.04
-    assert sum(results["push_trips"].values()) == results["cut_off"]["pushes"]["trips"]
     assert results["verdict"]["outcome"] == "walks"
     assert results["verdict"]["advice"] in (tmp_path / "report.html").read_text()
 
@@ -116,6 +116,19 @@ def test_a_rough_policy_meets_its_targets(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_policy_that_hard_pushes_would_trip_may_run_within_limits(tmp_path, no_obstacles, monkeypatch):
+    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+    assert main(["eval", "go1_rough", f"out={tmp_path}"]) == 0
+    results = json.loads((tmp_path / "eval.json").read_text())
+    trips = results["push_trips"]
+    assert results["pushes"]["4"] <= 1 - trips["4"] / 16 < 0.9 and trips["1"] < trips["4"]
+    assert sum(trips.values()) == results["cut_off"]["pushes"]["trips"]
+    assert (results["verdict"]["outcome"], results["verdict"]["answer"]) == ("walks", "within limits")
+    page = (tmp_path / "report.html").read_text()
+    assert results["verdict"]["advice"] in page and 'class="verdict limited"' in page
+
+
+@pytest.mark.slow
 def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
     """go1_rough's limit lies among these risers, so an engine that flatters it or hinders it would show."""
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 40)
@@ -128,12 +141,16 @@ def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
 
 @pytest.mark.slow
 def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hardships):
-    only(monkeypatch, ("stairs", 20), ("stairs", 25), ("stairs_down", 25))
+    """Without an image it steps high everywhere. That gets it up stairs, but not down them."""
+    only(monkeypatch, *product(("stairs", "stairs_down"), (20, 25)))
     results = run_suite(shipped("go1_vision"), EvalConfig())
-    assert results["stairs"]["20"] >= 0.8 and results["stairs_blanked"]["20"] <= 0.3
+    assert min(*results["stairs"].values(), *results["stairs_down"].values()) >= 0.9
     assert results["gait"]["cost_of_transport"] <= 0.8
-    assert results["stairs"]["25"] >= 0.9 and results["stairs_down"]["25"] >= 0.9
-    assert results["stairs_blanked"]["25"] <= 0.3
+    assert results["stairs_down_blanked"]["25"] <= 0.3
+    assert results["tracking_blanked"]["planar_error"] > 2 * results["tracking"]["nominal"]["planar_error"]
+    rows = score_rows({"go1_vision": results})
+    assert "image blanked" in rows["Tracking:\nm/s, rad/s,\nfalls"]
+    assert list(rows["Stairs down,\nimage blanked"]) == list(rows["Stairs up,\nimage blanked"]) == ["20 cm", "25 cm"]
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def test_a_task_extends_another_and_the_command_line_overrides_its_recipe(tmp_pa
     cpu, gpu = (compose([f"task={tmp_path / 'mine.yaml'}", key]) for key in ("terrain=flat", "preset=gpu"))
     assert cpu.task.rewards["power"] == {"weight": -1, "ramp_from": 0.15}
     assert not {"alive", "foot_swing"} & cpu.task.rewards.keys()
-    assert (cpu.algo.epochs, cpu.seed, cpu.sim.collisions, len(cpu.terrain.tiles)) == (2, 0, "all", 0)
+    assert (cpu.algo.epochs, cpu.seed, cpu.sim.collisions, len(cpu.terrain.tiles)) == (1, 0, "all", 0)
     assert (gpu.algo.epochs, gpu.seed, len(gpu.terrain.tiles)) == (7, 5, 6)
 
 

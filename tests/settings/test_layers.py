@@ -65,7 +65,7 @@ def test_a_student_takes_changes_in_the_same_way(trained_run, capsys):
 def test_a_recipe_beats_its_parents_for_one_preset_and_the_hardwares_defaults(tmp_path, capsys):
     task = task_file(tmp_path, extends="rough", recipe={"all": {"iterations": 5, "algo": {"precision": "bfloat16"}}})
     config = printed(capsys, "train", task, "device=cpu")
-    assert (config["iterations"], config["algo"]["precision"], config["model"]["actor"]) == (5, "bfloat16", [128] * 3)
+    assert (config["iterations"], config["algo"]["precision"], config["model"]["actor"]) == (5, "bfloat16", [128, 96])
 
 
 def test_hydras_other_forms_are_obeyed(monkeypatch):

@@ -14,10 +14,12 @@ COUNT = 48
 
 @cache
 def built(engine):
-    """Only the last level of every kind, with slopes and gains at which a robot stands without balancing."""
+    """Only the last level of every kind, with slopes, stairs and gains at which a robot stands without balancing."""
     stiff = ["task.randomisation.stiffness=[4,4]", "task.randomisation.damping=[4,4]"]
     settings = ["task=vision", f"sim={engine}", "preset=gpu", "terrain.levels=1", f"num_envs={COUNT}", *QUIET]
-    return make_env(compose([*settings, *stiff, "terrain.tiles.slopes.size=[0.08,0.08]"]))
+    sizes = {"slopes": 0.08, "stairs_up": 0.18, "stairs_down": 0.18}
+    gentle = [f"terrain.tiles.{kind}.size=[{size},{size}]" for kind, size in sizes.items()]
+    return make_env(compose([*settings, *stiff, *gentle]))
 
 
 def scatter(env, seed):

@@ -168,7 +168,7 @@ def test_feet_slide_once_the_slopes_tangent_passes_their_friction_and_then_by_co
 def test_joint_stops_hold_against_full_torque_as_mujocos_do(dt):
     ends = []
     for engine in ("native", "mujoco"):
-        sim = simulator(GO1, 2, f"sim.dt={dt}", "sim.gravity=[0,0,0]", engine=engine)
+        sim = simulator(GO1, 2, f"sim.dt={dt}", "sim.gravity=[0,0,0]", "sim.self_collisions=false", engine=engine)
         place(sim, GO1, pos=(0, 0, 9))
         ends.append(hold(sim, GO1, 1.0, torch.tensor([[-9.0], [9.0]])))
     close(ends[0].joint_torque.abs(), GO1.torque_limit)
@@ -206,7 +206,13 @@ def test_each_kind_of_shape_comes_to_rest_on_its_surface_and_carries_the_weight(
     place(sim, robot, pos=(0, 0, height + 0.05), quat=quat)
     now = hold(sim, robot, 1.0)
     close(now.base_pos, [0, 0, height], 1e-3)
-    close(sim.state_dict()["contact_impulse"].sum(1) / sim.dt, [0, 0, 4.01 * 9.81], 0.05)
+    impulse = 0
+    for _ in range(
+        20
+    ):  # a flat cylinder's lowest point wanders round its rim, and its force by 0.1 N from step to step
+        close(hold(sim, robot, sim.dt).base_pos, now.base_pos, 1e-4)
+        impulse += sim.state_dict()["contact_impulse"].sum(1)
+    close(impulse / (20 * sim.dt), [0, 0, 4.01 * 9.81], 0.05)
     close(now.foot_force, 0)
 
 

@@ -42,7 +42,6 @@ MISTAKES = {
     "train num_envs=1 algo.minibatches=99": "algo.minibatches (99) must not exceed",
     "train sim.dt=0.003": "whole number of sim.dt",
     "train task.rewards.powr.weight=-1": "Did you mean 'power'",
-    "train sim=native task=rough": "only flat ground",
     "train sim=native sim.line_search_iterations=5": "has no line search",
     "eval go1_flat sim=native": "Choices: genesis, mujoco",
     "train sim=genesis task.rewards.aliv.weight=1": "Did you mean 'alive'",

@@ -172,7 +172,7 @@ def test_with_other_envs_all_that_was_learnt_carries_over_and_robots_stand_on_th
     [
         ("bins: 7", "bins: 8", "undo the edit"),
         ("latency: [0.0, 0.04]", "latency: [0.0, 0.05]", "undo the edit"),
-        ("tiles: {}", "tiles: {flat: {share: 1, size: [0, 0]}}", "only flat ground"),
+        ("tiles: {}", "tiles: {flat: {share: 1, size: [0, 0]}}", "undo the edit"),
     ],
 )
 def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run, capsys):

@@ -32,7 +32,7 @@ def test_a_file_with_a_comma_in_its_name_is_one_choice(tmp_path):
 
 def test_the_table_sets_overrides_against_scores(tmp_path, monkeypatch, capsys):
     scores = {"tracking": {"nominal": {"planar_error": 0.125, "yaw_error": 0.375, "falls": 0}, "other": {"falls": 7}}}
-    scores |= {"pushes": {"3": 0.5}, "gait": {"cost_of_transport": None}}
+    scores |= {"pushes": {"1": 1.0, "2": 0.75, "3": 0.5, "4": 0.25}, "gait": {"cost_of_transport": None}}
 
     def job(command):
         folder = tmp_path / command[-1].rpartition("/")[2]
