@@ -1,20 +1,16 @@
 model:
-  actor_memory:
-    cell: gru
-    layers: [64]
-  critic_memory:
-    cell: gru
-    layers: [64]
-  actor: [128, 128, 128]
-  critic: [128, 128]
-  estimator: [128, 64]
+  actor_memory: null
+  critic_memory: null
+  actor: [128, 96]
+  critic: [96, 64]
+  estimator: [64, 32]
   convolutions: []
   history: 4
   actor_history: 1
   initial_std: 0.5
 algo:
   symmetry: true
-  normalise_values: false
+  normalise_values: true
   privileged_actor: false
   adaptation: null
   curiosity:
@@ -24,27 +20,27 @@ algo:
   batching: null
   chunk_length: 6
   time_limits: truncation
-  rollout_steps: 12
-  epochs: 2
-  minibatches: 4
-  gamma: 0.98
-  lam: 0.88
+  rollout_steps: 16
+  epochs: 1
+  minibatches: 8
+  gamma: 0.975
+  lam: 0.93
   reward_scale: 0.04
   clip: 0.2
-  entropy_weight: [0.008, 0.006, 0.0, 0.0]
-  target_kl: [0.025, 0.004]
-  calm_emphasis: [0.0, 0.0, 0.4, 0.7]
-  learning_rate: 0.001
+  entropy_weight: [0.005, 0.004, 0.0, -0.03]
+  target_kl: [0.02, 0.004]
+  calm_emphasis: [0.0, 0.3, 0.8]
+  learning_rate: 0.002
   learning_rate_range: [1.0e-05, 0.01]
-  regression_rate: 0.002
+  regression_rate: 0.004
   max_grad_norm: 1.0
   precision: float32
-  regression_decay: [1.0]
-evaluate: true
+  regression_decay: [1.0, 0.7, 0.05]
+evaluate: false
 device: cpu
 num_envs: 1024
 iterations: 2000
-seed: 0
+seed: 2
 checkpoint_every: 100
 minutes: null
 keep_checkpoints: 5
@@ -113,23 +109,25 @@ task:
       latency: {}
   rewards:
     track_velocity: {weight: 1.0, width: 0.5}
-    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 1.4}
+    track_velocity_fine: {fn: track_velocity, width: 0.2, ramp_from: 0.0, weight: 3.0}
     velocity_error: {weight: -1.0}
     track_yaw_rate: {weight: 0.5, width: 0.5}
-    track_yaw_rate_fine: {fn: track_yaw_rate, width: 0.2, ramp_from: 0.0, weight: 0.3}
-    foot_drag: {weight: -0.3}
-    alive: {weight: 1.5}
-    tilt: {weight: -1.0}
+    track_yaw_rate_fine: {fn: track_yaw_rate, ramp_from: 0.0, weight: 3.0, width: 0.15}
+    foot_drag: {weight: -0.6}
+    alive: {weight: 5.0}
+    tilt: {weight: -0.5}
     base_height: {weight: -10.0}
     leg_spread: {weight: -0.15}
     joint_limits: {weight: -5.0, margin: 0.1}
     vertical_speed: {ramp_from: 0.15, weight: -0.4}
     roll_pitch_rate: {weight: -0.03, ramp_from: 0.15}
     action_rate: {weight: -0.01, ramp_from: 0.15}
-    power: {ramp_from: 0.15, weight: -0.0015}
+    power: {ramp_from: 0.15, weight: -0.005}
     foot_slip: {weight: -0.15, ramp_from: 0.15}
     stand_pose: {weight: -0.2, ramp_from: 0.15}
-    foot_clearance: {weight: 1.5, height: 0.07, slack: 0.02, width: 0.05}
+    shortfall: {weight: -6.5}
+    foot_clearance: {weight: 2.5, height: 0.07, slack: 0.02, width: 0.04}
+    power_surge: {weight: -10.0, share: 0.45, ramp_from: 0.15}
   terminations:
     tilted: {angle: 1.05}
     collapsed: {fraction: 0.3}
@@ -145,15 +143,15 @@ task:
     imu_tilt: [-0.05, 0.05]
     gyro_bias: [-0.02, 0.02]
     latency: [0.0, 0.03]
-  pushes: {interval: 5.0, speed: 2.8, ramp_from: 0.15}
+  pushes: {interval: 5.0, speed: 3.3, ramp_from: 0.15}
   spawn: {joint_pos: 0.06, velocity: 0.3}
   control_dt: 0.02
   episode_length: 10.0
   action_limit: 5.0
-  sensor_noise: 1.0
-  ramp: 0.15
-  gait_frequency: 2.0
-  reward_floor: 0.0
+  sensor_noise: 0.5
+  ramp: 0.0
+  gait_frequency: 2.15
+  reward_floor: -20.0
   scale_to_robot: true
   torque_speed_curve: false
   camera:
@@ -168,14 +166,13 @@ task:
     noise: 0.02
     dropout: 0.01
   student:
-    model: gru
-    iterations: 1000
     terrain.start_level: 9
-    teacher.imitation: 0.2
-    algo.entropy_weight: [0.005, 0.004, 0.0, 0.0]
-    algo.calm_emphasis: [0.0, 0.0, 0.4]
+    teacher.imitation: 0.15
+    algo.entropy_weight: [0.005, 0.004, 0.0, -0.03]
+    algo.calm_emphasis: [0.0, 0.3, 0.8]
     model.convolutions: []
-    task.rewards.foot_clearance.slack: 0.02
+    iterations: 2000
+    terrain.shuffle: 0.2
   actuator: {}
   module_folders: []
 robot:
@@ -247,11 +244,11 @@ terrain:
       share: 0.1
       size: [0.04, 0.2]
     stairs_up:
-      share: 0.4
-      size: [0.04, 0.22]
+      share: 0.35
+      size: [0.04, 0.28]
     stairs_down:
-      share: 0.2
-      size: [0.04, 0.22]
+      share: 0.25
+      size: [0.04, 0.28]
   crossing:
     chance: 0.7
     vx: [0.35, 1.0]
@@ -262,15 +259,92 @@ terrain:
   seed: 0
   promote_above: 0.6
   demote_below: 0.4
-  hardest_push: 0.3
+  hardest_push: 0.2
   cell: 0.05
   height: 1.0
+  shuffle: 0.2
 sim:
-  name: mujoco
-  dt: 0.01
+  name: native
+  dt: 0.005
   collisions: all
   solver_iterations: 4
-  line_search_iterations: 8
+  line_search_iterations: null
   gravity: [0.0, 0.0, -9.81]
   lagged_feet: true
-teacher: null
+  self_collisions: true
+teacher:
+  observations:
+    actor:
+      base_ang_vel: {}
+      projected_gravity: {}
+      joint_pos: {}
+      joint_vel: {}
+      last_action: {}
+      command: {}
+      gait_clock: {}
+    critic:
+      base_ang_vel: {}
+      projected_gravity: {}
+      joint_pos: {}
+      joint_vel: {}
+      last_action: {}
+      command: {}
+      gait_clock: {}
+      base_lin_vel: {}
+      base_height: {}
+      foot_height: {}
+      foot_contact: {}
+      friction: {}
+      payload: {}
+      com_shift: {}
+      motor: {}
+      latency: {}
+      height_scan: {}
+      foot_scan: {}
+    estimated:
+      base_lin_vel: {}
+      base_height: {}
+      foot_height: {}
+      friction: {}
+      payload: {}
+      motor: {}
+      latency: {}
+  model:
+    actor_memory: null
+    critic_memory: null
+    actor: [128, 96]
+    critic: [96, 64]
+    estimator: [64, 32]
+    convolutions: [16, 32, 32]
+    history: 4
+    actor_history: 1
+    initial_std: 0.5
+  algo:
+    symmetry: true
+    normalise_values: true
+    privileged_actor: true
+    adaptation: null
+    curiosity:
+      weight: [0.0]
+      layers: [64]
+      features: 16
+    batching: null
+    chunk_length: 6
+    time_limits: truncation
+    rollout_steps: 16
+    epochs: 1
+    minibatches: 8
+    gamma: 0.975
+    lam: 0.93
+    reward_scale: 0.04
+    clip: 0.2
+    entropy_weight: [0.012, 0.012, 0.008, 0.0, -0.025]
+    target_kl: [0.025, 0.018, 0.012, 0.008, 0.003]
+    calm_emphasis: [0.0, 0.0, 0.3, 0.8]
+    learning_rate: 0.001
+    learning_rate_range: [1.0e-05, 0.01]
+    regression_rate: 0.004
+    max_grad_norm: 1.0
+    precision: float32
+    regression_decay: [1.0, 0.7, 0.05]
+  imitation: 0.15
