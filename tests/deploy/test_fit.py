@@ -105,7 +105,7 @@ def test_record_fit_and_fine_tune_halves_the_error_on_a_late_and_weak_robot(tmp_
     bench.drive(10, tmp_path / "log", excite=True)
     fit(tmp_path / "log", tmp_path / "fitted", "robot=go1")
     settings = [f"robot={tmp_path / 'fitted/robot.yaml'}", "device=cpu", "evaluate=false", f"out={tmp_path / 'run'}"]
-    assert main(["train", "init=go1_flat", *settings]) == 0
+    assert main(["train", "init=go1_flat", "iterations=700", "task.pushes.speed=3", "seed=3", *settings]) == 0
     config = EvalConfig(robot=bench.description)
     before, after = (nominal_tracking(Policy(own), config) for own in (POLICIES / "go1_flat", tmp_path / "run/export"))
     assert after["planar_error"] < before["planar_error"] / 2 and after["yaw_error"] < before["yaw_error"]
