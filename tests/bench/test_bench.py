@@ -158,9 +158,9 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert small["ops_per_env_step"] == large["ops_per_env_step"] > 100
     assert sum(large["share"].values()) == pytest.approx(1)
     assert 100 < large["peak_memory_mb"] < 4000
-    ours = ["native", "native_one_thread", "native_feet", "native_feet_one_thread"]
-    assert list(results["engines"]) == ["bare", *ours, "mujoco"]
-    assert [list(seconds) for seconds in results["builds"].values()] == [["cold", "cached"]] * 2
+    ours = [name + threads for name in ("native", "native_feet", "native_rough") for threads in ("", "_one_thread")]
+    assert list(results["engines"]) == ["bare", *ours, "mujoco_rough", "mujoco"]
+    assert [list(seconds) for seconds in results["builds"].values()] == [["cold", "cached"]] * 3
     assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
     go1 = [f"go1_{task}" for task in ("flat", "gaits", "rough", "sprint", "vision")]

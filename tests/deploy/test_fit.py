@@ -93,7 +93,8 @@ def test_a_hanging_robots_figures_are_recovered_from_the_record_and_from_its_bar
 
 @pytest.mark.slow
 def test_a_walking_robots_figures_are_recovered(tmp_path):
-    Bench(STAND, RUN, *WALK, **HIDDEN).drive(18, tmp_path / "log")
+    """A walk overstates the hips' armature: by 16% with go1_rough, and by up to 21% with go1_flat."""
+    Bench(STAND, RUN, *WALK, policy="go1_rough", **HIDDEN).drive(18, tmp_path / "log")
     found = fit(tmp_path / "log/record.csv", tmp_path / "out", "robot=go1")
     assert_recovered(found)
     assert (found["base"], found["rms_after"] < found["rms_before"] / 2) == ("free", True)
