@@ -140,8 +140,9 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setattr("legged_rl.evaluate.report.video.FRAME_RATE", 5)
     policy = Policy(shipped_policies()["go1_rough"])
-    assert stairs_tour(policy, EvalConfig(), {"stairs": {"4": 1, "8": 0.9}}) is None
-    climb = stairs_tour(policy, EvalConfig(), {"stairs": {"8": 1, "12": 1, "16": 0.9}})
+    go1 = {"scale": Size.of(Scale())._asdict()}
+    assert stairs_tour(policy, EvalConfig(), go1 | {"stairs": {"4": 1, "8": 0.9}}) is None
+    climb = stairs_tour(policy, EvalConfig(), go1 | {"stairs": {"8": 1, "12": 1, "16": 0.9}})
     assert climb.pose[-1, 2] - climb.pose[800, 2] == pytest.approx(6 * 0.12, abs=0.04)
 
     video, advice = film([clip._replace(tour=climb), clip])
