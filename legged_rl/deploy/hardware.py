@@ -8,6 +8,7 @@ FEET = ("FR_foot", "FL_foot", "RR_foot", "RL_foot")
 JOINTS = tuple(f"{foot[:2]}_{part}_joint" for foot in FEET for part in ("hip", "thigh", "calf"))
 SUPPLIED = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command", "foot_contact", "state")
 KNEES, SHANK = slice(2, None, 3), 0.213  # m, of a thigh and of a calf
+LYING = np.array([-0.3, 1.2, -2.721, 0.3, 1.2, -2.721] * 2)  # rad: on its belly, with the feet beside it
 STRAIGHT = -1.0  # rad. A knee beyond this may be pressing on its stop
 
 

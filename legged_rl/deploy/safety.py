@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from legged_rl.deploy.hardware import LYING
 from legged_rl.deploy.links.link import ANOTHER_SENDER, Link, Remote
 from legged_rl.deploy.monitor import Monitor
 from legged_rl.deploy.motions import EXCITATION_SECONDS, Controller, excitation
@@ -14,12 +15,14 @@ from legged_rl.deploy.watchdog import TIMEOUT
 from legged_rl.errors import UserError
 
 WAITING, DAMPED, RISING, STANDING, FAULT = "waiting", "damped", "rising", "standing", "fault"
-RUNNING, HANGING, EXCITING = "running", "hanging", "exciting"
+RUNNING, HANGING, EXCITING, HALTING, LOWERING = "running", "hanging", "exciting", "halting", "lowering"
 NEXT_BUTTON, GAIT_BUTTON, STOP_BUTTONS = "R2", "R1", {"L1", "L2"}
 GOOD_FOR = 0.2  # s for which the state must be good, with no other sender, before anything is sent
 PATIENCE = 2.0  # s for which another sender is waited out
 MAX_INTERVAL = 0.06  # s between two sends, while the motors are stiff
-RISE_SPEED = 1.0  # rad/s, of the joint that has furthest to go
+RISE_SPEED = 1.0  # rad/s, of the joint that has furthest to go, on the way up and on the way down
+ACCELERATION = 2.0  # m/s^2 and rad/s^2, of the command. A policy that is told to stand at full stride may topple
+HALT_SECONDS = 0.7  # for which the command is zero before the robot is lowered
 # A lost remote's last message is repeated. A hand on a stick trembles, so one that does not change is not obeyed.
 REMOTE_SILENCE, REMOTE_FADE = 2.0, 1.0  # s until the command begins to fade, and then until it is zero
 # While the robot is aloft or not: the s over which the knees' load is smoothed, and the share of its weight below which
@@ -47,7 +50,7 @@ class SafetyStateMachine:
         self.target: "np.ndarray | None" = None  # None unless the motors are stiff
         self.gains: "tuple[Any, Any]" = (0, link.hardware.damping)  # kp and kd, as they were last sent
         self.remote_lost, self.aloft = False, True
-        self._support, self._excited_for = 0.0, 0.0
+        self._support, self._excited_for, self._halted_for = 0.0, 0.0, 0.0
         self._since = self._sent_at = now()  # the first is when `reason` last changed
 
     def tick(self, control_step: bool) -> None:
@@ -62,7 +65,7 @@ class SafetyStateMachine:
             self._obey(pressed)
             if control_step and self.target is not None:
                 self._move(self.target)
-        if self.mode not in (RUNNING, HANGING):
+        if self.mode not in (RUNNING, HANGING, HALTING):
             self.velocity = np.zeros(3)
         if self.mode != WAITING:
             self._send()
@@ -99,6 +102,8 @@ class SafetyStateMachine:
             self.controller.policy.reset()
         elif NEXT_BUTTON in pressed and self.mode == STANDING and self.aloft:
             self.mode, self._excited_for = EXCITING, 0.0
+        elif NEXT_BUTTON in pressed and self.mode == RUNNING:
+            self.mode, self._halted_for = HALTING, 0.0
 
     def _move(self, target: np.ndarray) -> None:
         controller, pose = self.controller, self.controller.pose
@@ -108,20 +113,34 @@ class SafetyStateMachine:
                 self.target = pose + excitation(self._excited_for)
             else:
                 self.mode = RISING
+        if self.mode == HALTING and not self.velocity.any():
+            self._halted_for += controller.dt
+            if self._halted_for > HALT_SECONDS:
+                self.mode, target = LOWERING, self.monitor.joints.pos
         if self.mode == RISING:
-            steps = np.abs(pose - target).max() / (RISE_SPEED * controller.dt)
-            self.mode, self.target = (RISING, target + (pose - target) / steps) if steps > 1 else (STANDING, pose)
+            self.target, arrived = _approach(target, pose, controller.dt)
+            self.mode = STANDING if arrived else RISING
+        elif self.mode == LOWERING:
+            self.target, arrived = _approach(target, LYING, controller.dt)
+            if arrived:
+                self.mode, self.target = DAMPED, None
+        elif self.mode == HALTING:
+            self._run_policy(np.zeros(3), target)
         elif self.mode in (RUNNING, HANGING):
-            self._run_policy(target)
+            if self.mode == HANGING and not self.aloft:  # what it made of the air would mislead it on the ground
+                controller.policy.reset()
+            self.mode = HANGING if self.aloft else RUNNING
+            self._run_policy(self._read_sticks(), target)
 
-    def _run_policy(self, last_target: np.ndarray) -> None:
-        controller, monitor = self.controller, self.monitor
-        if self.mode == HANGING and not self.aloft:  # what it made of the air would mislead it on the ground
-            controller.policy.reset()
-        self.mode = HANGING if self.aloft else RUNNING
-        asked, silence = controller.velocity(monitor.remote.sticks), monitor.unchanged_for(Remote) - REMOTE_SILENCE
+    def _read_sticks(self) -> np.ndarray:
+        asked = self.controller.velocity(self.monitor.remote.sticks)
+        silence = self.monitor.unchanged_for(Remote) - REMOTE_SILENCE
         self.remote_lost = silence > 0 and bool(asked.any())
-        self.velocity = asked * np.clip(1 - silence / REMOTE_FADE, 0, 1) + 0
+        return asked * np.clip(1 - silence / REMOTE_FADE, 0, 1)
+
+    def _run_policy(self, asked: np.ndarray, last_target: np.ndarray) -> None:
+        controller, monitor, change = self.controller, self.monitor, ACCELERATION * self.controller.dt
+        self.velocity = np.clip(asked, self.velocity - change, self.velocity + change) + 0  # no -0
         target = controller.target(monitor.joints, monitor.imu, self.velocity)
         if not np.isfinite(target).all():
             self._fault("the policy gave a target that is not finite")
@@ -148,7 +167,7 @@ class SafetyStateMachine:
             self.link.damp()
             return
         (pos, vel, _), kp, kd = self.monitor.joints, self.controller.kp, self.controller.kd
-        if self.mode in (RISING, STANDING):  # a policy's gains may be too soft to hold a pose
+        if self.mode in (RISING, STANDING, LOWERING):  # a policy's gains may be too soft to hold a pose
             kp, kd = map(np.maximum, (kp, kd), hardware.standing_gains)
         target = np.clip(self.target, *hardware.target_range)
         torque = kp * (target - pos) - kd * vel
@@ -161,3 +180,9 @@ class SafetyStateMachine:
         seconds, least = SUPPORT[self.aloft]
         self._support += (support - self._support) * (1 - math.exp(-interval / seconds))
         self.aloft = self._support < least
+
+
+def _approach(target: np.ndarray, goal: np.ndarray, seconds: float) -> "tuple[np.ndarray, bool]":
+    """The target after `seconds` more on a straight line, and whether that is the goal."""
+    steps = np.abs(goal - target).max() / (RISE_SPEED * seconds)
+    return (target + (goal - target) / steps, False) if steps > 1 else (goal, True)

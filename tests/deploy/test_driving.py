@@ -26,6 +26,36 @@ def test_a_shipped_policy_stands_up_walks_as_the_sticks_command_and_stops(name, 
     assert not bench.body.cut_off.tripped
 
 
+@pytest.mark.parametrize("name", ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go2_flat", "go2_rough"])
+@pytest.mark.parametrize("sticks", [(0, 1), (-1, 0)])
+def test_r2_halts_a_walking_robot_and_lays_it_down_level_before_it_damps(name, sticks, tmp_path):
+    bench = Bench(STAND, RUN, (1.6, 9, {"left": sticks}), (3, 3.05, {"R2": 1}), policy=name)
+    assert bench.drive(6.5, tmp_path) == 0
+    assert bench.modes()[-4:] == ["running", "halting", "lowering", "damped"]
+    assert np.abs(bench.velocity(2.6, 3)).max() > 0.4 and np.abs(bench.velocity(3.8, 4)[:2]).max() < 0.1
+    assert max(float(row["gravity_z"]) for row in bench.rows()) < -np.cos(np.radians(20))
+    damped = bench.damped_since()
+    assert 4.5 < damped < 6 and bench.height(damped) < 0.14  # so damping drops it no further
+
+
+@pytest.mark.parametrize(("when", "mode"), [(2.5, "halting"), (3.3, "lowering")])
+def test_a_stop_does_not_wait_for_the_robot_to_lie_down(when, mode, tmp_path):
+    bench = Bench(STAND, RUN, (2, 2.05, {"R2": 1}), (when, when + 0.05, {"L1": 1}))
+    bench.drive(3.5, tmp_path)
+    assert bench.modes()[-2:] == [mode, "damped"]
+    assert bench.damped_since() == pytest.approx(when, abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["go1_flat", "go1_gaits"])
+def test_a_stick_that_springs_back_slows_the_robot_at_two_metres_a_second_squared(name, tmp_path):
+    """Told at once to stand, these topple in up to half of the trials, depending on where they are in their stride."""
+    bench = Bench(STAND, RUN, *[(2 + 2.08 * n, 3 + 2.08 * n, {"left": (-1, 1)}) for n in range(5)], policy=name)
+    assert bench.drive(12.4, tmp_path) == 0
+    commands = np.array([[float(row["vx"]), float(row["vy"])] for row in bench.rows()])
+    assert np.abs(np.diff(commands, axis=0)).max(0) == pytest.approx([2 * 0.02] * 2, abs=1e-4)
+    assert commands.max(0) == pytest.approx([1, 0.7], abs=1e-3) and not commands[-1].any()
+
+
 def test_it_rises_from_the_measured_pose_at_one_radian_a_second(tmp_path):
     bench = Bench(STAND)
     bench.drive(1.5, tmp_path)
@@ -99,11 +129,11 @@ def test_readings_targets_and_gains_go_by_name_and_targets_are_clamped(name, cou
 
 def test_the_sticks_stay_within_the_policys_ranges_and_r1_takes_the_next_gait(tmp_path):
     sticks = {"left": (-1.2, -0.55), "right": (0.55, 1)}
-    bench = Bench(STAND, RUN, (0, 9, sticks), (1.54, 1.55, {"R1": 1}), policy="go1_gaits")
+    bench = Bench(STAND, RUN, (0, 9, sticks), (1.94, 1.95, {"R1": 1}), policy="go1_gaits")
     bench.policy = spy = Spy(bench.policy, np.roll(POSE, 1))
-    bench.drive(1.58, tmp_path, max_speed=9, max_yaw_rate=0.8)
+    bench.drive(1.98, tmp_path, max_speed=9, max_yaw_rate=0.8)
     trot, *_, pace = (readings["command"] for readings in spy.readings)
-    assert trot[:4] == pytest.approx([-0.7, 0.7, -0.4, 3], abs=1e-3)
+    assert pace[:4] == pytest.approx([-0.7, 0.7, -0.4, 3], abs=1e-3)
     assert [trot[-3:].tolist(), pace[-3:].tolist()] == [[0.5, 0.5, 0], [0.5, 0, 0.5]]
 
 

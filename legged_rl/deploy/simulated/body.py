@@ -7,12 +7,11 @@ import mujoco
 import numpy as np
 
 from legged_rl.config import RobotConfig
-from legged_rl.deploy.hardware import Hardware
+from legged_rl.deploy.hardware import LYING, Hardware
 from legged_rl.deploy.links.link import Imu, Joints
 from legged_rl.deploy.power import BRIDGE_DT, CutOff
 from legged_rl.robot.spec import build_spec, matching
 
-FOLDED = np.array([-0.3, 1.2, -2.721, 0.3, 1.2, -2.721] * 2)
 LYING_HEIGHT, HANGING_HEIGHT = 0.13, 0.7  # m
 FRICTION = 0.8
 IMMOVABLE = 1e9  # kg and kg m^2, added to a base that is held
@@ -31,10 +30,10 @@ class Body:
         self.model, self._strength = _build_model(robot, hardware)
         self.data, self._ticks = mujoco.MjData(self.model), 0
         self._order = np.array([self.model.joint(name).id - 1 for name in hardware.joints])
-        self.data.qpos[2], self.data.qpos[7 + self._order] = HANGING_HEIGHT if fixed else LYING_HEIGHT, FOLDED
+        self.data.qpos[2], self.data.qpos[7 + self._order] = HANGING_HEIGHT if fixed else LYING_HEIGHT, LYING
         self.hold(fixed)
         whole, self._fraction = divmod(robot.latency / BRIDGE_DT + 1e-9, 1)
-        self.command(FOLDED, 0, 0)
+        self.command(LYING, 0, 0)
         self._on_their_way = deque([self._command] * (int(whole) + 2), int(whole) + 2)  # oldest first
 
     @property

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from legged_rl.deploy.hardware import LYING
 from legged_rl.deploy.links.go1 import Go1Link
 from legged_rl.deploy.links.lcm_messages import IMU, LEGS, REMOTE, TARGETS
 from legged_rl.deploy.links.link import BUTTONS, Imu, Joints, Remote
-from legged_rl.deploy.simulated.body import FOLDED, Body, roll_pitch_yaw
+from legged_rl.deploy.simulated.body import Body, roll_pitch_yaw
 from legged_rl.deploy.simulated.lcm_hub import Hub
 from legged_rl.deploy.simulated.robot import Operator, SimulatedRobot
 
@@ -15,7 +16,7 @@ FIRST_GAINS = (20.0, 0.5)  # with which the bridge holds the folded pose, until 
 class SimulatedGo1(SimulatedRobot):
     def __init__(self, bus: Any, body: Body, operator: Operator, paced: bool = False) -> None:
         super().__init__(bus, body, operator, paced)
-        body.command(FOLDED, *FIRST_GAINS)
+        body.command(LYING, *FIRST_GAINS)
         bus.subscribe(TARGETS.channel, self._obey_message)
 
     @staticmethod

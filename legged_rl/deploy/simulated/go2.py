@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from legged_rl.deploy.hardware import LYING
 from legged_rl.deploy.links.dds import Dds
 from legged_rl.deploy.links.dds_messages import KEY_BITS, REMOTE, Response
 from legged_rl.deploy.links.go2 import (
@@ -24,7 +25,7 @@ from legged_rl.deploy.links.go2 import (
     TOPICS,
 )
 from legged_rl.deploy.links.link import BUTTONS, Imu, Joints, Remote
-from legged_rl.deploy.simulated.body import FOLDED, Body, roll_pitch_yaw
+from legged_rl.deploy.simulated.body import Body, roll_pitch_yaw
 from legged_rl.deploy.simulated.robot import Operator, SimulatedRobot
 
 STANDING, OWN_GAINS, OWN_SPEED = np.array([0, 0.8, -1.6] * 4), (60.0, 5.0), 1.0  # of Unitree's controller; rad/s
@@ -38,7 +39,7 @@ class SimulatedGo2(SimulatedRobot):
     def __init__(self, bus: Any, body: Body, operator: Operator, paced: bool = False) -> None:
         super().__init__(bus, body, operator, paced)
         self.own_mode, self.ignored = "normal", 0
-        self._own_target, self._own_goal, self._own_time = FOLDED, STANDING, 0.0
+        self._own_target, self._own_goal, self._own_time = LYING, STANDING, 0.0
         for topic in (STATES, ANSWERS, COMMANDS):
             bus.advertise(topic)
 
@@ -54,11 +55,11 @@ class SimulatedGo2(SimulatedRobot):
 
     def receive(self) -> None:
         if any(request.api_id == STAND_DOWN for request in self.bus.take(SPORT)):
-            self._own_goal = FOLDED
+            self._own_goal = LYING
         for request in self.bus.take(SWITCHER):
             if request.api_id == RELEASE_MODE and self.own_mode:
                 self.own_mode = ""
-                self.body.command(FOLDED, 0, 0)
+                self.body.command(LYING, 0, 0)
             code = 0 if request.api_id in (CHECK_MODE, RELEASE_MODE) else NOT_IMPLEMENTED
             data = json.dumps({"form": "0", "name": self.own_mode})
             self.bus.write(ANSWERS, Response(request.id, request.api_id, code, data))

@@ -23,6 +23,7 @@ ROBOTS: dict[str, type[SimulatedRobot]] = {"go1": SimulatedGo1, "go2": Simulated
 SECONDS = 30.0  # unless minutes= says otherwise
 HANDOVER = {"go1": 0.0, "go2": 5.0}  # s more, in which the link takes control
 STAND_AT, RUN_AT, PRESS = 0.3, 2.3, 0.1  # s from the first command
+LIE_DOWN, STOP = 4.0, 0.5  # s before the end
 STICKS = ((0, 1, 0, 0), (-0.6, 0, 0, 0), (0, 0, -0.8, 0), (0, -0.6, 0, 0), (0, 0, 0, 0))
 HOLD, SETTLE = 2.5, 1.0  # s for each of STICKS, which then repeat; and s of that which are not scored
 TREMOR = 0.002  # of a stick's travel
@@ -34,7 +35,7 @@ def rehearse(request: Request, robot: RobotConfig, fixed: bool) -> int:
     hardware, kind = request.hardware, ROBOTS[request.hardware.name]
     seconds = SECONDS + HANDOVER[hardware.name] if math.isinf(request.seconds) else request.seconds
     request, body = request._replace(seconds=seconds), Body(robot, hardware, fixed)
-    script = Script(Controller(request.policy, hardware, request.tuning), seconds)
+    script = Script(Controller(request.policy, hardware, request.tuning), seconds, fixed)
     place = " that hangs" * fixed
     print(f"Rehearsing for {seconds:g} s on a simulated {hardware.title}{place}. A script works the remote", flush=True)
     if request.url == "sim":
@@ -46,7 +47,7 @@ def rehearse(request: Request, robot: RobotConfig, fixed: bool) -> int:
         bus, url = kind.on_loopback()
         with closing(bus):
             status = run_bundle(request._replace(url=url), simulated := kind(bus, body, script, paced=True))
-    print(f"{script.summary(fixed)}Peak power {body.cut_off.peak:.0f} W")
+    print(f"{script.summary()}Peak power {body.cut_off.peak:.0f} W")
     if body.cut_off.tripped:
         print(f"The power cut-off tripped at {hardware.cut_off:g} W: a real {hardware.title} would have collapsed")
     if commanded := simulated.commanded_at is not None:
@@ -79,25 +80,27 @@ def run_bundle(
 
 
 class Script:
-    """Stands, runs and goes through the sticks, with the next gait for each. It lets go, and stops before the `end`.
+    """Stands, runs and goes through the sticks, with the next gait for each. It lies down and stops before the `end`.
 
     It also notes how well the robot follows.
     """
 
-    def __init__(self, controller: Controller, end: float) -> None:
-        self._controller, self._end, self._random = controller, end, np.random.default_rng(0)
+    def __init__(self, controller: Controller, end: float, fixed: bool) -> None:
+        self._controller, self._end, self._fixed, self._random = controller, end, fixed, np.random.default_rng(0)
         self._asked = [controller.velocity(np.array(sticks)) for sticks in STICKS]
         self._squares, self._count, self._fastest = np.zeros(3), 0, 0.0
 
     def __call__(self, robot: SimulatedRobot) -> Remote:
         time = -1.0 if robot.commanded_at is None else robot.now() - robot.commanded_at
         turn, since = divmod(time - RUN_AT, HOLD)
+        left = self._end - robot.now()
+        lie_down = 0 <= LIE_DOWN - left < PRESS and turn >= 0 and not self._fixed
         buttons = {
-            "R2": any(0 <= time - moment < PRESS for moment in (STAND_AT, RUN_AT)),
+            "R2": lie_down or any(0 <= time - moment < PRESS for moment in (STAND_AT, RUN_AT)),
             "R1": turn > 0 and since < PRESS,
-            "L2": robot.now() > self._end - 1,
+            "L2": left < STOP,
         }
-        choice = int(turn) % len(STICKS) if turn >= 0 and robot.now() < self._end - 2 else None
+        choice = int(turn) % len(STICKS) if turn >= 0 and left > (STOP if self._fixed else LIE_DOWN) else None
         if choice is not None and robot.body.stiff:
             self._fastest = max(self._fastest, np.abs(robot.body.data.qvel[6:]).max())
             if since > SETTLE:
@@ -106,8 +109,8 @@ class Script:
         sticks = np.array(STICKS[-1 if choice is None else choice]) + TREMOR * self._random.standard_normal(4)
         return Remote(sticks, np.array([buttons.get(name, False) for name in BUTTONS]))
 
-    def summary(self, fixed: bool) -> str:
-        if fixed:
+    def summary(self) -> str:
+        if self._fixed:
             return f"Fastest joint {self._fastest:.1f} rad/s. "
         if not self._count:
             return "No tracking error, since it did not walk for long enough. "
