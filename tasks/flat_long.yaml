@@ -12,9 +12,6 @@ rewards:
   track_yaw_rate_fine: {weight: 1.5, width: 0.15}
   foot_swing: {weight: 2.1, height: 0.046, width: 0.023}
   vertical_speed: {weight: -0.2}
-  tilt: {weight: -6.0}
-  leg_spread: {weight: -1.0} # or it walks on a line, and rolls onto its back when its motors are damped
-  stand_pose: {weight: -0.5}
   power: {weight: -0.018}
   power_surge: {weight: -10.0}
   alive: {weight: 9.0}
