@@ -59,10 +59,15 @@ def no_obstacles(monkeypatch):
 
 
 @pytest.fixture
-def few_hardships(monkeypatch):
+def nominal_only(monkeypatch):
+    """For a test that scores no changes to the robot."""
+    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+
+
+@pytest.fixture
+def few_hardships(nominal_only, monkeypatch):
     """For a test that scores neither pushes nor changes to the robot, which are most of the trials on level ground."""
     monkeypatch.setattr("legged_rl.evaluate.pushes.DIRECTIONS", 1)
-    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
 
 
 @pytest.fixture

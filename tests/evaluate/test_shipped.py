@@ -102,9 +102,8 @@ def test_a_flat_policy_keeps_its_scores(name, upright, swing, tmp_path, no_obsta
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "cost"), [("go1_rough", 0.7), ("teacher", 0.7), ("go2_rough", 0.74)])
-def test_a_rough_policy_keeps_its_scores(name, cost, tmp_path, monkeypatch):
+def test_a_rough_policy_keeps_its_scores(name, cost, tmp_path, monkeypatch, nominal_only):
     """The Go1's bounds are the targets. The Go2 misses the cost of transport, and is held to what it reaches."""
-    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
     only(monkeypatch, *product(("stairs", "stairs_down"), (12, 16, 20)))
     if name == "teacher":
         run = shutil.copytree(data_folder("policies") / "go1_rough/teacher", tmp_path / "teacher")
@@ -119,8 +118,7 @@ def test_a_rough_policy_keeps_its_scores(name, cost, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_policy_that_hard_pushes_would_trip_may_run_within_limits(tmp_path, no_obstacles, monkeypatch):
-    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+def test_a_policy_that_hard_pushes_would_trip_may_run_within_limits(tmp_path, no_obstacles, nominal_only):
     assert main(["eval", "go1_rough", f"out={tmp_path}"]) == 0
     results = json.loads((tmp_path / "eval.json").read_text())
     trips = results["push_trips"]
@@ -157,8 +155,7 @@ def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hards
 
 
 @pytest.mark.slow
-def test_go1_gaits_meets_its_targets(no_obstacles, monkeypatch):
-    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+def test_go1_gaits_meets_its_targets(no_obstacles, nominal_only):
     results = run_suite(shipped("go1_gaits"), EvalConfig())
     rows, changes = results["gait_commands"], results["gait_changes"]
     stepping = {(row["gait"], row["asked"]) for row in rows if row["name"] == "frequency"}
