@@ -116,6 +116,12 @@ class GaitsConfig:
 
 
 @dataclass
+class HeadingConfig:
+    gain: float = positive(100)
+    chance: float = within(0, 1, default=1.0)
+
+
+@dataclass
 class CommandsConfig:
     vx: CommandConfig
     vy: CommandConfig
@@ -127,6 +133,8 @@ class CommandsConfig:
     yaw_threshold: float = within(0, 1)
     weight_gain: float = within(0, 1)
     gaits: GaitsConfig | None = None
+    heading: HeadingConfig | None = None
+    own: Terms = field(default_factory=dict)
 
 
 @dataclass
@@ -196,11 +204,24 @@ class TaskConfig:
     gait_frequency: float | None = positive(20, default=None)
     reward_floor: float | None = within(-1e6, 0, default=0.0)
     scale_to_robot: bool = True
+    relative_actions: bool = False
     torque_speed_curve: bool = False
     camera: CameraConfig | None = None
     student: dict[str, Any] = field(default_factory=dict)
     actuator: dict[str, Any] = field(default_factory=dict)
+    resets: Terms = field(default_factory=dict)
+    success: dict[str, Any] = field(default_factory=dict)
     module_folders: list[str] = field(default_factory=list)  # where the user's own functions were found
+
+
+@dataclass
+class TrialConfig:
+    """What an export keeps of a task that has its own measure of success."""
+
+    success: dict[str, Any]
+    spawn: SpawnConfig
+    resets: Terms
+    terminations: Terms
 
 
 @dataclass
@@ -370,7 +391,8 @@ class Config(RunConfig):
     def own_functions(self) -> list[str]:
         task, teachers = self.task, vars(self.teacher.observations) if self.teacher else {}
         groups = [*vars(task.observations).values(), *teachers.values(), task.rewards, task.terminations]
-        paths = [own_function(*term) for terms in (*groups, {"": task.actuator}) for term in terms.items()]
+        groups += [task.commands.own, task.resets, {"": task.actuator}, {"": task.success}]
+        paths = [own_function(*term) for terms in groups for term in terms.items()]
         return list(dict.fromkeys(filter(None, paths)))
 
     def of_teacher(self) -> "Config":

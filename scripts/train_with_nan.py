@@ -5,6 +5,7 @@ python scripts/train_with_nan.py seed=3 out=runs/nan
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from legged_rl.cli import main
 from legged_rl.config import Config
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.task.description import Task
+from legged_rl.task.terms import Term
 
 SHARE = 0.01
 
@@ -25,12 +27,15 @@ def spoilt(values: Tensor, angle: Tensor) -> Tensor:
     return values.masked_fill(hit.view(-1, *[1] * (values.ndim - 1)), torch.nan)
 
 
+def spoilt_term(term: Term, joint: int) -> Term:
+    return replace(term, function=lambda arguments: spoilt(term.function(arguments), arguments[0].joint_pos[:, joint]))
+
+
 def spoilt_env(task: Task, sim: Any, *ground: Any) -> LocomotionEnv:
-    push, reward, term = sim.push, task.rewards[0], task.observer.terms["joint_vel"]
+    push, observation = sim.push, task.observer.terms["joint_vel"]
     sim.push = lambda velocity: push(spoilt(velocity, sim.read().joint_pos[:, 0]))
-    task.rewards[0] = lambda state: spoilt(reward(state), state.joint_pos[:, 3])
-    noisy = term._replace(function=lambda state: spoilt(term.function(state), state.joint_pos[:, 6]))
-    task.observer.terms["joint_vel"] = noisy
+    task.rewards[0] = spoilt_term(task.rewards[0], 3)
+    task.observer.terms["joint_vel"] = observation._replace(function=spoilt_term(observation.function, 6))
     return LocomotionEnv(task, sim, *ground)
 
 

@@ -6,6 +6,7 @@ episode_length: 10.0
 gait_frequency: 2.5 # of the trot clock
 torque_speed_curve: false # driving torque falls in a straight line to zero at the robot's speed_limit
 action_limit: 5.0
+relative_actions: false # an action moves the target from where the joint is, and not from the default pose
 sensor_noise: 1.0 # scales the noise of every actor term
 ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
 

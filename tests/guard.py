@@ -65,7 +65,7 @@ class StandInSimulator:
     def __init__(self, robot, num_envs, dt, device):
         self.num_envs, self.dt, self.device = num_envs, dt, torch.device(device)
         joints, feet = len(robot.joint_names), len(robot.feet)
-        self._shapes = [(3,), (4,), (3,), (3,), *[(joints,)] * 3, *[(feet, 3)] * 3]
+        self._shapes = [(3,), (4,), (3,), (3,), *[(joints,)] * 3, *[(feet, 3)] * 3, (len(robot.body_names), 3)]
 
     def set_dynamics(self, mask, dynamics):
         pass

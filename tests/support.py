@@ -59,6 +59,15 @@ def make_student(teachers, *overrides, make_env=make_env):
     return learner_for(config, env=make_env(config))
 
 
+def entries_of(module):
+    """A function that gives the overrides which name one of the module's functions as a task's term."""
+
+    def entry(key, function, **settings):
+        return [f"task.{key}.{name}={value}" for name, value in {"fn": f"{module}.{function}", **settings}.items()]
+
+    return entry
+
+
 def rows_of(path):
     return list(RunFolder(path).metrics)
 

@@ -71,29 +71,30 @@ def repeat(count: int, function: Callable[[Tree], Tree], start: Tree) -> Tree:
     return carried.read()
 
 
-def inline_or_beside(function: Callable[[Any], Tensor], label: str, like: Tensor) -> Callable[[Any], Tensor]:
-    """For a function that may do anything. Its result has the type of `like`, and that shape for each env.
+def inline_or_beside(function: Callable[[Any], Tree], label: str, like: Tree) -> Callable[[Any], Tree]:
+    """For a function that may do anything. Its results have the types of those in `like`, and those shapes for an env.
 
     A `Program` compiles it if it can. Otherwise it says why, and calls it in torch between two kernels.
     """
-    shape, dtype = like.shape[1:], like.dtype
 
-    def call(argument: Any) -> Tensor:
+    def call(argument: Any) -> Tree:
         if not (tracer := ACTIVE.get()):
             return function(argument)
         try:
-            return tracer.tensor(_inlined(tracer, function, argument)[None], dtype)
+            scalars = iter(_inlined(tracer, function, argument))
+            return map_tensors(lambda own: tracer.tensor(next(scalars)[None], own.dtype), like)
         except Untraceable as reason:
             if label not in tracer.beside:
                 tracer.beside.add(label)
                 message = "Note: %s runs in torch beside the kernel, which is slower, since it %s"
                 logging.getLogger(__name__).warning(message, label, reason)
-            return _beside(tracer, function, argument, torch.zeros(1, *shape, dtype=dtype, device=tracer.device))
+            blank = map_tensors(lambda own: torch.zeros(1, *own.shape[1:], dtype=own.dtype, device=tracer.device), like)
+            return _beside(tracer, function, argument, blank)
 
     return call
 
 
-def _inlined(tracer: Tracer, function: Callable[[Any], Tensor], argument: Any) -> np.ndarray:
+def _inlined(tracer: Tracer, function: Callable[[Any], Any], argument: Any) -> list[np.ndarray]:
     """The function is traced several times, with the env among different strangers. Equal operations give the same
     scalars, so the results are the same only if neither the strangers nor the call matter.
     """
@@ -109,18 +110,19 @@ def _inlined(tracer: Tracer, function: Callable[[Any], Tensor], argument: Any) -
                 return tracer.tensor(scalars, tensor.dtype)
 
             tracer.writable = set()
-            results.append(tracer.scalars(function(map_tensors(among_strangers, argument))[row : row + 1]))
+            result = function(map_tensors(among_strangers, argument))
+            results.append([tracer.scalars(own[row : row + 1]) for _, own in named_tensors(result)])
     except Exception as error:
         raise Untraceable(f"fails on a few example envs ({error})") from None
     finally:
         tracer.writable, tracer.size_limit = writable, float("inf")
-    if not all(np.array_equal(results[0], other) for other in results[1:]):
+    if not all(all(map(np.array_equal, results[0], other)) for other in results[1:]):
         raise Untraceable("depends on other envs, or on an earlier call")
     return results[0]
 
 
-def _beside(tracer: Tracer, function: Callable[[Any], Tensor], argument: Any, like: Tensor) -> Tensor:
-    def table(tree: Tree) -> Table[Tree]:
+def _beside(tracer: Tracer, function: Callable[[Any], Tree], argument: Any, like: Tree) -> Tree:
+    def table(tree: Any) -> Table[Any]:
         token = ACTIVE.set(None)
         with tracer.paused():
             made = Table(map_tensors(lambda own: own.new_zeros(tracer.num_envs, *own.shape[1:]), tree), tracer.block)

@@ -86,13 +86,18 @@ def _split(body: list[Statement]) -> list[Stage]:
     def calls_python(statement: Statement) -> bool:
         return not isinstance(statement, Value) and any(isinstance(inner, Call) for inner in _walk([statement]))
 
+    def opened(statements: list[Statement]) -> Iterator[Statement]:
+        """A branch only saves work, so one that calls Python is always taken."""
+        for own in statements:
+            yield from opened(own.body) if isinstance(own, Branch) and calls_python(own) else [own]
+
     stages: list[Stage] = []
-    for on_host, statements in groupby(body, calls_python):
+    for on_host, statements in groupby(opened(body), calls_python):
         if not on_host:
             stages.append(Kernel(list(statements)))
             continue
         for statement in statements:
-            assert isinstance(statement, Loop | Call), "a branch cannot call Python"
+            assert isinstance(statement, Loop | Call)
             stages.append(
                 statement if isinstance(statement, Call) else HostLoop(statement.count, _split(statement.body))
             )

@@ -10,19 +10,19 @@ from legged_rl.task.commands import Command
 from legged_rl.task.curriculum import running_totals
 from legged_rl.task.levels import Tile
 from legged_rl.task.randomisation import Variation
+from legged_rl.task.state import Past
+from legged_rl.task.terms import TermMemory
 
 
 @dataclass(frozen=True)
-class Episode(PerEnv):
+class Episode(Past):
     """What begins anew with each episode."""
 
-    action: Tensor  # [env, joint], the last one, after its limit
-    previous_action: Tensor
-    phase: Tensor  # [env, 1], of the gait clock, in cycles
     steps_left: Tensor  # [env]
     settling: Tensor  # [env], s for which the tracking errors are still left out of the metrics
     sent_targets: Tensor  # [env, age, joint], the delay line's queue
     actuator_history: Tensor | None
+    term_memory: TermMemory
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ def reward_shares(rollout: Rollout, names: Sequence[str], floor: float | None) -
     return shares | {"floored": masked_mean(((terms.sum(2) < floor) & ~rollout["terminated"]).float(), valid)}
 
 
-def error_metrics(rollout: Rollout, num_bins: int, estimated: Observer | None) -> dict[str, Tensor]:
-    """Each is an RMS: over all, and for each bin."""
+def error_metrics(rollout: Rollout, num_bins: int, estimated: Observer | None, tracks: bool) -> dict[str, Tensor]:
+    """Each is an RMS: over all, and for each bin. Only a task that `tracks` a velocity has tracking errors."""
     squares = dict(zip(("planar_error", "yaw_error"), rollout["tracking_error"].square().unbind(-1), strict=True))
-    metrics = _root_means(squares, rollout["settled"], rollout["bin"], num_bins)
+    metrics = _root_means(squares, rollout["settled"], rollout["bin"], num_bins) if tracks else {}
     if estimated and "estimate" in rollout.schema:
         misses = (rollout["estimate"][:, :, 0] - rollout["estimator_target"]).flatten(0, 1).T.contiguous()
         misses = misses.div_(estimated.scale[:, None]).square_()  # [column, sample]

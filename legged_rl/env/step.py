@@ -1,4 +1,4 @@
-"""One control step of velocity tracking, for any robot and any engine.
+"""One control step of a task, for any robot and any engine.
 
 It is plain torch, with masks and fixed shapes throughout. Over the native engine it is traced and becomes one kernel.
 Over the others it runs as it stands, and never waits for the device.
@@ -22,12 +22,11 @@ from legged_rl.task.description import Task
 from legged_rl.task.levels import Levels, Tile
 from legged_rl.task.random import Random, draw_seeds
 from legged_rl.task.randomisation import Variation
-from legged_rl.task.rotations import from_rotation_vector, tilt_frame
-from legged_rl.task.state import State
+from legged_rl.task.rotations import tilt_frame
+from legged_rl.task.state import Past, State
+from legged_rl.task.terms import TermMemory, blank_memory
 from legged_rl.terrain import HeightMap
 
-SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
-FOOTPRINT = 0.9  # standing heights from the base. A robot starts above all the ground that near, or between its feet
 SETTLING_TIME = 1.0  # s after a push or a new command, which the reported tracking errors leave out
 
 Fields = dict[str, Tensor]  # of a rollout's slot
@@ -44,16 +43,15 @@ class Step:
         self._task, self._sim, self._schedules, self._terrain = task, sim, schedules, task.terrain
         self.ground, self.levels = ground, levels
         self.faults = Faults(task)
-        self._episode_steps = max(round(task.config.episode_length / task.config.control_dt), 1)
+        self.episode_steps = max(round(task.config.episode_length / task.config.control_dt), 1)
 
     def start(self, tile: Tile | None) -> tuple[Memory, Fields]:
         """Every env's first episode, with new seeds from torch's generator, and its observed fields."""
-        task, sim = self._task, self._sim
+        sim = self._sim
         random, everyone = Random(draw_seeds(sim.num_envs, sim.device)), torch.ones(sim.num_envs, device=sim.device) > 0
         variation, episode = self._vary(random, everyone), self._restart(random, everyone, tile)
         # First episodes are cut short at random, so that time limits do not all fall in one rollout.
-        steps_left = (random.shares(1)[:, 0] * self._episode_steps).int().clamp(max=self._episode_steps - 1) + 1
-        physics = sim.read()
+        steps_left = (random.shares(1)[:, 0] * self.episode_steps).int().clamp(max=self.episode_steps - 1) + 1
         memory = Memory(
             episode=replace(episode, steps_left=steps_left),
             command=self._draw_command(random, tile),
@@ -61,12 +59,18 @@ class Step:
             ended=~everyone,
             redraw_due=~everyone,
             random_seeds=random.next_seeds,
-            tile=tile and replace(tile, distances=torch.zeros_like(tile.distances)),
-            camera_poses=task.camera.holding(physics) if task.camera else None,
+            tile=tile,
+            camera_poses=None,
         )
-        observed = self._observe(random, self.state(memory, physics))
-        fields = {name: cleaned(values) for name, values in observed.items()} | {"bin": memory.command.bin}
-        return replace(memory, ended=self.faults.first(list(observed.values())) > 0), fields
+        return self._first_look(random, memory)
+
+    def restart(self, memory: Memory) -> tuple[Memory, Fields]:
+        """New episodes now, for the envs whose episode has ended. The observed fields hold only for those."""
+        random, ended = Random(memory.random_seeds), memory.ended
+        memory = self._restarted(random, memory, ended)
+        fresh = replace(memory, command=self._draw_command(random, memory.tile), random_seeds=random.next_seeds)
+        fresh, fields = self._first_look(random, fresh)
+        return when(ended, lambda: fresh, memory), fields
 
     def __call__(self, memory: Memory, action: Tensor) -> tuple[Memory, Fields]:
         task, random = self._task, Random(memory.random_seeds)
@@ -79,8 +83,9 @@ class Step:
         physics, episode, tile = self._sim.read(), memory.episode, memory.tile
         state = self.state(memory, physics)
         fallen = crossed = torch.zeros_like(restart)
+        term_memory = dict(episode.term_memory)
         for term in task.terminations:
-            fallen = fallen | term(state)
+            fallen = fallen | term(state, term_memory)
         if self.levels and tile:
             crossed = self.levels.crossed(tile, state)
         terminated, truncated = fallen & ~restart, ((episode.steps_left <= 0) | crossed) & ~fallen & ~restart
@@ -88,15 +93,18 @@ class Step:
         if self.levels and tile:
             tile = self.levels.step(random, tile, state, restart, fallen, crossed, ended)
 
-        terms = self._rewards(state).masked_fill(restart[:, None], 0)
+        state.terminated = terminated
+        terms = self._rewards(state, term_memory).masked_fill(restart[:, None], 0)
+        if term_memory:  # a step that only resets leaves no trace
+            term_memory = when(restart, lambda: episode.term_memory, term_memory)
         errors = torch.stack([state.planar_error, state.yaw_error], 1)
-        command, renewed = self._next_command(
-            random, task.commands.scored(memory.command, errors), tile, restart, ended
-        )
+        command = task.commands.scored(task.commands.steered(memory.command, state), errors)
+        command, renewed = self._next_command(random, command, state, tile, restart, ended)
+        command = task.commands.steered(command, state)
         disturbed = pushed | renewed
         settling = (episode.settling - task.config.control_dt).masked_fill(disturbed, SETTLING_TIME)
         settling = settling.masked_fill(restart, 0)
-        observed = self._observe(random, replace(state, command=command.value))
+        observed = self._observe(random, self._commanded(state, command), term_memory)
 
         # A step on which any number went bad does not count. Unless its env has just restarted, it does so next.
         flags = [driven.model_failed] * bool(task.actuator) + [driven.diverged]
@@ -109,7 +117,7 @@ class Step:
         poses = memory.camera_poses
         memory = replace(
             memory,
-            episode=replace(episode, settling=settling),
+            episode=replace(episode, settling=settling, terminated=terminated, term_memory=term_memory),
             command=command,
             ended=ended | (bad & ~driven.diverged),
             tile=tile,
@@ -129,12 +137,35 @@ class Step:
         }
 
     def state(self, memory: Memory, physics: Physics) -> State:
-        episode = memory.episode
-        own = memory.command.value, episode.action, episode.previous_action, episode.phase
-        return State.read(self._task.robot, physics, self.ground, memory.variation, *own)
+        task, command = self._task, memory.command
+        state = State.read(
+            task.robot, task.setup, physics, self.ground, memory.variation, command.value, memory.episode
+        )
+        return self._commanded(state, task.commands.steered(command, state))
 
     def set_dynamics(self, mask: Tensor, variation: Variation) -> None:
         self._sim.set_dynamics(mask, variation.dynamics(self._task.robot, pd_control=not self._task.actuator))
+
+    def _commanded(self, state: State, command: Command) -> State:
+        if not self._task.own_commands or command.own is None:
+            return replace(state, command=command.value)
+        return self._task.own_commands.followed(replace(state, command=torch.cat([command.value, command.own], 1)))
+
+    def _first_look(self, random: Random, memory: Memory) -> tuple[Memory, Fields]:
+        """At the start of an episode, for which a velocity has been drawn."""
+        task, physics, tile = self._task, self._sim.read(), memory.tile
+        state, term_memory = self.state(memory, physics), dict(memory.episode.term_memory)
+        command = task.commands.steered(self._with_own(random, memory.command, state), state)
+        observed = self._observe(random, self._commanded(state, command), term_memory)
+        memory = replace(
+            memory,
+            episode=replace(memory.episode, term_memory=term_memory),
+            command=command,
+            ended=self.faults.first(list(observed.values())) > 0,
+            tile=tile and replace(tile, distances=torch.zeros_like(tile.distances)),
+            camera_poses=task.camera.holding(physics) if task.camera else None,
+        )
+        return memory, {name: cleaned(values) for name, values in observed.items()} | {"bin": command.bin}
 
     def _ramped(self, start: Tensor | float) -> Tensor:
         return start + (1 - start) * live(self._schedules.ramp)
@@ -154,13 +185,24 @@ class Step:
         """Steps the physics, and the episode's clocks."""
         task, episode, variation = self._task, memory.episode, memory.variation
         # A motor steers its encoder's reading to the target, so an offset moves the joint itself.
-        sent = task.delay.send(episode.sent_targets, task.control.target(action) - variation.encoder_offset)
+        before, offset = self._sim.read(), variation.encoder_offset
+        sent = task.delay.send(episode.sent_targets, task.control.target(action, before.joint_pos + offset) - offset)
         model = partial(task.actuator.torque, variation) if task.actuator else None
         motors = Motors(task.robot.torque_limit * variation.strength(task.robot), task.speed_limit, model)
         received = partial(task.delay.received, sent, variation.delay(task.robot))
         driven = motors.drive(self._sim, received, task.delay.steps, episode.actuator_history)
-        phase, steps_left = task.control.tick(episode.phase, memory.command.value), episode.steps_left - 1
-        return Episode(action, episode.action, phase, steps_left, episode.settling, sent, driven.history), driven
+        episode = replace(
+            episode,
+            action=action,
+            previous_action=episode.action,
+            phase=task.control.tick(episode.phase, memory.command.value),
+            steps=episode.steps + 1,
+            steps_left=episode.steps_left - 1,
+            previous_joint_vel=before.joint_vel,
+            sent_targets=sent,
+            actuator_history=driven.history,
+        )
+        return episode, driven
 
     def _restarted(self, random: Random, memory: Memory, mask: Tensor) -> Memory:
         """With new episodes for the envs in `mask`, and a new robot for each as soon as the engine takes one."""
@@ -176,35 +218,28 @@ class Step:
         return variation
 
     def _restart(self, random: Random, mask: Tensor, tile: Tile | None) -> Episode:
-        task, robot, spawn = self._task, self._task.robot, self._task.config.spawn
-        joints = robot.default_joint_pos + random.uniform(-spawn.joint_pos, spawn.joint_pos, task.action_size)
-        joints = joints.clamp(*robot.joint_range)
-        zero = torch.zeros_like(joints[:, :1])
-        place, height = torch.cat([zero, zero], 1), zero + SPAWN_HEIGHT * robot.height
+        task = self._task
         if self.levels and tile:
-            place = self.levels.draw_start(random, tile)
-            footprint = max(FOOTPRINT * robot.height, math.hypot(*robot.stance_size) / 2)
-            height = height + self.ground.highest(place, footprint)[:, None]
-        heading = from_rotation_vector(pad(random.uniform(-math.pi, math.pi, 1), (2, 0)))
-        velocity = pad(random.uniform(-spawn.velocity, spawn.velocity, 6), (0, task.action_size))
-        self._sim.reset(mask, torch.cat([place, height, heading, joints], 1), velocity)
+            qpos, qvel = task.resets.draw(random, self.ground, partial(self.levels.draw_start, random, tile))
+        else:
+            qpos, qvel = task.resets.draw(random)
+        self._sim.reset(mask, qpos, qvel)
         return Episode(
-            action=torch.zeros_like(joints),
-            previous_action=torch.zeros_like(joints),
-            phase=zero,
-            steps_left=torch.full_like(mask, self._episode_steps, dtype=torch.int32),
-            settling=zero[:, 0],
-            sent_targets=task.delay.holding(joints),
+            **vars(Past.at_start(qvel[:, 6:])),
+            steps_left=torch.full_like(mask, self.episode_steps, dtype=torch.int32),
+            settling=torch.zeros_like(qpos[:, 0]),
+            sent_targets=task.delay.holding(qpos[:, 7:]),
             actuator_history=task.actuator.no_history(len(mask)) if task.actuator else None,
+            term_memory=blank_memory(task.all_terms, qpos),
         )
 
-    def _rewards(self, state: State) -> Tensor:
+    def _rewards(self, state: State, term_memory: TermMemory) -> Tensor:
         """[env, term], weighted. The weights are inputs of a kernel, so a sweep over them compiles once."""
         weights = live(self._task.reward_weights) * self._ramped(live(self._task.ramp_from))
-        return torch.stack([term(state) for term in self._task.rewards], 1) * weights
+        return torch.stack([term(state, term_memory) for term in self._task.rewards], 1) * weights
 
     def _next_command(
-        self, random: Random, command: Command, tile: Tile | None, restarted: Tensor, ended: Tensor
+        self, random: Random, command: Command, state: State, tile: Tile | None, restarted: Tensor, ended: Tensor
     ) -> tuple[Command, Tensor]:
         """Also returns the envs whose command ran out. Only a command that lasts its whole time can succeed."""
         # An episode's last observation keeps its command, since the bootstrap is for that command.
@@ -212,7 +247,7 @@ class Step:
 
         def renew() -> Command:
             mark(self._schedules.bin_successes, command.bin, finished & command.succeeded)
-            return self._draw_command(random, tile)
+            return self._with_own(random, self._draw_command(random, tile), state)
 
         return when(finished | restarted, renew, command), finished
 
@@ -220,9 +255,18 @@ class Step:
         rough = self.levels.difficulty(tile.level) > 0 if self.levels and tile else None
         return self._task.commands.draw(random, live(self._schedules.bin_totals), self._terrain.crossing, rough)
 
-    def _observe(self, random: Random, state: State) -> Fields:
+    def _with_own(self, random: Random, command: Command, state: State) -> Command:
+        """The task's own commands are drawn after the velocity, and see their own columns as zeros."""
+        if not self._task.own_commands:
+            return command
+        blank = pad(command.value, (0, self._task.example.command.shape[1] - command.value.shape[1]))
+        return replace(command, own=self._task.own_commands.draw(replace(state, command=blank), random))
+
+    def _observe(self, random: Random, state: State, term_memory: TermMemory) -> Fields:
         sensors, strength = state.measured(tilt_frame(state.variation.imu_tilt)), self._task.config.sensor_noise
-        return {
-            name: observer(sensors) + observer.draw_noise(random, strength) if observer.noisy else observer(state)
-            for name, observer in self._task.observers.items()
-        }
+        fields = {}
+        for name, observer in self._task.observers.items():
+            fields[name] = observer(sensors if observer.noisy else state, term_memory)
+            if observer.noisy:
+                fields[name] = fields[name] + observer.draw_noise(random, strength)
+        return fields

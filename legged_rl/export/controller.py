@@ -4,7 +4,7 @@ import hashlib
 import io
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +29,16 @@ class Controller(nn.Module):
         self.actor, self.readings = actor, readings
         earlier = (actor.history - 1) * frame_size
         self._layout = [min(earlier, 1), earlier, actor.state_size]  # started, earlier frames, recurrent state
-        self.state_size = own_state + sum(self._layout)
+        self.actor_state_size = sum(self._layout)
+        self.state_size = own_state + self.actor_state_size
         self.inputs = readings | ({"state": (self.state_size,)} if self.state_size else {})
 
-    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        """The readings of an env of its task, as they are now. `images` are as the trainer reads them."""
+    def read(self, env: Any, frame: Tensor, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The readings of an env of its task, as they are now. `frame` and `images` are as the trainer reads them."""
         raise NotImplementedError
 
-    def convert(self, action: Tensor) -> Tensor:
-        """The output for an action."""
+    def convert(self, action: Tensor, readings: Mapping[str, Tensor]) -> Tensor:
+        """The output for an action that was taken on these readings."""
         raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:
@@ -73,7 +74,7 @@ class Controller(nn.Module):
                 opset_version=OPSET,
                 dynamo=False,
             )
-            _fix_output_shapes(folder / "policy.onnx", self(*example))
+            _fix_ports(folder / "policy.onnx", self.inputs, self(*example))
             script = io.BytesIO()
             torch.jit.save(torch.jit.trace(self, example), script)
         # TorchScript's debug records hold the paths of this machine's source files, and loading does not need them.
@@ -92,9 +93,14 @@ def stamp(path: Path) -> str:
     return identity
 
 
-def _fix_output_shapes(path: Path, examples: Tensor | tuple[Tensor, ...]) -> None:
-    """The exporter leaves sizes open that it cannot infer, and a port allocates its buffers by them."""
+def _fix_ports(path: Path, inputs: dict[str, tuple[int, ...]], examples: Tensor | tuple[Tensor, ...]) -> None:
+    """The exporter drops an input that no term reads, so a caller that gives all the manifest's would be refused. And
+    it leaves the sizes of outputs open where it cannot infer them, though a caller allocates its buffers by them.
+    """
     model = onnx.load_model_from_string(path.read_bytes())
+    del model.graph.input[:]
+    for name, shape in inputs.items():
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape]))
     for port, example in zip(model.graph.output, [examples] if isinstance(examples, Tensor) else examples, strict=True):
         for axis, size in zip(port.type.tensor_type.shape.dim[1:], example.shape[1:], strict=True):
             axis.dim_value = size

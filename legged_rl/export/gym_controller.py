@@ -1,6 +1,6 @@
 """From a Gymnasium env's observation to its action."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -20,16 +20,17 @@ class GymController(Controller):
         super().__init__(actor, env.translation.frame.shape[0], readings)
         self._config, self._env, self.tolerance = config, env, 1e-4 * env.translation.action_unit
 
-    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
+    def read(self, env: Any, frame: Tensor, images: Sequence[Tensor]) -> dict[str, Tensor]:
         return {name: env.readings[name].float() for name in self.readings}
 
-    def convert(self, action: Tensor) -> Tensor:
+    def convert(self, action: Tensor, readings: Mapping[str, Tensor]) -> Tensor:
         return self._env.translation.action(action)
 
     def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         given = dict(zip(self.inputs, inputs, strict=True))
         action, kept = self.act(*self._env.translation.observe(given), given.get("state"))
-        return (self.convert(action), torch.cat(kept, 1)) if kept else self.convert(action)
+        output = self.convert(action, {})
+        return (output, torch.cat(kept, 1)) if kept else output
 
     def describe(self) -> dict[str, Any]:
         return {"gym": {key: value for key, value in asdict(self._config.task).items() if key != "name"}}

@@ -1,6 +1,7 @@
 """From a robot's sensor readings to its joint targets."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from legged_rl.config import Config
+from legged_rl.config import Config, TrialConfig
 from legged_rl.export.controller import Controller
 from legged_rl.export.robots import hardware_of
 from legged_rl.robot.spec import per_joint
@@ -24,7 +25,8 @@ def describe_actuator(config: Config) -> dict[str, Any]:
 
 class RobotController(Controller):
     """Runs the task's own observer and control. Its own state is the gait phase and the last action,
-    which the suite reads too, and then the action before that if it computes a user's term, which may ask for it.
+    which the suite reads too, then the action before that if it computes a user's term, which may ask for it, and then
+    the memories of the terms that it computes.
 
     Each term that it cannot compute from those is one more reading, and so is the depth image.
     """
@@ -36,31 +38,40 @@ class RobotController(Controller):
         """`bin_weights` say how far the curriculum has opened the commands."""
         self._config, self._task, self._bin_weights = config, task, bin_weights
         blank = [torch.zeros(1, *task.schema[name].shape) for name in task.images]
-        readings = {name: tuple(value.shape[1:]) for name, value in self._readings(task.example, blank).items()}
+        examples = self._readings(task.example, task.observer(task.example), blank)
+        readings = {name: tuple(value.shape[1:]) for name, value in examples.items()}
+        computed = [term.function for term in task.observer.terms.values() if not term.port]
+        self._memory_shapes = {term.key: term.memory_shape for term in computed if term.memory_shape is not None}
         actions = 1 + any(term.label and not term.port for term in task.observer.terms.values())
-        self._own_layout = [1, *[task.action_size] * actions]
+        self._own_layout = [1, *[task.action_size] * actions, *map(math.prod, self._memory_shapes.values())]
         super().__init__(actor, task.observer.size, readings, own_state=sum(self._own_layout))
 
-    def read(self, env: Any, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        return self._readings(env.sensors, images)
+    def read(self, env: Any, frame: Tensor, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        return self._readings(env.sensors, frame, images)
 
-    def _readings(self, sensors: State, images: Sequence[Tensor]) -> dict[str, Tensor]:
-        readings, camera = sensors.readings(self._task.observer.given), self._task.camera
+    def _readings(self, sensors: State, frame: Tensor, images: Sequence[Tensor]) -> dict[str, Tensor]:
+        observer, camera = self._task.observer, self._task.camera
+        given = {port: (frame / observer.scale)[:, term.columns] for port, term in observer.given.items()}
+        readings = sensors.readings() | given
         return readings | ({"depth": camera.depth(images[0][..., 0])} if camera else {})
 
-    def convert(self, action: Tensor) -> Tensor:
-        return self._task.control.target(self._task.control.limit(action))
+    def convert(self, action: Tensor, readings: Mapping[str, Tensor]) -> Tensor:
+        return self._task.control.target(self._task.control.limit(action), readings["joint_pos"])
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         task, (*values, state) = self._task, inputs
         given = dict(zip(self.readings, values, strict=True))
-        phase, *actions, rest = state.split([*self._own_layout, self.state_size - sum(self._own_layout)], 1)
+        phase, *own, rest = state.split([*self._own_layout, self.actor_state_size], 1)
+        actions = own[: len(own) - len(self._memory_shapes)]
+        parts = zip(self._memory_shapes.items(), own[len(actions) :], strict=True)
+        memory = {key: part.reshape(-1, *shape) for (key, shape), part in parts}
         sensed = {name: given.pop(name) for name in SENSOR_READINGS}
-        sensors = Sensors(robot=task.robot, action=actions[0], previous_action=actions[-1], phase=phase, **sensed)
-        frame = task.observer(sensors, given=given)
+        sensors = Sensors(task.robot, task.setup, action=actions[0], previous_action=actions[-1], phase=phase, **sensed)
+        frame = task.observer(sensors, memory, given)
         action, kept = self.act(frame, [task.camera.nearness(given["depth"])[..., None]] if task.camera else [], rest)
-        phase = task.control.tick(phase, sensed["command"])
-        return self.convert(action), torch.cat([phase, task.control.limit(action), *actions[:-1], *kept], 1)
+        remembered = [memory[key].reshape(-1, math.prod(shape)) for key, shape in self._memory_shapes.items()]
+        own = [task.control.tick(phase, sensed["command"]), task.control.limit(action), *actions[:-1], *remembered]
+        return self.convert(action, sensed), torch.cat([*own, *kept], 1)
 
     def describe(self) -> dict[str, Any]:
         config, names = self._config, self._task.robot.joint_names
@@ -69,6 +80,7 @@ class RobotController(Controller):
             for name, settings in config.observations().actor.items()
             if (term := self._task.observer.terms[name]).label and term.port
         }
+        trial = TrialConfig(config.task.success, config.task.spawn, config.task.resets, config.task.terminations)
         return {
             "robot": config.robot.name,
             "hardware": hardware_of(config.robot),
@@ -85,6 +97,8 @@ class RobotController(Controller):
             "deployable": not self._task.observer.privileged,
             "privileged": self._task.observer.privileged,
             **({"own_inputs": own} if own else {}),
+            **({"own_commands": config.task.commands.own} if config.task.commands.own else {}),
+            **({"trial": asdict(trial)} if config.task.success else {}),
             **describe_actuator(config),
             **({} if config.task.scale_to_robot else {"scale_to_robot": False}),
         }

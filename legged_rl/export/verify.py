@@ -34,10 +34,11 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
     while not rollout.full:
         action = run_actor(actor, rollout, "observation", "actor_state", env.images).mode
         images = [rollout.latest(name) for name in env.images]
-        readings = {name: value.nan_to_num(0, 0, 0).numpy() for name, value in controller.read(env, images).items()}
+        readings = controller.read(env, rollout.latest("observation")[:, -1], images)
+        arrays = {name: value.nan_to_num(0, 0, 0).numpy() for name, value in readings.items()}
         env.step(action, rollout.slot())
         rollout.advance()
-        record.append(Step(readings, first, controller.convert(action).numpy(), rollout["valid"][-1].numpy()))
+        record.append(Step(arrays, first, controller.convert(action, readings).numpy(), rollout["valid"][-1].numpy()))
         first = ~record[-1].counts
     return record
 

@@ -98,7 +98,7 @@ def try_export(config: Config, checkpoint: dict[str, Any]) -> None:
             raise UserError(
                 f"{', '.join(filter(None, terms))} cannot be exported: {str(error).strip().splitlines()[0][:200]}. "
                 "An actor's term may use only torch operations that ONNX has, and may not branch on values, draw "
-                "random numbers or remember"
+                "random numbers or remember without @remembers"
             ) from error
 
 

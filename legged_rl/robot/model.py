@@ -1,5 +1,6 @@
 """The robot as the rest of the package sees it: MJCF text, names, and per-joint and per-foot tensors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +27,7 @@ class Robot:
     name: str
     mjcf: str  # the robot alone: no ground, actuators or sensors
     base: str
+    body_names: tuple[str, ...]  # the base first
     joint_names: tuple[str, ...]
     feet: tuple[str, ...]
     foot_joints: tuple[str, ...]  # the last joint that moves each foot
@@ -60,6 +62,12 @@ class Robot:
         moved: dict[str, Any] = {key: value.to(device) for key, value in vars(self).items() if torch.is_tensor(value)}
         return replace(self, **moved)
 
+    def bodies(self, patterns: str | Sequence[str]) -> list[int]:
+        """The places in `body_names` of those that match a name or a pattern such as `*_thigh`, or any of several."""
+        patterns = [patterns] if isinstance(patterns, str) else patterns
+        names = (name for pattern in patterns for name in matching(pattern, self.body_names, "body"))
+        return [self.body_names.index(name) for name in dict.fromkeys(names)]
+
 
 def load_robot(config: RobotConfig) -> Robot:
     spec, names, values = build_spec(config)
@@ -67,7 +75,8 @@ def load_robot(config: RobotConfig) -> Robot:
         model = spec.compile()
     except ValueError as error:
         raise UserError(f"robot '{config.name}' is not a valid model: {one_line(error)}") from None
-    feet = _find_feet(config, model)
+    bodies = tuple(model.body(index).name for index in range(1, model.nbody))
+    feet = _find_feet(config, model, bodies)
 
     data = mujoco.MjData(model)
     data.qpos[7:] = values["default_joint_pos"]
@@ -93,6 +102,7 @@ def load_robot(config: RobotConfig) -> Robot:
         name=config.name,
         mjcf=spec.to_xml(),
         base=config.base,
+        body_names=bodies,
         joint_names=names,
         feet=feet,
         foot_joints=tuple(_last_joint(model, foot) for foot in feet),
@@ -111,8 +121,7 @@ def load_robot(config: RobotConfig) -> Robot:
     )
 
 
-def _find_feet(config: RobotConfig, model: mujoco.MjModel) -> tuple[str, ...]:
-    bodies = [model.body(index).name for index in range(1, model.nbody)]
+def _find_feet(config: RobotConfig, model: mujoco.MjModel, bodies: tuple[str, ...]) -> tuple[str, ...]:
     if config.base not in bodies:
         raise unknown("body", config.base, bodies)
     if config.base != bodies[0]:

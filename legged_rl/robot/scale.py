@@ -36,5 +36,9 @@ class Scale:
         return self.length / self.time
 
     @property
+    def torque(self) -> float:
+        return self.mass * self.length
+
+    @property
     def power(self) -> float:
         return self.mass * self.speed

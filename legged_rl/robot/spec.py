@@ -20,6 +20,8 @@ def build_spec(config: RobotConfig) -> tuple[mujoco.MjSpec, tuple[str, ...], dic
     if (config.quadruped is None) == (config.mjcf is None):
         raise UserError("a robot needs either robot.quadruped or robot.mjcf, which `legged-rl check FILE` writes")
     spec = build_quadruped(config.quadruped) if config.quadruped else _read_mjcf(config.mjcf or "")
+    for number, body in enumerate(spec.bodies):  # engines report forces by name
+        body.name = body.name or f"body_{number}"
     joints = [joint for joint in spec.joints if joint.type != Joint.mjJNT_FREE]
     names = tuple(joint.name for joint in joints)
     values = _joint_values(config, names)

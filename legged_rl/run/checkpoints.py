@@ -12,7 +12,7 @@ from legged_rl.files import replacing
 from legged_rl.learn.protocol import Checkpoint
 from legged_rl.run.migrations import MIGRATIONS
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # Without the other keys, a checkpoint cannot be resumed.
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "layout", "env")
 

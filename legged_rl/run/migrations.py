@@ -12,12 +12,7 @@ from torch.nn.functional import pad
 
 def _from_version_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """Version 2 keeps all that a robot's env remembers under `memory` and `schedules`."""
-
-    def rank(own: dict[str, Any]) -> dict[str, Any]:
-        return own | {"env": _env_from_version_1(own["env"], own.get("random", {}).get("cpu"))}
-
-    others = {"other_ranks": [rank(own) for own in checkpoint["other_ranks"]]} if "other_ranks" in checkpoint else {}
-    return rank(checkpoint) | others
+    return _with_envs(checkpoint, lambda rank: _env_from_version_1(rank["env"], rank.get("random", {}).get("cpu")))
 
 
 def _env_from_version_1(env: dict[str, Any], random_state: Tensor | None) -> dict[str, Any]:
@@ -90,9 +85,31 @@ def _from_version_3(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return checkpoint | {"model": model, "layout": layout}
 
 
+def _from_version_4(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Version 5's envs remember three more things about an episode, which no term could read before."""
+
+    def env(old: dict[str, Any]) -> dict[str, Any]:
+        if "memory" not in old:  # a Gymnasium env's, or weights alone
+            return old
+        likes = {"steps": "episode.steps_left", "previous_joint_vel": "episode.action", "terminated": "ended"}
+        added = {f"episode.{name}": torch.zeros_like(old["memory"][like]) for name, like in likes.items()}
+        return old | {"memory": old["memory"] | added}
+
+    return _with_envs(checkpoint, lambda rank: env(rank["env"]))
+
+
+def _with_envs(checkpoint: dict[str, Any], env_of: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
+    """With a new env for each rank."""
+    migrated = checkpoint | {"env": env_of(checkpoint)}
+    if "other_ranks" in checkpoint:
+        migrated["other_ranks"] = [rank | {"env": env_of(rank)} for rank in checkpoint["other_ranks"]]
+    return migrated
+
+
 # Each takes a checkpoint of its version to the next.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: _from_version_1,
     2: _from_version_2,
     3: _from_version_3,
+    4: _from_version_4,
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
-from legged_rl.terrain import Box
+from legged_rl.terrain import Box, HeightField
 
 GROUND_BIT = 1  # of a shape's contype
 LEG_BITS = [1 << bit for bit in range(16, 31)]  # above those that Genesis gives its ground
@@ -80,3 +80,22 @@ def _fix_masses(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
 def box_shape(box: Box) -> dict[str, Any]:
     """As the arguments of `add_geom`."""
     return {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": [edge / 2 for edge in box.size]}
+
+
+def height_field_shape(spec: mujoco.MjSpec, field: HeightField) -> dict[str, Any]:
+    """MuJoCo cuts cells along the other diagonal. Flipping the grid and turning it by 90 degrees undoes that."""
+    heights = field.heights
+    half_x, half_y = (np.array(heights.shape) - 1) * field.cell / 2
+    spec.add_hfield(
+        name="ground",
+        nrow=heights.shape[0],
+        ncol=heights.shape[1],
+        size=[half_y, half_x, max(float(np.ptp(heights)), 1e-6), 1.0],
+        userdata=(heights[::-1] - heights.min()).ravel(),
+    )
+    return {
+        "type": mujoco.mjtGeom.mjGEOM_HFIELD,
+        "hfieldname": "ground",
+        "pos": [field.corner[0] + half_x, field.corner[1] + half_y, heights.min()],
+        "quat": [1, 0, 0, 1],
+    }

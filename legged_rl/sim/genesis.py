@@ -42,7 +42,10 @@ class GenesisSimulator:
         self._base = self._entity.get_link(robot.base).idx
         self._base_mass = solver.get_links_mass([self._base])
         self._base_com = solver.get_links_COM([self._base])
-        self._feet = torch.tensor([self._entity.get_link(foot).idx for foot in robot.feet], device=device)
+        self._feet, self._bodies = (
+            torch.tensor([self._entity.get_link(name).idx for name in names], device=device)
+            for names in (robot.feet, robot.body_names)
+        )
 
         def view(field: Any) -> Tensor:
             return gs.utils.misc.qd_to_torch(field, transpose=True, copy=False)
@@ -112,6 +115,7 @@ class GenesisSimulator:
             foot_pos=self._link_pos.index_select(1, self._feet),
             foot_vel=self._solver.get_links_vel().index_select(1, self._feet),
             foot_force=self._contact_force.index_select(1, self._feet),
+            body_force=self._contact_force.index_select(1, self._bodies),
         )
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
-from legged_rl.sim.collisions import GROUND_BIT, box_shape, robot_spec
+from legged_rl.sim.collisions import GROUND_BIT, box_shape, height_field_shape, robot_spec
 from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
-from legged_rl.terrain import HeightField, Terrain
+from legged_rl.terrain import Terrain
 
 # Poses and velocities are brought up to date after stepping; forces stay those of the last step.
 STAGE = mujoco.mjtStage.mjSTAGE_VEL
@@ -39,7 +39,9 @@ class MujocoSimulator:
         self._batch = Batch(model, num_envs, nthread=torch.get_num_threads())
         self._qpos, self._qvel, self._ctrl = (self._batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
         self._torque = self._batch.bind("actuator_force")
-        self._feet = self._batch.bind("sensordata").reshape(num_envs, 3, len(robot.feet), 3)
+        self._sensors = self._batch.bind("sensordata").reshape(num_envs, -1, 3)
+        self._sensed = [robot.body_names.index(name) for name in _sensed_bodies(config, robot)]
+        self._foot_count, self._body_count = len(robot.feet), len(robot.body_names)
         self._torque_range = self._batch.expand("actuator_forcerange")
         # Envs share working memory, so one that has not stepped since its reset holds another's forces.
         self._unstepped = np.ones(num_envs, dtype=bool)
@@ -89,11 +91,15 @@ class MujocoSimulator:
 
     def read(self) -> Physics:
         # With the envs side by side in memory, torch's sums over joints and axes vectorise, as do its slices.
-        arrays = [array.astype(np.float32, order="F") for array in (self._qpos, self._qvel, self._torque, self._feet)]
-        arrays[2][self._unstepped] = arrays[3][self._unstepped, 2] = 0
-        qpos, qvel, torque, feet = (torch.from_numpy(array).to(self.device) for array in arrays)
-        return Physics(
-            qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque, *feet.unbind(1)
+        arrays = [own.astype(np.float32, order="F") for own in (self._qpos, self._qvel, self._torque, self._sensors)]
+        forces = arrays[3][:, 2 * self._foot_count :]
+        arrays[2][self._unstepped] = forces[self._unstepped] = 0
+        arrays.append(np.zeros((self.num_envs, self._body_count, 3), np.float32, order="F"))
+        arrays[4][:, self._sensed] = forces
+        qpos, qvel, torque, sensors, bodies = (torch.from_numpy(array).to(self.device) for array in arrays)
+        feet = sensors.split(self._foot_count, 1)[:3]
+        return Physics(  # type: ignore[call-arg]
+            qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque, *feet, bodies
         )
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -118,7 +124,7 @@ class MujocoSimulator:
 
 
 def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjModel:
-    """The robot on its ground, with a PD actuator at each joint and sensors at each foot."""
+    """The robot on its ground, with a PD actuator at each joint and sensors for the feet's motion and the forces."""
     spec = robot_spec(robot, config)
     spec.option.timestep = config.dt
     spec.option.gravity = config.gravity
@@ -130,7 +136,7 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     shapes = [box_shape(box) for box in terrain.boxes]
     shapes.append({"type": mujoco.mjtGeom.mjGEOM_PLANE, "pos": [0, 0, terrain.floor], "size": [0, 0, 1]})
     if terrain.height_field is not None:
-        shapes.append(_height_field_shape(spec, terrain.height_field))
+        shapes.append(height_field_shape(spec, terrain.height_field))
     for shape in shapes:
         spec.worldbody.add_geom(contype=0, conaffinity=GROUND_BIT, friction=[GROUND_FRICTION, 0, 0], **shape)
 
@@ -143,29 +149,15 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
         for foot in robot.feet:
             spec.add_sensor(type=kind, objtype=frame, objname=foot)
     net_force = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data="force" reduce="netforce" num="1"
-    for foot in robot.feet:  # named second, the foot is what the force acts on
-        between = {"objtype": body, "objname": "world", "reftype": body, "refname": foot}
+    for name in _sensed_bodies(config, robot):  # named second, it is what the force acts on
+        between = {"objtype": body, "objname": "world", "reftype": body, "refname": name}
         spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=net_force, **between)
     return spec.compile()
 
 
-def _height_field_shape(spec: mujoco.MjSpec, field: HeightField) -> dict[str, object]:
-    """MuJoCo cuts cells along the other diagonal. Flipping the grid and turning it by 90 degrees undoes that."""
-    heights = field.heights
-    half_x, half_y = (np.array(heights.shape) - 1) * field.cell / 2
-    spec.add_hfield(
-        name="ground",
-        nrow=heights.shape[0],
-        ncol=heights.shape[1],
-        size=[half_y, half_x, max(float(np.ptp(heights)), 1e-6), 1.0],
-        userdata=(heights[::-1] - heights.min()).ravel(),
-    )
-    return {
-        "type": mujoco.mjtGeom.mjGEOM_HFIELD,
-        "hfieldname": "ground",
-        "pos": [field.corner[0] + half_x, field.corner[1] + half_y, heights.min()],
-        "quat": [1, 0, 0, 1],
-    }
+def _sensed_bodies(config: SimConfig, robot: Robot) -> list[str]:
+    """Those that can meet the ground, with the feet first."""
+    return list(dict.fromkeys([*robot.feet, *(robot.body_names if config.collisions == "all" else ())]))
 
 
 def _host(tensor: Tensor) -> np.ndarray:

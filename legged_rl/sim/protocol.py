@@ -29,9 +29,10 @@ class Physics:
     joint_pos: Tensor  # [env, joint]
     joint_vel: Tensor
     joint_torque: Tensor
-    foot_pos: Tensor  # [env, foot, 3], world frame, like the two below
+    foot_pos: Tensor  # [env, foot, 3], world frame, like those below
     foot_vel: Tensor
     foot_force: Tensor  # of the ground on the foot. Genesis adds that of another leg
+    body_force: Tensor  # [env, body, 3], likewise
 
     def pose(self) -> Tensor:
         """[env, 7 + joint], as `Simulator.reset` takes it."""

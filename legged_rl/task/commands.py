@@ -12,8 +12,10 @@ from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.task.curriculum import BinGrid
 from legged_rl.task.gaits import VELOCITY_UNITS, Gaits
+from legged_rl.task.own_commands import describe_own
 from legged_rl.task.random import Random
 from legged_rl.task.rewards import bell
+from legged_rl.task.state import State
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Command(PerEnv):
     bin: Tensor  # [env]
     time_left: Tensor  # [env], s
     margin: Tensor  # [env, 2]: the planar and the yaw score less their thresholds, summed over its steps
+    heading: Tensor | None = None  # [env, 2]: the direction to face in the world, or zeros to keep the drawn yaw rate
+    own: Tensor | None = None  # [env, size]: what the task's own commands drew
 
     @property
     def succeeded(self) -> Tensor:
@@ -37,6 +41,7 @@ class Commands:
                 raise UserError(f"task.commands.{name}.start {axis.start} must overlap its range {axis.range}")
         self.gaits = gaits = Gaits(config.gaits, robot) if config.gaits else None
         self.grid = BinGrid(list(self.axes.values()), device, layers=len(gaits.names) if gaits else 1)
+        self.has_velocity = any(end for axis in self.axes.values() for end in axis.range)
         self._zero_chance = torch.tensor([axis.zero_chance for axis in self.axes.values()], device=device)
         self._thresholds = torch.tensor([config.planar_threshold, config.yaw_threshold], device=device)
 
@@ -57,7 +62,21 @@ class Commands:
         if self.gaits:
             value = torch.cat([value, self.gaits.sample(random, gait)], 1)
         low, high = self._config.duration
-        return Command(value, bin_id, low + (high - low) * lasting[:, 0], torch.zeros_like(value[:, :2]))
+        command = Command(value, bin_id, low + (high - low) * lasting[:, 0], torch.zeros_like(value[:, :2]))
+        if not (heading := self._config.heading):
+            return command
+        angle, steered = random.uniform(-torch.pi, torch.pi, 1), keep[:, 2:] & (random.shares(1) < heading.chance)
+        return replace(command, heading=torch.cat([angle.cos(), angle.sin()], 1) * steered)
+
+    def steered(self, command: Command, state: State) -> Command:
+        """With the yaw rate that turns each robot to its commanded heading, if it has one."""
+        if command.heading is None or not self._config.heading:
+            return command
+        (x, y), (cos, sin) = command.heading.unbind(1), state.heading.unbind(1)
+        rate = self._config.heading.gain * torch.atan2(cos * y - sin * x, cos * x + sin * y)
+        rate = rate.clamp(*self.axes["yaw_rate"].range).where((command.heading != 0).any(1), command.value[:, 2])
+        value = torch.cat([command.value[:, :2], rate[:, None], command.value[:, 3:]], 1)
+        return replace(command, value=value, bin=self.grid.locate(value[:, :3], command.bin // self.grid.layer_size))
 
     def scored(self, command: Command, errors: Tensor) -> Command:
         """After a step with these planar and yaw `errors` [env, 2]."""
@@ -70,9 +89,9 @@ class Commands:
             {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
             for (name, unit), (low, high) in zip(VELOCITY_UNITS.items(), self.grid.reach(bin_weights), strict=True)
         ]
-        if not self.gaits:
-            return {"commands": commands}
-        return {"commands": commands + self.gaits.describe(), "gaits": self.gaits.named()}
+        commands += self.gaits.describe() if self.gaits else []
+        commands += describe_own(self._config.own, [str(entry["name"]) for entry in commands])
+        return {"commands": commands} | ({"gaits": self.gaits.named()} if self.gaits else {})
 
 
 def _within(asked: list[float], allowed: list[float]) -> tuple[float, float]:

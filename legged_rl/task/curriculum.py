@@ -25,8 +25,8 @@ class BinGrid:
     def __init__(self, axes: Sequence[CommandConfig], device: torch.device, layers: int = 1) -> None:
         self._axes, self._layers = axes, layers
         self.shape = [axis.bins for axis in axes]
-        self._layer_size = math.prod(self.shape)
-        self.size = layers * self._layer_size
+        self.layer_size = math.prod(self.shape)
+        self.size = layers * self.layer_size
         self._low = torch.tensor([axis.range[0] for axis in axes], device=device)
         self._width = torch.tensor([(axis.range[1] - axis.range[0]) / axis.bins for axis in axes], device=device)
         self._counts = torch.tensor(self.shape, device=device)
@@ -37,16 +37,16 @@ class BinGrid:
     def sample(self, random: Random, totals: Tensor) -> tuple[Tensor, Tensor]:
         """Commands [env, axis] and their layers: a layer, a bin of it by weight, and then a point inside that."""
         for_layer, for_bin, for_point = random.shares(2 + len(self.shape)).split([1, 1, len(self.shape)], 1)
-        first = (for_layer[:, 0] * self._layers).long().clamp(max=self._layers - 1) * self._layer_size
-        low, high = totals.index_select(0, first), totals.index_select(0, first + self._layer_size)
+        first = (for_layer[:, 0] * self._layers).long().clamp(max=self._layers - 1) * self.layer_size
+        low, high = totals.index_select(0, first), totals.index_select(0, first + self.layer_size)
         ids = torch.searchsorted(totals[1:], high - for_bin[:, 0] * (high - low))  # never `low`, so never a closed bin
         cells = ids[:, None] // self._strides % self._counts
-        return self._low + (cells + for_point) * self._width, ids // self._layer_size
+        return self._low + (cells + for_point) * self._width, ids // self.layer_size
 
     def locate(self, commands: Tensor, layers: Tensor) -> Tensor:
         """The id of each command's bin, or of the nearest one."""
         cells = ((commands - self._low) / self._width.clamp(min=1e-9)).floor().clamp(min=0)
-        return (torch.minimum(cells, self._counts - 1).long() * self._strides).sum(-1) + layers * self._layer_size
+        return (torch.minimum(cells, self._counts - 1).long() * self._strides).sum(-1) + layers * self.layer_size
 
     def widened(self, weights: Tensor, succeeded: Tensor, gain: float) -> Tensor:
         """With `gain` added to the weight of the bins in the mask and of all that touch them."""

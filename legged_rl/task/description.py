@@ -1,14 +1,12 @@
 """A task without a simulator: its terms, and the sizes and mirrors that the networks and the export are built from."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from legged_rl.compiler import inline_or_beside
-from legged_rl.config import Config, own_function
+from legged_rl.config import Config
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.rollout import Field
@@ -20,12 +18,15 @@ from legged_rl.task.commands import Commands
 from legged_rl.task.control import Control
 from legged_rl.task.observer import Observer
 from legged_rl.task.own import import_functions
+from legged_rl.task.own_commands import OwnCommands, columns_of
 from legged_rl.task.randomisation import Randomisation, Variation
+from legged_rl.task.resets import Resets
 from legged_rl.task.rewards import REWARDS
 from legged_rl.task.scaling import fit, fit_terrain
-from legged_rl.task.state import State
+from legged_rl.task.state import Past, Setup, State
+from legged_rl.task.success import Success
 from legged_rl.task.terminations import TERMINATIONS
-from legged_rl.task.terms import REQUIRED, Registry
+from legged_rl.task.terms import REQUIRED
 from legged_rl.terrain import HeightMap, Terrain
 
 EXAMPLE_ENVS = 4
@@ -53,14 +54,25 @@ class Task:
         self.actuator = ActuatorModel(task.actuator, robot, config.sim.dt, EXAMPLE_ENVS) if task.actuator else None
         self.camera = Camera(task.camera, task.control_dt, robot.kp.device) if task.camera else None
         self.images: tuple[str, ...] = ("depth",) if self.camera else ()
-        self.example = example = _standing(robot, self.commands)
+        self.resets = Resets(task.spawn, task.resets, robot, EXAMPLE_ENVS)
+        self.rollout_steps = config.algo.rollout_steps  # between two moves of the ramp and the command curriculum
+        self.run_steps = config.iterations * self.rollout_steps
+
+        entries = self.commands.describe(self.commands.grid.weights_at_start)["commands"]
+        self.setup = Setup(
+            task.control_dt, self.control.has_clock, config.sim.collisions == "feet", columns_of(entries)
+        )
+        self.example = example = standing_state(robot, self.setup, [entry["default"] for entry in entries])
+        self.own_commands = OwnCommands(task.commands.own, example) if task.commands.own else None
+        if task.success:  # only `eval` uses it, where every shape collides
+            Success(task.success, replace(example, setup=replace(self.setup, only_feet_collide=False)))
 
         terms = config.observations()
         self.observer = Observer("actor", terms.actor, example, noisy=True)
         self.observers = {"observation": self.observer}
         if config.teacher:
             teachers = config.of_teacher().observations().actor
-            self.observers["teacher_observation"] = Observer("actor", teachers, example, noisy=True)
+            self.observers["teacher_observation"] = Observer("actor", teachers, example, noisy=True, key="teacher")
         self.observers["privileged"] = Observer("critic", terms.critic, example)
         if terms.estimated:
             self.observers["estimator_target"] = Observer("estimated", terms.estimated, example)
@@ -71,12 +83,15 @@ class Task:
 
         if not task.rewards:
             raise UserError("task.rewards needs at least one term")
-        rewards = [self._bind(REWARDS, *term, {"weight": REQUIRED, "ramp_from": 1.0}) for term in task.rewards.items()]
+        common = {"weight": REQUIRED, "ramp_from": 1.0}
+        rewards = [REWARDS.term(name, settings, example, common) for name, settings in task.rewards.items()]
         self.rewards = [function for function, _ in rewards]
         self.reward_weights, self.ramp_from = (
             robot.kp.new_tensor([own[key] for _, own in rewards]) for key in ("weight", "ramp_from")
         )
-        self.terminations = [self._bind(TERMINATIONS, *term, {})[0] for term in task.terminations.items()]
+        self.terminations = [TERMINATIONS.term(name, own, example)[0] for name, own in task.terminations.items()]
+        observations = [term.function for observer in self.observers.values() for term in observer.terms.values()]
+        self.all_terms = [*self.rewards, *self.terminations, *observations]
 
         self.schema = {
             **{name: Field((observer.size,), observed=True) for name, observer in self.observers.items()},
@@ -90,15 +105,8 @@ class Task:
         if self.camera:
             self.schema["depth"] = Field((*self.camera.shape, 1), torch.uint8, observed=True, period=self.camera.period)
 
-    def _bind(
-        self, registry: Registry, name: str, settings: Mapping[str, Any], common: Mapping[str, Any]
-    ) -> tuple[Callable[[State], Tensor], dict[str, float]]:
-        function, values = registry.bind(name, settings, common)
-        like, path = function(self.example), own_function(name, settings)
-        return inline_or_beside(function, registry.label(name, path), like) if path else function, values
 
-
-def _standing(robot: Robot, commands: Commands) -> State:
+def standing_state(robot: Robot, setup: Setup, command: Sequence[float]) -> State:
     """A few nominal robots, at rest in their default pose."""
 
     def rows(values: Tensor) -> Tensor:
@@ -107,9 +115,7 @@ def _standing(robot: Robot, commands: Commands) -> State:
     new, joints = robot.kp.new_tensor, rows(robot.default_joint_pos)
     feet = rows(torch.cat([robot.foot_place * new(robot.stance_size), robot.foot_radius[:, None]], 1))
     base_pos, base_quat = rows(new([0, 0, robot.height])), rows(new([1, 0, 0, 0]))
-    physics = Physics(
-        base_pos, base_quat, 0 * base_pos, 0 * base_pos, joints, 0 * joints, 0 * joints, feet, 0 * feet, 0 * feet
-    )
-    command = pad(rows(commands.gaits.default() if commands.gaits else new([])), (len(commands.axes), 0))
+    motion = base_pos, base_quat, 0 * base_pos, 0 * base_pos, joints, 0 * joints, 0 * joints
+    physics = Physics(*motion, feet, 0 * feet, 0 * feet, joints.new_zeros(EXAMPLE_ENVS, len(robot.body_names), 3))
     ground, variation = HeightMap(Terrain(), joints.device), Variation.nominal(robot, EXAMPLE_ENVS)
-    return State.read(robot, physics, ground, variation, command, 0 * joints, 0 * joints, 0 * joints[:, :1])
+    return State.read(robot, setup, physics, ground, variation, rows(new(command)), Past.at_start(0 * joints))

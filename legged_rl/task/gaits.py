@@ -42,7 +42,7 @@ class Gait(NamedTuple):
     @staticmethod
     def of(command: Tensor) -> "Gait":
         if not has_gait(command):
-            raise UserError("a term reads the commanded gait, so the task needs task.commands.gaits")
+            raise UserError("it reads the commanded gait, so the task needs task.commands.gaits")
         count, columns = len(GAIT_UNITS), command[:, len(VELOCITY_UNITS) :]
         phases = torch.cat([torch.zeros_like(columns[:, :1]), columns[:, count:]], 1)
         return Gait._make([*columns[:, :count].split(1, 1), phases])
@@ -74,10 +74,6 @@ class Gaits:
         """[env, size], for the indices [env] of gaits. Drawn evenly, a range's ends would be followed worst."""
         shares = (1 - (torch.pi * random.shares(len(GAIT_UNITS))).cos()) / 2
         return torch.cat([self._low.lerp(self._high, shares), self._phases.index_select(0, gaits)], 1)
-
-    def default(self) -> Tensor:
-        """The first gait, in the middle of every range."""
-        return torch.cat([(self._low + self._high) / 2, self._phases[0]])
 
     def named(self) -> dict[str, dict[str, float]]:
         """Gait -> the phase commands that ask for it."""

@@ -1,6 +1,6 @@
 """A list of observation terms, joined into one vector."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from legged_rl.compiler import inline_or_beside
 from legged_rl.config import Config, Terms, own_function
 from legged_rl.errors import UserError
 from legged_rl.task.observations import DECLARATIONS, OBSERVATIONS, Declaration
 from legged_rl.task.own import import_functions
 from legged_rl.task.random import Random
 from legged_rl.task.state import Sensors
+from legged_rl.task.terms import Term, TermMemory
 
 PLAIN = Declaration(1.0, 0.0, None, sensed=True, given=False)  # of a user's function without a decorator
 RESERVED = ("state", "depth", "joint_target", "next_state")  # beside the terms' names, an export's ports have these
@@ -33,8 +33,8 @@ def why_no_mirror(config: Config) -> str | None:
     return None
 
 
-class Term(NamedTuple):
-    function: Callable[[Sensors], Tensor]
+class Observation(NamedTuple):
+    function: Term
     columns: slice
     declared: Declaration  # with the task's scale and noise
     port: str  # the export's input that holds its values, or empty if the export computes them
@@ -42,19 +42,22 @@ class Term(NamedTuple):
 
 
 class Observer:
-    """`example` is any state, from which the terms' sizes are read. Only a `noisy` group's terms take `noise`."""
+    """`example` is any state, from which the terms' sizes are read. Only a `noisy` group's terms take `noise`.
 
-    def __init__(self, group: str, terms: Terms, example: Sensors, noisy: bool = False) -> None:
+    Its terms' memories are kept under its `key`, or else under the name of its group.
+    """
+
+    def __init__(self, group: str, terms: Terms, example: Sensors, noisy: bool = False, key: str = "") -> None:
         if not terms:
             raise UserError(f"task.observations.{group} needs at least one term")
         self._robot, self.size, self.noisy = example.robot, 0, noisy
-        self.terms: dict[str, Term] = {}
+        self.terms: dict[str, Observation] = {}
         for name, settings in terms.items():
-            self.terms[name] = _bind(name, settings, example, noisy, self.size)
+            self.terms[name] = _bind(name, settings, example, noisy, self.size, key or group)
             self.size = self.terms[name].columns.stop
         self.slices = {name: term.columns for name, term in self.terms.items()}
         self.sizes = {name: columns.stop - columns.start for name, columns in self.slices.items()}
-        self.given = {term.port: term.function for term in self.terms.values() if term.port}
+        self.given = {term.port: term for term in self.terms.values() if term.port}
         self.privileged = list({term.port: None for term in self.terms.values() if not term.declared.sensed})
         columns = [term.declared for term in self.terms.values() for _ in range(self.size)[term.columns]]
         self.scale = example.joint_pos.new_tensor([column.scale for column in columns])
@@ -64,9 +67,9 @@ class Observer:
         draws = [count * bool(size) for size, count in zip(noise, accumulate(map(bool, noise)), strict=True)]
         self._draws = self.scale.new_tensor(draws, dtype=torch.long)
 
-    def __call__(self, state: Sensors, given: Mapping[str, Tensor] = {}) -> Tensor:
+    def __call__(self, state: Sensors, memory: TermMemory | None = None, given: Mapping[str, Tensor] = {}) -> Tensor:
         """[env, size], scaled and without noise. The values of terms may be `given`."""
-        values = [given[term.port] if term.port in given else term.function(state) for term in self.terms.values()]
+        values = [given[own.port] if own.port in given else own.function(state, memory) for own in self.terms.values()]
         return torch.cat(values, -1) * self.scale
 
     def draw_noise(self, random: Random, strength: float) -> Tensor:
@@ -88,14 +91,12 @@ class Observer:
         return torch.block_diag(*blocks)
 
 
-def _bind(name: str, settings: dict[str, Any], example: Sensors, noisy: bool, start: int) -> Term:
+def _bind(name: str, settings: dict[str, Any], example: Sensors, noisy: bool, start: int, group: str) -> Observation:
     declared = DECLARATIONS.get(OBSERVATIONS.find(name, settings), PLAIN)
     factor = getattr(example.robot.scale, declared.per) if declared.per else 1
     defaults = {"scale": declared.scale / factor} | ({"noise": declared.noise} if noisy else {})
-    function: Callable[[Sensors], Tensor]
-    function, common = OBSERVATIONS.bind(name, settings, defaults)
-    like = function(example)
-    columns = slice(start, start + like.shape[-1])
+    function, common = OBSERVATIONS.term(name, settings, example, defaults, group)
+    columns = slice(start, start + function(example).shape[-1])
     port, label = settings.get("fn", name), ""
     if path := own_function(name, settings):
         port, label = name, OBSERVATIONS.label(name, path)
@@ -105,12 +106,11 @@ def _bind(name: str, settings: dict[str, Any], example: Sensors, noisy: bool, st
             declared = replace(PLAIN, sensed=False, given=True)
         if noisy and declared.given and name in (*OBSERVATIONS.functions, *RESERVED):
             raise UserError(f"{label} becomes an input of the export, and needs a name of its own")
-        function = inline_or_beside(function, label, like)
     declared = replace(declared, scale=common["scale"], noise=common.get("noise", 0.0))
-    return Term(function, columns, declared, port if declared.given else "", label)
+    return Observation(function, columns, declared, port if declared.given else "", label)
 
 
-def _unsensed(term: Callable[[Sensors], Tensor], example: Sensors) -> str | None:
+def _unsensed(term: Term, example: Sensors) -> str | None:
     """The first thing that a user's term reads of the state and a real robot lacks."""
     try:
         term(Sensors(**{field.name: getattr(example, field.name) for field in fields(Sensors)}))

@@ -1,7 +1,7 @@
 """Users' own functions: importing those that a task names, and saying which one went wrong."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -14,7 +14,11 @@ from legged_rl.errors import UserError, one_line, unknown
 from legged_rl.settings.modules import load, place_of
 
 # Only `import_functions` adds to it, so a name in someone else's export imports nothing.
-IMPORTED: dict[str, Callable[..., Tensor]] = {}
+IMPORTED: dict[str, Callable[..., Any]] = {}
+
+
+class NotImported(UserError):
+    """An export names a user's function, and came without the run that could supply it."""
 
 
 def import_functions(config: Config) -> None:
@@ -31,43 +35,48 @@ def import_functions(config: Config) -> None:
         IMPORTED[path] = functions[attribute]
 
 
-def guarded(function: Callable[..., Tensor], label: str, axes: tuple[str, ...], boolean: bool) -> Callable[..., Tensor]:
-    """`axes` are those of its result. Looking at a shape does not wait for the device, so every call does.
+def guarded(function: Callable[..., Any], label: str, check: Callable[..., Any]) -> Callable[..., Any]:
+    """`check` takes the label, the result and the arguments, and gives the result as it is used.
 
     The function gets a copy of the state, so that even a write which torch cannot see, as through NumPy, does no harm.
     """
 
     @wraps(function, updated=())
-    def call(state: Any, **parameters: Any) -> Tensor:
+    def call(*arguments: Any, **parameters: Any) -> Any:
         try:
             with torch.inference_mode(False), torch.no_grad():  # an inference tensor does not count its changes
-                copy = map_tensors(torch.clone, state)
+                copy, *others = map_tensors(torch.clone, arguments)
                 before = _versions(copy)
-                value = function(copy, **parameters)
+                result = function(copy, *others, **parameters)
         except Exception as error:
             raise UserError(f"{label} failed: {_describe(error)}") from error
         for name, (tensor, version) in _versions(copy).items():
             was, old_version = before.get(name, (tensor, 0))  # a cached property is new
             if tensor is not was or version != old_version:
                 raise UserError(f"{label} changes the state's {name}, which a term must not. Work on a .clone() of it")
-        sizes = dict(zip(("env", "joint"), state.joint_pos.shape, strict=True))
-
-        def wrong(found: str) -> UserError:
-            here = ", ".join(str(sizes.get(axis, axis)) for axis in axes)
-            wanted = f"a {'bool ' * boolean}tensor [{', '.join(axes)}], here [{here}]"
-            return UserError(f"{label} must return {wanted}, not {found}")
-
-        if not torch.is_tensor(value):
-            raise wrong(type(value).__name__)
-        if value.ndim != len(axes) or any(n != sizes.get(a, n or 1) for a, n in zip(axes, value.shape, strict=True)):
-            raise wrong(f"one of shape {list(value.shape)}")
-        if boolean and value.dtype != torch.bool:
-            raise wrong(f"one of {value.dtype}")
-        if value.device != state.joint_pos.device:
-            raise UserError(f"{label} must return a tensor on {state.joint_pos.device}, not on {value.device}")
-        return value if boolean else value.float()
+        return check(label, result, *arguments)
 
     return call
+
+
+def checked(label: str, value: Any, state: Any, axes: Sequence[str | int], boolean: bool = False) -> Tensor:
+    """An axis is a size or a name. Looking at a shape does not wait for the device, so every call does."""
+    sizes: dict[str | int, int] = dict(zip(("env", "joint"), state.joint_pos.shape, strict=True))
+    sizes |= {axis: axis for axis in axes if isinstance(axis, int)}
+
+    def wrong(found: str) -> UserError:
+        names, here = (", ".join(str(known.get(axis, axis)) for axis in axes) for known in ({}, sizes))
+        return UserError(f"{label} must return a {'bool ' * boolean}tensor [{names}], here [{here}], not {found}")
+
+    if not torch.is_tensor(value):
+        raise wrong(type(value).__name__)
+    if value.ndim != len(axes) or any(n != sizes.get(a, n or 1) for a, n in zip(axes, value.shape, strict=True)):
+        raise wrong(f"one of shape {list(value.shape)}")
+    if boolean and value.dtype != torch.bool:
+        raise wrong(f"one of {value.dtype}")
+    if value.device != state.joint_pos.device:
+        raise UserError(f"{label} must return a tensor on {state.joint_pos.device}, not on {value.device}")
+    return value if boolean else value.float()
 
 
 def _versions(state: Any) -> dict[str, tuple[Tensor, int]]:
@@ -81,4 +90,5 @@ def _describe(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)[1:]
     frames = [own for own in frames if "importlib" not in own.filename and own.filename != load.__code__.co_filename]
     place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-    return f"{type(error).__name__}: {one_line(error)}{place}"
+    kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+    return f"{kind}{one_line(error)}{place}"

@@ -25,12 +25,24 @@ class Random:
 
     def shares(self, width: int) -> Tensor:
         """[env, width], evenly from 0 up to but never 1."""
+        return _shifted(self._bits(width), 32 - FRACTION_BITS).float() * 2.0**-FRACTION_BITS
+
+    def uniform(self, low: Tensor | float, high: Tensor | float, width: int) -> Tensor:
+        """[env, width]"""
+        return self.shares(width) * (high - low) + low
+
+    def normal(self, width: int) -> Tensor:
+        """[env, width], with a mean of 0 and a standard deviation of 1, by the Box-Muller transform."""
+        return (-2 * (1 - self.shares(width)).log()).sqrt() * (2 * torch.pi * self.shares(width)).cos()
+
+    def seeds(self) -> Tensor:
+        """For a `Random` of its own, from which a function may draw as much as it likes."""
+        return self._bits(2)
+
+    def _bits(self, width: int) -> Tensor:
         places = torch.arange(self._used, self._used + width, dtype=torch.int32, device=self._base.device)
         self._used += width
-        return _shifted(_mix(self._base + places * GOLDEN), 32 - FRACTION_BITS).float() * 2.0**-FRACTION_BITS
-
-    def uniform(self, low: float, high: float, width: int) -> Tensor:
-        return self.shares(width) * (high - low) + low
+        return _mix(self._base + places * GOLDEN)
 
 
 def _mix(bits: Tensor) -> Tensor:

@@ -4,15 +4,18 @@ Each is measured against `state.robot.scale`, so that a similar gait earns a rob
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from legged_rl.task.actuators import speed_limit
 from legged_rl.task.state import State
-from legged_rl.task.terms import Registry
+from legged_rl.task.terms import Registry, remembers
 
 REWARDS = Registry("reward")
 SWING_REACH = 0.35  # s at the commanded velocity: how far ahead of a foot, at lift-off, an obstacle counts
+WALKING_ABOVE = 0.1  # m/s of commanded speed
 
 
 def bell(error: Tensor, width: float) -> Tensor:
@@ -231,6 +234,78 @@ def foot_slip(state: State) -> Tensor:
 def stand_pose(state: State) -> Tensor:
     """Summed distance of the joints from the default pose, when asked to stand."""
     return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving))
+
+
+@REWARDS
+@remembers(2, "foot")
+def feet_air_time(state: State, memory: Tensor, threshold: float = 0.5) -> tuple[Tensor, Tensor]:
+    """At each touchdown, the seconds by which the foot's swing was longer than `threshold`. Zero when asked to stand.
+
+    A foot that loses contact for a single step has not swung.
+    """
+    scale, (air_time, touched) = state.robot.scale, memory.unbind(1)
+    down = torch.maximum(state.foot_contact, touched)
+    earned = ((air_time + state.dt) / scale.time - threshold) * (air_time > 0) * down
+    walking = state.command[:, :2].norm(dim=1) > WALKING_ABOVE * scale.speed
+    return earned.sum(1) * walking / scale.feet, torch.stack(
+        [(air_time + state.dt) * (1 - down), state.foot_contact], 1
+    )
+
+
+@REWARDS
+def collision(state: State, bodies: Sequence[str], force: float = 0.1) -> Tensor:
+    """How many of these bodies the ground presses on with more than `force` N."""
+    return (state.contact_force(bodies).norm(dim=-1) > force * state.robot.scale.mass).float().sum(1)
+
+
+@REWARDS
+def impact(state: State, bodies: Sequence[str], force: float) -> Tensor:
+    """The summed N by which the ground's force on each of these bodies exceeds `force`."""
+    return (state.contact_force(bodies).norm(dim=-1) / state.robot.scale.mass - force).clamp(min=0).sum(1)
+
+
+@REWARDS
+def stumble(state: State, ratio: float = 5.0) -> Tensor:
+    """1 if any foot is pushed sideways `ratio` times as hard as it is pushed up, as by a riser."""
+    return (state.foot_force[..., :2].norm(dim=-1) > ratio * state.foot_force[..., 2].abs()).any(1).float()
+
+
+@REWARDS
+def torques(state: State) -> Tensor:
+    """Squared, in N m for a Go1."""
+    return _over_joints(state, (state.joint_torque / state.robot.scale.torque).square())
+
+
+@REWARDS
+def torque_limits(state: State, share: float) -> Tensor:
+    """By how much, in N m for a Go1, the torques exceed this share of their limits."""
+    excess = (state.joint_torque.abs() - share * state.robot.torque_limit).clamp(min=0)
+    return _over_joints(state, excess / state.robot.scale.torque)
+
+
+@REWARDS
+def joint_vel(state: State) -> Tensor:
+    """Squared."""
+    return _over_joints(state, state.joint_vel.square()) * state.robot.scale.time**2
+
+
+@REWARDS
+def joint_vel_limits(state: State, share: float) -> Tensor:
+    """By how much the joints' speeds exceed this share of their limits, up to 1 rad/s each."""
+    excess = state.joint_vel.abs() - share * speed_limit(state.robot)
+    return _over_joints(state, (excess * state.robot.scale.time).clamp(0, 1))
+
+
+@REWARDS
+def joint_acc(state: State) -> Tensor:
+    """Squared."""
+    return _over_joints(state, state.joint_acc.square()) * state.robot.scale.time**4
+
+
+@REWARDS
+def termination(state: State) -> Tensor:
+    """1 on the step of a fall. A time limit is no fall."""
+    return state.terminated.float()
 
 
 def _over_joints(state: State, costs: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """What terms are functions of."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from legged_rl.compiler import PerEnv
+from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Physics
 from legged_rl.task.gaits import Gait, has_gait
@@ -20,19 +21,61 @@ SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity"
 STAND_BELOW = 0.05  # a velocity command with no entry this large means standing still
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What a state needs to know of its task."""
+
+    dt: float  # of a control step
+    has_clock: bool = True
+    only_feet_collide: bool = False
+    own_commands: Mapping[str, slice] = field(default_factory=dict)  # their columns, which are a command's last
+
+
+@dataclass(frozen=True)
+class Past(PerEnv):
+    """What a state holds of its episode so far."""
+
+    action: Tensor  # [env, joint], the last one, after its limit
+    previous_action: Tensor
+    phase: Tensor  # [env, 1], of the gait clock, in cycles
+    steps: Tensor  # [env]
+    previous_joint_vel: Tensor  # [env, joint], a control step ago
+    terminated: Tensor  # [env]
+
+    @staticmethod
+    def at_start(joint_vel: Tensor) -> "Past":
+        zeros = torch.zeros_like(joint_vel)
+        return Past(zeros, zeros, zeros[:, :1], zeros[:, 0].int(), joint_vel, zeros[:, 0].bool())
+
+
 @dataclass
 class Sensors(PerEnv):
     """What the controller of a real robot knows: its readings, its command, and its own memory."""
 
     robot: Robot
+    setup: Setup
     joint_pos: Tensor  # [env, joint]
     joint_vel: Tensor
     base_ang_vel: Tensor  # [env, 3], body frame
     projected_gravity: Tensor  # [env, 3], unit vector in the body frame
-    command: Tensor  # [env, command]: vx, vy, yaw rate, and then those of the gait, if the task has any
+    command: Tensor  # [env, command]: vx, vy, yaw rate, and then those of a gait and the task's own, if it has any
     action: Tensor  # [env, joint], the last one taken
     previous_action: Tensor  # the one before that
-    phase: Tensor  # [env, 1], of the gait clock, in cycles
+    phase: Tensor  # [env, 1], of the gait clock, in cycles. It stays 0 in a task without a clock
+
+    @property
+    def dt(self) -> float:
+        """Seconds from one call of a term to the next."""
+        return self.setup.dt
+
+    @property
+    def commands(self) -> dict[str, Tensor]:
+        """[env, size]: each of the task's own, by its name."""
+        return {name: self.command[:, columns] for name, columns in self.setup.own_commands.items()}
+
+    @property
+    def _velocity_and_gait(self) -> Tensor:
+        return self.command[:, : min((own.start for own in self.setup.own_commands.values()), default=None)]
 
     @cached_property
     def moving(self) -> Tensor:
@@ -41,12 +84,16 @@ class Sensors(PerEnv):
 
     @cached_property
     def gait(self) -> Gait:
-        return Gait.of(self.command)
+        return Gait.of(self._velocity_and_gait)
 
     @cached_property
     def foot_cycle(self) -> Tensor:
         """[env, foot], cycles: each foot's own clock. Without a commanded gait, that of a trot."""
-        return self.gait.foot_cycle(self.phase) if has_gait(self.command) else self.phase + self.robot.gait_phases[0]
+        if has_gait(self._velocity_and_gait):
+            return self.gait.foot_cycle(self.phase)
+        if not self.setup.has_clock:
+            raise UserError("it reads the gait clock, so the task needs task.gait_frequency or task.commands.gaits")
+        return self.phase + self.robot.gait_phases[0]
 
     @cached_property
     def foot_angle(self) -> Tensor:
@@ -63,48 +110,66 @@ class State(Sensors):
     base_lin_vel: Tensor  # [env, 3], body frame
     base_height: Tensor  # [env], above the mean of the ground under the feet
     joint_torque: Tensor  # [env, joint]
+    joint_acc: Tensor  # [env, joint], rad/s^2, the mean over the last control step
     foot_pos: Tensor  # [env, foot, 3], world frame
     foot_height: Tensor  # [env, foot], of the sole above the ground under it
     foot_vel: Tensor  # [env, foot, 3], world frame
     foot_contact: Tensor  # [env, foot], 1 or 0
+    foot_force: Tensor  # [env, foot, 3], N, world frame: of the ground on each foot in the last physics step
+    _body_force: Tensor  # [env, body, 3], likewise
+    time: Tensor  # [env], s since the episode began
+    terminated: Tensor  # [env], bool: a termination term has ended the episode on this step
     variation: Variation
     ground: HeightMap
 
     @staticmethod
     def read(
         robot: Robot,
+        setup: Setup,
         physics: Physics,
         ground: HeightMap,
         variation: Variation,
         command: Tensor,
-        action: Tensor,
-        previous_action: Tensor,
-        phase: Tensor,
+        past: Past,
     ) -> "State":
         frame = to_matrix(physics.base_quat)
         under_feet = ground(physics.foot_pos[..., 0], physics.foot_pos[..., 1])
         return State(
             robot=robot,
+            setup=setup,
             joint_pos=physics.joint_pos,
             joint_vel=physics.joint_vel,
             base_ang_vel=physics.base_ang_vel,
             projected_gravity=-frame[:, 2],
             command=command,
-            action=action,
-            phase=phase,
-            previous_action=previous_action,
+            action=past.action,
+            phase=past.phase,
+            previous_action=past.previous_action,
             base_pos=physics.base_pos,
             base_frame=frame,
             base_lin_vel=into_frame(frame, physics.base_world_vel),
             base_height=physics.base_pos[:, 2] - under_feet.mean(1),
             joint_torque=physics.joint_torque,
+            joint_acc=(physics.joint_vel - past.previous_joint_vel) / setup.dt,
             foot_pos=physics.foot_pos,
             foot_height=physics.foot_pos[..., 2] - robot.foot_radius - under_feet,
             foot_vel=physics.foot_vel,
             foot_contact=(physics.foot_force.square().sum(-1) > robot.contact_force**2).float(),
+            foot_force=physics.foot_force,
+            _body_force=physics.body_force,
+            time=past.steps * setup.dt,
+            terminated=past.terminated,
             variation=variation,
             ground=ground,
         )
+
+    def contact_force(self, bodies: str | Sequence[str] = "*") -> Tensor:
+        """[env, body, 3], as `foot_force`: on each body that matches a name or a pattern, or any of several."""
+        places = self.robot.bodies(bodies)
+        for name in (self.robot.body_names[place] for place in places if self.setup.only_feet_collide):
+            if name not in self.robot.feet:
+                raise UserError(f"it reads the force on {name}, which needs sim.collisions=all")
+        return torch.stack([self._body_force[:, place] for place in places], 1)
 
     @cached_property
     def heading(self) -> Tensor:
@@ -142,10 +207,9 @@ class State(Sensors):
         """[env], W: summed absolute joint power."""
         return (self.joint_torque * self.joint_vel).abs().sum(-1)
 
-    def readings(self, given: Mapping[str, Callable[["State"], Tensor]]) -> dict[str, Tensor]:
-        """What an export takes: the sensors' readings, and the value of each term that it is given."""
-        sensed = {name: getattr(self, name) for name in SENSOR_READINGS}
-        return sensed | {name: term(self) for name, term in given.items()}
+    def readings(self) -> dict[str, Tensor]:
+        """What every export takes."""
+        return {name: getattr(self, name) for name in SENSOR_READINGS}
 
     def measured(self, imu_frame: Tensor) -> "State":
         """With the readings of this env's own encoders and IMU, which have their offsets but no noise yet."""

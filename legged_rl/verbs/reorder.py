@@ -13,7 +13,7 @@ from legged_rl.robot.model import load_robot
 from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.task.description import Task
 from legged_rl.task.observations import PER_FOOT, swap_joints
-from legged_rl.task.observer import Term
+from legged_rl.task.observer import Observation
 
 
 def in_robots_order(
@@ -61,7 +61,7 @@ def _places(kind: str, old: tuple[str, ...], new: tuple[str, ...]) -> Tensor:
     return torch.tensor([old.index(name) for name in new])
 
 
-def _columns(term: Term, joints: Tensor, feet: Tensor) -> Tensor:
+def _columns(term: Observation, joints: Tensor, feet: Tensor) -> Tensor:
     """Where each of a term's values lay. Its mirror image says whether it has a value for each joint or foot."""
     size, mirror = term.columns.stop - term.columns.start, term.declared.mirror
     if mirror is swap_joints:

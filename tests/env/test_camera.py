@@ -19,7 +19,7 @@ WALL = Terrain(boxes=(Box.standing((1, 2), (0, 9), 9),))  # ahead, on the left
 
 
 def posed(position, rotation=((0.0, 0, 0),)):
-    return Physics(torch.as_tensor(position).float(), from_rotation_vector(torch.as_tensor(rotation)), *[None] * 8)
+    return Physics(torch.as_tensor(position).float(), from_rotation_vector(torch.as_tensor(rotation)), *[None] * 9)
 
 
 def seen(lens, terrain, physics):

@@ -17,7 +17,15 @@ from tests.env.test_own import entry
 from tests.support import Driver, close, make_learner, on_threads, place
 
 EVENTFUL = ("task.episode_length=0.5", "task.commands.duration=[0.1,0.3]", "task.pushes.interval=0.2")
-PARAMETERS = {"width": 0.3, "height": 0.07, "slack": 0.02, "margin": 0.1, "share": 0.05}
+PARAMETERS = {
+    "width": 0.3,
+    "height": 0.07,
+    "slack": 0.02,
+    "margin": 0.1,
+    "share": 0.05,
+    "force": 1,
+    "bodies": "FR_foot",
+}
 
 
 def assert_kernel_equals_eager(*overrides, steps=40):

@@ -87,8 +87,8 @@ def test_e1_an_absurd_action_stays_bounded(engine):
     assert ((reward >= 0) & (reward < 10))[~fell].all()
     close(reward[fell], driver.rollout["reward_terms"].sum(2)[fell], 1e-4)
     control = driver.env.task.control
-    close(control.target(control.limit(torch.full((12,), 1e6))), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
-    close(control.target(control.limit(torch.full((12,), -1e6))), [-1.047, -0.663, -2.721] * 4)
+    close(control.target(control.limit(torch.full((12,), 1e6)), None), [1.047, 0.9 + 5 * 0.35, -0.837] * 4)
+    close(control.target(control.limit(torch.full((12,), -1e6)), None), [-1.047, -0.663, -2.721] * 4)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

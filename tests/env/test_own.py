@@ -20,9 +20,9 @@ from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.settings import load_config
 from legged_rl.task import own
 from scripts.kill_and_resume import same
-from tests.support import ENGINES, QUIET, TINY, Driver, close, make_learner
+from tests.support import ENGINES, QUIET, TINY, Driver, close, entries_of, make_learner
 
-HERE = __name__
+HERE, entry = __name__, entries_of(__name__)
 PAGE = (Path(__file__).parents[2] / "docs/own-task.md").read_text(encoding="utf-8")
 
 
@@ -123,10 +123,6 @@ class Network(torch.nn.Linear):
 
 
 network = Network(6, 1)
-
-
-def entry(key, function, **settings):
-    return [f"task.{key}.{name}={value}" for name, value in {"fn": f"{HERE}.{function}", **settings}.items()]
 
 
 @pytest.mark.slow

@@ -5,14 +5,15 @@ import pytest
 import torch
 
 from legged_rl.errors import UserError
+from legged_rl.task.recovery import standing
 from legged_rl.task.rewards import REWARDS
-from legged_rl.task.terminations import collapsed, tilted
+from legged_rl.task.terminations import base_contact, collapsed, contact, tilted
 from tests.support import QUIET, Driver, close
 
 
 @pytest.fixture(scope="module")
 def state():
-    rest = Driver(*QUIET, "num_envs=1").env.state
+    rest = Driver(*QUIET, "num_envs=1", "sim.collisions=all").env.state
     values = {
         "command": [1.0, 0.0, 0.5],
         "base_lin_vel": [0.7, 0.4, 0.2],
@@ -28,6 +29,10 @@ def state():
         "foot_height": [0.07, 0.0, 0.03, 0.04],
         "foot_vel": [[3.0, 0, 0], [0.3, 0.4, 9], [0, 0, 0], [0, 0, 0]],
         "foot_contact": [0.0, 1.0, 1.0, 0.0],
+        "joint_acc": [10.0] * 12,
+        "foot_force": [[0.0, 0, 0], [30, 40, 9], [0, 0, 150], [0, 0, 0]],
+        "_body_force": [[0.0, 0, 2], [0, 0, 0], [3, 0, 4], [0, 0, 0.05]] + [[0, 0, 0]] * 13,  # trunk, hip, thigh, calf
+        "terminated": True,
     }
     return replace(rest, **{name: torch.tensor([value]) for name, value in values.items()})
 
@@ -56,6 +61,18 @@ BY_HAND = {
     "power": ({}, 48),
     "foot_slip": ({}, 0.25),
     "stand_pose": ({}, 0),
+    "collision": ({"bodies": ["*_thigh", "*_calf", "FR_thigh"]}, 1),
+    "impact": ({"bodies": ["*"], "force": 1.5}, 0.5 + 3.5),
+    "stumble": ({}, 1),
+    "torques": ({}, 60),
+    "torque_limits": ({"share": 0.1}, 4 * (3 - 2.37)),  # two of the calves have 3 N m too, but a higher limit
+    "joint_vel": ({}, 48),
+    "joint_vel_limits": ({"share": 0.04}, 8 * (2 - 0.04 * 30.1) + 4 * 1),
+    "joint_acc": ({}, 1200),
+    "termination": ({}, 1),
+    "upright": ({}, 1 - math.acos(0.8) / math.pi),
+    "rise": ({}, 0.1878 / 0.2878 * math.exp(-4 * math.acos(0.8) ** 2)),
+    "regain_pose": ({"width": 1.9 / 12}, math.exp(-1 - 4 * math.acos(0.8) ** 2)),
 }
 IN_A_PACE = {
     "track_swing": ({"width": 0.04}, (math.exp(-1 / 16) + 1 + math.exp(-25 / 16) + math.exp(-1)) / 4),
@@ -83,12 +100,23 @@ def pacing(state):
     )
 
 
-@pytest.mark.parametrize("name", REWARDS.functions)
+@pytest.mark.parametrize("name", sorted(REWARDS.functions.keys() - {"feet_air_time"}))
 def test_each_reward_against_a_value_worked_out_by_hand(state, pacing, name):
     cases = [(own, *table[name]) for own, table in ((state, BY_HAND), (pacing, IN_A_PACE)) if name in table]
     assert cases
     for own, parameters, expected in cases:
-        close(REWARDS.functions[name](own, **parameters), [expected])
+        close(REWARDS.functions[name](own, **parameters), [expected], 1e-4 if name == "rise" else 1e-5)
+
+
+@pytest.mark.parametrize(("speed", "paid"), [(1.0, 1), (0.09, 0)])
+def test_air_time_is_paid_once_at_touchdown_and_not_for_a_bounce(state, speed, paid):
+    """The foot leaves the ground for one step, and later for four. The step after it leaves still counts as contact."""
+    memory, earned = torch.zeros(1, 2, 4), []
+    for touch in (1, 0, 1, 0, 0, 0, 0, 1, 1):
+        now = replace(state, command=torch.tensor([[speed, 0, 0]]), foot_contact=torch.tensor([[touch, 1.0, 1, 1]]))
+        value, memory = REWARDS.functions["feet_air_time"](now, memory, threshold=0.5)
+        earned.append(value)
+    close(torch.cat(earned), [0] * 7 + [paid * (4 * 0.02 - 0.5), 0])
 
 
 @pytest.mark.parametrize(("contact", "reward"), [(1.0, 0.1 * 2 / 4), (0.0, -0.1 * 2 / 4)])
@@ -120,6 +148,14 @@ def test_only_feet_that_should_swing_can_drag(state):
 def test_terminations(state):
     assert (tilted(state, angle=0.63), tilted(state, angle=0.65)) == (True, False)  # acos(0.8) is 0.6435
     assert (collapsed(state, fraction=0.7), collapsed(state, fraction=0.6)) == (True, False)
+    assert (base_contact(state), base_contact(state, force=2.1)) == (True, False)
+    assert (contact(state, ["*_thigh"]), contact(state, ["*_calf"])) == (True, False)
+
+
+def test_standing_needs_height_a_level_base_and_every_foot(state):
+    down = replace(state, foot_contact=torch.ones(1, 4))
+    cases = (down, 0.65, 0.6), (down, 0.63, 0.6), (down, 0.65, 0.7), (state, 0.65, 0.6)
+    assert [standing(*case).item() for case in cases] == [True, False, False, False]
 
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])

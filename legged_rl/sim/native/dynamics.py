@@ -93,21 +93,29 @@ def physics_step(
     motion["qpos"].write([*(base_pos + qvel[:3] * dt), *turned(quat, qvel[3:6] * dt), *(joint_pos + qvel[6:] * dt)])
 
 
-def feet_of_contacts(tree: Tree, ground: Ground) -> list[int | None]:
-    """For each place in `contact_impulse`, the foot that the ground pushes there, if any."""
-    feet = [solid.foot for solid in tree.solids for _ in range(sum(contact_counts(solid, ground)))]
-    return feet + [None] * len(leg_pairs(tree))
+def bodies_of_contacts(tree: Tree, ground: Ground) -> list[int | None]:
+    """For each place in `contact_impulse`, the body that the ground pushes there. None where two legs meet."""
+    bodies = [solid.body for solid in tree.solids for _ in range(sum(contact_counts(solid, ground)))]
+    return [*bodies, *[None] * len(leg_pairs(tree))]
 
 
-def feet_in_the_world(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], dt: float) -> np.ndarray:
-    """[3, foot, 3]: the feet's positions, their velocities, and the ground's forces on them in the last step."""
-    qpos, qvel, impulses = motion["qpos"].read(), motion["qvel"].read(), motion["contact_impulse"].read().reshape(-1, 3)
+def ground_forces(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], bodies: int, dt: float) -> np.ndarray:
+    """[body, 3], in the last step."""
+    impulses, totals = motion["contact_impulse"].read().reshape(-1, 3), [ZERO] * bodies
+    for impulse, body in zip(impulses, bodies_of_contacts(tree, ground), strict=True):
+        if body is not None:
+            totals[body] = totals[body] + impulse
+    return np.array(totals, dtype=object) * (1 / dt)
+
+
+def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer]) -> np.ndarray:
+    """[2, foot, 3]: the feet's positions, and their velocities."""
+    qpos, qvel = motion["qpos"].read(), motion["qvel"].read()
     frame, poses = rotation_matrix(qpos[3:7]), forward_kinematics(tree, qpos[7:])
     speeds = [*ZERO, *qvel[3:]]  # the base's linear velocity is added in the world's frame
-    feet, pushed_feet = [], feet_of_contacts(tree, ground)
-    for index, foot in enumerate(tree.feet):
+    feet = []
+    for foot in tree.feet:
         place = position(poses, foot)
         relative = velocity(jacobian(tree, poses, foot.link, place), speeds)
-        impulse = sum(own for own, pushed in zip(impulses, pushed_feet, strict=True) if pushed == index)
-        feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative, impulse * (1 / dt)))
+        feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative))
     return np.array(feet, dtype=object).swapaxes(0, 1)

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import PerEnv, Program, Table, target_for
-from legged_rl.compiler.graph import Buffer
+from legged_rl.compiler.graph import FLOAT, Buffer
+from legged_rl.compiler.shadow import each
 from legged_rl.compiler.trace import active_tracer
 from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
 from legged_rl.sim.collisions import roles
-from legged_rl.sim.native.dynamics import feet_in_the_world, feet_of_contacts, physics_step
+from legged_rl.sim.native.dynamics import bodies_of_contacts, feet_in_the_world, ground_forces, physics_step
 from legged_rl.sim.native.ground import Ground
 from legged_rl.sim.native.tree import Tree, build_tree
 from legged_rl.sim.protocol import MAX_SPEED, Dynamics, Physics
@@ -37,15 +38,16 @@ class NativeSimulator:
     def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
         self.num_envs, self.device, self.dt, self._config = num_envs, device, config.dt, config
         model = mujoco.MjModel.from_xml_string(robot.mjcf)
+        self._body_count, self._foot_bodies = len(robot.body_names), robot.bodies(robot.feet)
         self._tree = tree = self._build_tree(model, robot)
         reach = max((solid.radius for solid in tree.solids if solid.role.meets_ground), default=0)
         self._ground = Ground(terrain, reach, device)
-        target, contacts = target_for(device), len(feet_of_contacts(tree, self._ground))
+        target, contacts = target_for(device), len(bodies_of_contacts(tree, self._ground))
         shapes = (model.nq,), (model.nv,), (len(tree.hinges),), (len(tree.hinges),), (contacts, 3)
         self._motion = Table(Motion(*(torch.zeros(num_envs, *shape, device=device) for shape in shapes)), target.block)
         self._dynamics = Table(Dynamics.nominal(robot.to(device), num_envs), target.block)
         self._physics_step = Program(self._trace_step, num_envs, target)
-        self._feet = Program(self._trace_feet, num_envs, target)
+        self._sensors = Program(self._trace_sensors, num_envs, target)
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
         for name, value in vars(dynamics).items():
@@ -72,8 +74,8 @@ class NativeSimulator:
 
     def read(self) -> Physics:
         qpos, qvel, torque = (self._motion[name] for name in ("qpos", "qvel", "torque"))
-        feet = self._feet()["feet"].unbind(1)
-        return Physics(qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque, *feet)
+        motion = qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:]
+        return Physics(*motion, torque, **self._sensors())
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._motion.state_dict()
@@ -95,9 +97,13 @@ class NativeSimulator:
         sound = (self._motion["qvel"].abs() < MAX_SPEED).all(1) & self._motion["qpos"][:, :3].sum(1).isfinite()
         return {"diverged": ~sound}
 
-    def _trace_feet(self) -> dict[str, Tensor]:
-        feet = feet_in_the_world(self._tree, self._ground, _buffers(self._motion, Motion), self.dt)
-        return {"feet": active_tracer().tensor(feet[None], torch.float32)}
+    def _trace_sensors(self) -> dict[str, Tensor]:
+        tracer, motion = active_tracer(), _buffers(self._motion, Motion)
+        foot_pos, foot_vel = feet_in_the_world(self._tree, motion)
+        forces = ground_forces(self._tree, self._ground, motion, self._body_count, self.dt)
+        forces = each(lambda force: tracer.graph.cast(force, FLOAT), forces)  # a plain 0 where nothing can touch
+        found = {"foot_pos": foot_pos, "foot_vel": foot_vel, "foot_force": forces[self._foot_bodies]}
+        return {name: tracer.tensor(own[None], torch.float32) for name, own in (found | {"body_force": forces}).items()}
 
 
 def _buffers(table: Table[Any], contents: type) -> dict[str, Buffer]:

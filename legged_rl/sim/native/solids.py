@@ -62,6 +62,7 @@ class Solid:
     """One shape, in its link's frame."""
 
     link: int
+    body: int  # its place in the robot's `body_names`
     centre: Vector
     radius: float  # of a sphere around it
     balls: tuple[Ball, ...]  # where it can meet a plane
@@ -98,7 +99,8 @@ class Solid:
             corners = (size * signs for signs in product((-1, 1), repeat=3))
             rods = [rod(corner * (1 - along), along * most, 0) for corner in corners if corner @ along > 0]
         bound, surface = float(model.geom_rbound[geom]), Surface.of(model, geom)
-        return Solid(link, constant(centre), bound, balls, tuple(rods), capsule, surface, foot, role)
+        body = int(model.geom_bodyid[geom]) - 1
+        return Solid(link, body, constant(centre), bound, balls, tuple(rods), capsule, surface, foot, role)
 
 
 def _outline(shape: mujoco.mjtGeom, size: np.ndarray) -> list[tuple[np.ndarray, float | np.ndarray]]:

@@ -1,0 +1,111 @@
+"""Commands that a user's functions draw, and keep up to date as the robot moves."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from legged_rl.config import Terms, own_function
+from legged_rl.errors import UserError
+from legged_rl.task.own import checked, guarded
+from legged_rl.task.random import Random
+from legged_rl.task.state import State
+from legged_rl.task.terms import Function, Registry
+
+COMMANDS = Registry("command", ("env", "size"), draws=True)
+Follow = Callable[[State, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    entries: list[dict[str, Any]]  # of the manifest, one for each column
+    follow: Follow | None
+
+
+def command(follow: Follow | None = None, **columns: Sequence[Any]) -> Callable[[Function], Function]:
+    """Declares a command's columns, each as `name=(unit, low, high)`, or with a default after those.
+
+    `follow` takes the state and what was drawn, and gives what terms and the policy read, on every step.
+    """
+    if not columns or not (follow is None or callable(follow)):
+        raise UserError("@command(...) takes each column as name=(unit, low, high), and perhaps follow=function")
+    declaration = Declaration([_entry(name, column) for name, column in columns.items()], follow)
+
+    def declare(function: Function) -> Function:
+        function.command = declaration  # type: ignore[attr-defined]
+        return function
+
+    return declare
+
+
+def _entry(name: str, column: Any) -> dict[str, Any]:
+    try:
+        unit, (low, high, *given) = column[0], map(float, column[1:])
+        (default,) = given or [min(max(0.0, low), high)]
+        if isinstance(unit, str) and low <= default <= high and math.isfinite(high - low):
+            return {"name": name, "unit": unit, "low": low, "high": high, "default": default}
+    except (TypeError, ValueError, LookupError):
+        pass
+    raise UserError(
+        f"the command column {name} must be (unit, low, high) or (unit, low, high, default), not {column!r}"
+    )
+
+
+def describe_own(terms: Terms, taken: Sequence[str]) -> list[dict[str, Any]]:
+    """The manifest's entries, which follow those with the `taken` names."""
+    entries = [entry | {"of": name} for name, own in terms.items() for entry in _declaration(name, own).entries]
+    names = [*taken, "gait", *(entry["name"] for entry in entries)]  # `Policy.command` takes them all by keyword
+    for name in (name for name in names if names.count(name) > 1):
+        raise UserError(f"the command column {name} needs a name of its own")
+    return entries
+
+
+def columns_of(entries: Sequence[Mapping[str, Any]]) -> dict[str, slice]:
+    """Where each of a task's own commands lies among all the manifest's `entries`."""
+    owners = [entry.get("of") for entry in entries]
+    return {name: slice(owners.index(name), owners.index(name) + owners.count(name)) for name in owners if name}
+
+
+class OwnCommands:
+    """Each is tried at once, on the `example`. What they draw is [env, size], side by side."""
+
+    def __init__(self, terms: Terms, example: State) -> None:
+        self._draws = [COMMANDS.drawing(name, settings, example) for name, settings in terms.items()]
+        self._follows = [_follower(name, settings, example) for name, settings in terms.items()]
+        entries = describe_own(terms, ())
+        self._columns = list(columns_of(entries).values())
+        self._range = example.command.new_tensor([[entry["low"], entry["high"]] for entry in entries]).T
+        for (name, settings), draw in zip(terms.items(), self._draws, strict=True):
+            drawn = draw(example, Random(torch.zeros_like(example.command[:, :2]).int()))
+            label = COMMANDS.label(name, own_function(name, settings))
+            checked(label, drawn, example, ("env", example.commands[name].shape[1]))
+
+    def draw(self, state: State, random: Random) -> Tensor:
+        return torch.cat([draw(state, random) for draw in self._draws], 1)
+
+    def followed(self, state: State) -> State:
+        """From a state whose command ends in what was drawn. Each column is held within its range."""
+        others, drawn = state.command.tensor_split([-self._range.shape[1]], 1)
+        parts = [follow((state, drawn[:, own])) for follow, own in zip(self._follows, self._columns, strict=True)]
+        return replace(state, command=torch.cat([others, torch.cat(parts, 1).clamp(*self._range)], 1))
+
+
+def _declaration(name: str, settings: Mapping[str, Any]) -> Declaration:
+    declaration = getattr(COMMANDS.find(name, settings), "command", None)
+    if not isinstance(declaration, Declaration):
+        label = COMMANDS.label(name, own_function(name, settings))
+        raise UserError(f"{label} must declare its columns, as in @command(height=('m', 0.2, 0.35))")
+    return declaration
+
+
+def _follower(name: str, settings: Mapping[str, Any], example: State) -> Callable[[tuple[State, Tensor]], Tensor]:
+    def check(label: str, value: Any, state: State, drawn: Tensor) -> Tensor:
+        return checked(label, value, state, ("env", drawn.shape[1]))
+
+    if not (follow := _declaration(name, settings).follow):
+        return lambda pair: pair[1]
+    follow = guarded(follow, f"follow= of {COMMANDS.label(name, own_function(name, settings))}", check)
+    return COMMANDS.tried(lambda pair: follow(*pair), name, settings, (example, example.commands[name]))
