@@ -12,10 +12,10 @@ from tensordict import TensorDict
 from torch import Tensor, nn
 
 from legged_rl.config import Config
-from legged_rl.env import make_env
+from legged_rl.env import as_rsl_rl, make_env
 from legged_rl.models import Decision, Gaussian
 from legged_rl.models.mlp import ACTIVATION
-from legged_rl.rollout import Field, Rollout
+from legged_rl.rollout import Rollout
 
 
 @dataclass(frozen=True)
@@ -44,42 +44,13 @@ class Recipe:
         return replace(usual, rollout_steps=algo.rollout_steps, epochs=algo.epochs, minibatches=algo.minibatches)
 
 
-class VecEnv:
-    """Our env behind rsl_rl's interface. Its schedules follow the steps taken, as they would in our own run."""
-
-    def __init__(self, config: Config, recipe: Recipe) -> None:
-        self.env = env = make_env(config)
-        self.cfg, self.num_envs, self.num_actions, self.device = config, env.num_envs, env.action_size, env.device
-        frames = Field((env.task.observer.size,), observed=True, history=recipe.history)
-        self._rollout = Rollout(
-            env.schema | {"observation": frames}, recipe.rollout_steps, env.num_envs, env.device, "next_step"
-        )
-        self._steps = 0
-        env.reset(self._rollout.start())
-
-    def get_observations(self) -> TensorDict:
-        latest = self._rollout.latest
-        return TensorDict({"actor": latest("observation").flatten(1), "critic": latest("privileged")}, [self.num_envs])
-
-    def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Tensor]]:
-        if self._steps % self._rollout.steps == 0:
-            self._rollout.carry_over()
-            self.env.prepare(min(self._steps / (self.cfg.iterations * self.cfg.algo.rollout_steps), 1))
-        slot = self._rollout.slot()
-        self.env.step(actions, slot)
-        self._rollout.advance()
-        self._steps += 1
-        # rsl_rl cannot skip the step that only resets an env. As a time-out without reward, it teaches next to nothing.
-        time_outs = slot["truncated"] | ~slot["valid"]
-        reward = slot["reward"] * self.cfg.algo.reward_scale
-        return self.get_observations(), reward, slot["terminated"] | time_outs, {"time_outs": time_outs}
-
-
 class RslLearner:
     """A call is one iteration, of `steps` control steps in all."""
 
     def __init__(self, config: Config, recipe: Recipe) -> None:
-        self.adapter = VecEnv(config, recipe)
+        self.adapter = as_rsl_rl(make_env(config), recipe.history, reward_scale=config.algo.reward_scale)
+        # The first episodes are cut short at random, as in our own runs.
+        self.adapter.episode_length_buf = torch.randint(self.adapter.max_episode_length, (config.num_envs,))
         self.steps = config.num_envs * recipe.rollout_steps
         network = {"class_name": "MLPModel", "activation": "elu", "obs_normalization": True}
         distribution = {"class_name": "GaussianDistribution", "init_std": recipe.initial_std}

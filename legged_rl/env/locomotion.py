@@ -43,7 +43,8 @@ class LocomotionEnv:
         self.renderer = task.camera and DepthRenderer(task.camera, self.ground, self.num_envs, task.config.sensor_noise)
         self._step = Step(task, sim, self.schedules, self.ground, self.levels)
         memory, _ = self._step.start(self.levels.first_tiles() if self.levels else None)
-        self.memory = Table(memory, block)
+        self.memory, self.episode_steps = Table(memory, block), self._step.episode_steps
+        self._restart_program = Program(self._restart, self.num_envs, target) if target else None
         self.program: Program | None = None
         self._state_program: Program | None = None
         if target:
@@ -67,6 +68,15 @@ class LocomotionEnv:
         """As the robots' own sensors read it, without their noise."""
         return self.state.measured(tilt_frame(self.state.variation.imu_tilt))
 
+    @property
+    def time_left(self) -> Tensor:
+        """[env], control steps until each episode's time limit."""
+        return self.memory["episode.steps_left"]
+
+    @time_left.setter
+    def time_left(self, steps: Tensor) -> None:
+        self.memory["episode.steps_left"] = steps
+
     def reset(self, slot: Slot) -> None:
         memory, fields = self._step.start(self.memory.read().tile)
         self.memory.write(memory)
@@ -89,6 +99,18 @@ class LocomotionEnv:
             slot.write(**self._advance(action))
         self._finish(slot)
 
+    def end_episodes(self, mask: Tensor) -> None:
+        """These envs restart on their next step."""
+        self.memory["ended"] = self.memory["ended"] | mask
+
+    def restart_ended(self, slot: Slot) -> None:
+        """Without a step. The observed fields that it writes hold only for the envs whose episode had ended."""
+        if self._restart_program:
+            self._restart_program(out=slot)  # type: ignore[arg-type]
+        else:
+            slot.write(**self._restart())
+        self._finish(slot)
+
     def prepare(self, progress: float, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
         """Moves the ramp, and opens the bins around those in which a command has succeeded on any rank."""
         vars(self).pop("state", None)  # replayed steps run no Python, and so cannot do this
@@ -99,13 +121,13 @@ class LocomotionEnv:
         schedules.bin_successes.zero_()
 
     def report(self, rollout: Rollout) -> dict[str, Tensor]:
-        weights = self.schedules.bin_weights.clone()
+        weights, tracks = self.schedules.bin_weights.clone(), self.task.commands.has_velocity
         return (
             reward_shares(rollout, list(self.task.config.rewards), self.task.config.reward_floor)
-            | error_metrics(rollout, self.num_bins, self.task.observers.get("estimator_target"))
+            | error_metrics(rollout, self.num_bins, self.task.observers.get("estimator_target"), tracks)
             | self._step.faults.count(rollout["fault"])
             | (self.levels.report(self.memory["tile.level"]) if self.levels else {})
-            | {"bins/weight": weights, "curriculum": weights.mean()}
+            | ({"bins/weight": weights, "curriculum": weights.mean()} if tracks else {})
         )
 
     def state_dict(self) -> dict[str, Any]:
@@ -151,6 +173,11 @@ class LocomotionEnv:
 
     def _advance(self, action: Tensor) -> Fields:
         memory, fields = self._step(self.memory.read(), action)
+        self.memory.write(memory)
+        return fields
+
+    def _restart(self) -> Fields:
+        memory, fields = self._step.restart(self.memory.read())
         self.memory.write(memory)
         return fields
 

@@ -72,7 +72,7 @@ class RunFolder:
             yield
 
     def config(self) -> Config | GymConfig:
-        """It may name anyone's code: see `verbs/trust.py` before building an env from it."""
+        """It may name anyone's code: see `trust.py` before building an env from it."""
         config = load_config(self.config_file)
         if isinstance(config, Config):
             folders = self._module_folders(config.task.module_folders)

@@ -15,8 +15,8 @@ from legged_rl.export.write import provenance_of, write_export
 from legged_rl.folders import numbered, refuse_if_taken
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.results import set_aside_stale
+from legged_rl.run.trust import trusted_config
 from legged_rl.verbs.arguments import Settings, plain_console
-from legged_rl.verbs.trust import trusted_config
 
 
 def export(path: str, arguments: Sequence[str]) -> None:

@@ -12,13 +12,13 @@ from legged_rl.files import data_folder, shipped_policies
 from legged_rl.run.checkpoints import Checkpoint
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.tracking import check_wandb
+from legged_rl.run.trust import allow, named_code, remember, trusted_config
 from legged_rl.settings import Change, compose_resumed, compose_student
 from legged_rl.task.description import Task
 from legged_rl.verbs.arguments import Settings
 from legged_rl.verbs.defaults import fit_symmetry, new_config, probe_hardware
 from legged_rl.verbs.preflight import refuse_mistakes
 from legged_rl.verbs.reorder import in_robots_order
-from legged_rl.verbs.trust import allow, named_code, remember, trusted_config
 
 RESUME_KEYS = (
     *("iterations", "minutes", "checkpoint_every", "keep_checkpoints", "evaluate", "wandb"),

@@ -12,7 +12,7 @@ from legged_rl.bench.training import count_operations, measure_training
 from legged_rl.cli import main
 from legged_rl.rollout import trajectory_batches
 from legged_rl.settings import compose
-from tests.support import TINY, close, make_learner, place
+from tests.support import TINY, make_learner
 
 
 @pytest.fixture
@@ -98,23 +98,6 @@ def test_the_race_stops_at_the_goal_or_the_limit_and_does_not_time_the_scoring(c
     monkeypatch.setattr(references, "_score", score)
     result = references._train_to_goal(None, taking(clock, [5]), None, 99, limit, 10)
     assert (result["reached"], result["seconds"], result["iterations"]) == expected
-
-
-@pytest.mark.slow
-def test_the_adapter_tells_rsl_rl_of_falls_time_limits_and_reset_steps():
-    from legged_rl.bench.rsl_rl import Recipe, VecEnv
-
-    config = compose([*TINY, "task.episode_length=0.02", "model.history=3"])
-    adapter = VecEnv(config, Recipe.with_our_networks(config))
-    place(adapter.env.sim, adapter.env.robot, torch.arange(8) == 0, quat=(0, 1, 0, 0))
-    observations, reward, done, extras = adapter.step(torch.zeros(8, 12))
-    assert observations["actor"].shape == (8, 3 * adapter.env.task.observer.size)
-    assert done.all()
-    assert extras["time_outs"].tolist() == [False] + [True] * 7
-    assert (reward[1:] > 0).all()
-    _, reward, done, extras = adapter.step(torch.zeros(8, 12))
-    assert (done & extras["time_outs"]).all()
-    close(reward, 0, 0)
 
 
 @pytest.mark.slow

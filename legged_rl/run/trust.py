@@ -10,19 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from legged_rl.config import Config, GymConfig
-from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.export.robot_controller import describe_actuator
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings.modules import Place, locate, place_of
-from legged_rl.task.own import import_functions
 
 Code = dict[str, Place]  # by a function's `module.name`, or by a Gymnasium id that begins with a module
 
 
 def named_code(config: Config | GymConfig) -> Code:
     if isinstance(config, GymConfig):
-        return _in_gym_id(config.task.id)
+        return in_gym_id(config.task.id)
     return {function: place_of(function, config.task.module_folders) for function in config.own_functions()}
 
 
@@ -30,24 +27,6 @@ def trusted_config(run: RunFolder, trust: bool) -> Config | GymConfig:
     config = run.config()
     allow(named_code(config), run.path, trust)
     return config
-
-
-def run_of(folder: Path) -> RunFolder | None:
-    """The run that it is, or whose export it is."""
-    full = folder.resolve()
-    return RunFolder.find(folder) or (RunFolder.find(full.parent) if full.name == "export" else None)
-
-
-def import_for(policy: Policy, run: RunFolder | None, trust: bool) -> None:
-    """Readies the code that scoring or driving the policy needs. Only a run can supply the user's terms."""
-    manifest = policy.manifest
-    if "gym" in manifest:
-        allow(_in_gym_id(str(manifest["gym"]["id"])), policy.folder, trust)
-    elif run and isinstance(config := run.config(), Config):
-        manifest |= describe_actuator(config)  # which the first exports did not record
-        if manifest.keys() & {"own_inputs", "actuator"}:
-            allow(named_code(config), run.path, trust)
-            import_functions(config)
 
 
 def allow(code: Code, source: Path, trust: bool) -> None:
@@ -90,7 +69,7 @@ def _file() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "legged-rl/trusted"
 
 
-def _in_gym_id(name: str) -> Code:
+def in_gym_id(name: str) -> Code:
     if ":" not in name:
         return {}
     if not (place := locate(module := name.partition(":")[0])):
