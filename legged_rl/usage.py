@@ -38,7 +38,7 @@ VERBS = {
         "Train a policy, then export and evaluate it.",
         None,
         {
-            "task=NAME|FILE": "flat, flat_long, velocity, rough, vision, gaits, sprint, or gym with task.id=",
+            "task=NAME|FILE": "flat, rough, gaits, sprint, recover, legged_gym, ..., or gym",
             "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
             "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
             "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",
@@ -82,6 +82,8 @@ VERBS = {
             "seed=0": "moves the starting poses and the pushes",
             "robot=FILE": "score it on another robot.yaml, such as fit writes",
             "checkpoint=latest|best|N": "one of the run's checkpoints, in place of its export",
+            "video=SCENARIO": "only write an MP4: of nominal, pushes_3, stairs_12, ...",
+            "size=1280x720": "of that video, in pixels",
             "out=DIR": "by default the policy's own folder, or one in runs/",
             **TRUST,
         },
@@ -94,6 +96,7 @@ VERBS = {
         {
             "port=8080 host=127.0.0.1": "where to listen. The page has no password",
             "meshes=DIR": "a copy of MuJoCo Menagerie, for the robot's looks",
+            "recover=POLICY|none": "what gets it up after a fall; by default go1_recover",
             "minutes=": "exit after this long",
             **TRUST,
         },

@@ -2,6 +2,6 @@
 
 from legged_rl.evaluate.episodes import run_episodes
 from legged_rl.evaluate.suite import run_suite
-from legged_rl.evaluate.table import score_table
+from legged_rl.evaluate.table import comparison_summary, score_table
 
-__all__ = ["run_episodes", "run_suite", "score_table"]
+__all__ = ["comparison_summary", "run_episodes", "run_suite", "score_table"]

@@ -13,7 +13,7 @@ from legged_rl.config import CameraConfig, EvalConfig, SimConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.power import BRIDGE_DT, TRIP_COUNT
 from legged_rl.engines import ENGINES
-from legged_rl.env.faults import cleaned
+from legged_rl.evaluate.inputs import PolicyInputs
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
 from legged_rl.settings import build
@@ -23,10 +23,10 @@ from legged_rl.task.actuator_model import ActuatorModel
 from legged_rl.task.actuators import DelayLine, Motors, speed_limit
 from legged_rl.task.camera import Camera
 from legged_rl.task.depth import DepthRenderer
-from legged_rl.task.observations import OBSERVATIONS
+from legged_rl.task.own_commands import OwnCommands
 from legged_rl.task.randomisation import Variation
 from legged_rl.task.rotations import into_frame, tilt_frame, to_matrix
-from legged_rl.task.state import SENSOR_READINGS, State
+from legged_rl.task.state import Past, State
 from legged_rl.terrain import HeightMap, Terrain
 
 PHYSICS_DT = 0.002  # s, or the nearest shorter step that fits the policy
@@ -78,9 +78,20 @@ class Trace:
 
 
 class Rig:
-    """The robot as it was configured for training, without randomisation."""
+    """The robot as it was configured for training, without randomisation.
 
-    def __init__(self, policy: Policy, robot: Robot, config: EvalConfig, trials: list[Trial], terrain: Terrain) -> None:
+    With `own_commands`, those columns of a command are as they were drawn. Without, the policy reads them as they are.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        robot: Robot,
+        config: EvalConfig,
+        trials: list[Trial],
+        terrain: Terrain,
+        own_commands: OwnCommands | None = None,
+    ) -> None:
         self._policy, self._robot = policy, robot.to(config.device)
         self.control_dt: float = policy.manifest["control_dt"]
         defaults = tuple(policy.command())
@@ -94,12 +105,7 @@ class Rig:
             ).reshape(len(trials), -1)
             for name in vars(trials[0])
         }
-        names = policy.manifest["joint_names"]
-        self._to_policy = [robot.joint_names.index(name) for name in names]
-        self._from_policy = [names.index(name) for name in robot.joint_names]
-        terms = [name for name in policy.manifest["inputs"] if name not in (*SENSOR_READINGS, "depth", "state")]
-        own = policy.manifest.get("own_inputs", {})
-        self._given = {name: OBSERVATIONS.bind(name, own.get(name, {}), {})[0] for name in terms}
+        self._inputs, self._own_commands, names = PolicyInputs(policy, self._robot), own_commands, robot.joint_names
         self._ground = HeightMap(terrain, config.device)
         self._imu_frame = tilt_frame(self._trials["imu_tilt"])
 
@@ -114,19 +120,19 @@ class Rig:
         settings = policy.manifest.get("actuator")
         self._model = ActuatorModel(settings, self._robot, period, len(trials)) if settings else None
         self._model_steps = round(period / self.dt)
-        self._sim.set_dynamics(self._everyone, self._variation.dynamics(self._robot, pd_control=not self._model))
         curved = self._trials["torque_speed_curve"].bool() | bool(policy.manifest.get("torque_speed_curve"))
         top_speed = speed_limit(self._robot).where(curved, torch.inf) if curved.any() else None
         self._motors = Motors(self._robot.torque_limit * self._variation.strength(self._robot), top_speed)
         offsets = np.random.default_rng(config.seed).uniform(-START_OFFSET, START_OFFSET, (len(trials), len(names)))
-        self._start_joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
-        upright = self._start_joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(len(trials), -1)
-        qpos = torch.cat([self._trials["start"], upright, self._start_joints], 1)
+        joints = self._robot.default_joint_pos + self._robot.kp.new_tensor(offsets)
+        upright = joints.new_tensor([1.03 * robot.height, 1, 0, 0, 0]).expand(len(trials), -1)
+        qpos = torch.cat([self._trials["start"], upright, joints], 1)
         qpos[:, 2] += self._ground(*self._trials["start"].T)
         self._start = qpos, torch.zeros_like(qpos[:, 1:])
         self._latency = self._variation.delay(self._robot)
         self._delay = DelayLine(self.control_dt, self.dt, float(self._latency.max()), config.device)
         self._renderer = self._make_renderer(len(trials))
+        self.camera = self._renderer.camera if self._renderer else None
 
     def run(self, seconds: float, brief: bool = False, decided: Callable[[Sample], Tensor] | None = None) -> Trace:
         """The trials, from their start. What follows the sample in which one is `decided` means nothing, and the trace
@@ -146,18 +152,37 @@ class Rig:
                     break
         return Trace(**joined(samples), dt=self.control_dt if brief else self.dt)
 
-    def restart(self) -> None:
-        self._sim.reset(self._everyone, *self._start)
-        self._policy.reset()
-        self._sent, self._image = self._delay.holding(self._start_joints), dict[str, Tensor]()
+    def restart(self, start: tuple[Tensor, Tensor] | None = None, limp: float = 0.0) -> None:
+        """From a `start` as `Simulator.reset` takes it, or else standing. The motors are off for `limp` s first."""
+        self._sim.reset(self._everyone, *(start or self._start))
+        self.hand_over(None)
+        off = torch.zeros_like(self._start[0][:, 7:])
+        if count := round(limp / self.dt):
+            self._sim.step(off.expand(count, -1, -1), off, off)
         self.physics, self._steps = self._sim.read(), 0
-        self._action = torch.zeros_like(self._start_joints)
-        self._overload = self._low_for = torch.zeros_like(self._action[:, 0])
+        self._sent, self.images = self._delay.holding(self.physics.joint_pos), dict[str, Tensor]()
+        self._past = Past.at_start(self.physics.joint_vel)
+        self._overload = self._low_for = torch.zeros_like(off[:, 0])
         self._tripped = ~self._everyone
         if self._model:
-            self._history = self._model.no_history(len(self._action))
+            self._history = self._model.no_history(len(off))
         if self._renderer:
             self._poses = self._renderer.camera.holding(self.physics)
+
+    def hand_over(self, policy: Policy | None) -> None:
+        """To a policy with the same joints and control step, or else back to the first. It starts afresh."""
+        self._active, robot = PolicyInputs(policy, self._robot) if policy else self._inputs, self._robot
+        self._active.reset()
+        if policy:
+            kp, kd = (robot.kp.new_tensor(policy.manifest[key])[self._active.from_policy] for key in ("kp", "kd"))
+            robot = replace(robot, kp=kp, kd=kd)
+        self._sim.set_dynamics(self._everyone, self._variation.dynamics(robot, pd_control=not self._model))
+
+    def state(self, command: Tensor) -> State:
+        """The truth now, as terms read it."""
+        robot, setup = self._robot, self._active.setup
+        state = State.read(robot, setup, self.physics, self._ground, self._variation, command, self._past)
+        return self._own_commands.followed(state) if self._own_commands and self._active is self._inputs else state
 
     def step(self, command: Tensor, push: Tensor, brief: bool = False) -> Sample:
         """One control step. It samples each physics step or, if `brief`, only the last, which is quicker."""
@@ -167,9 +192,11 @@ class Rig:
             self._poses = camera.follow(self._poses, self.physics, ~self._everyone)
             if self._steps % camera.period == 0:
                 latency = torch.full_like(command[:, 0], sum(camera.config.latency) / 2)
-                self._image = {"depth": self._renderer.frame(self._poses, latency) * (1 - trials["blanked"][..., None])}
+                self.images = {"depth": self._renderer.frame(self._poses, latency) * (1 - trials["blanked"][..., None])}
         self._steps += 1
         command, target, lost = self._act(command.clone())
+        (phase, action), past = self._active.clock_and_action(command), self._past
+        self._past = Past(action, past.action, phase, past.steps + 1, self.physics.joint_vel, past.terminated)
         sim.push(pad(push, (0, 1)))
         self._sent, steps = self._delay.send(self._sent, target), self._delay.steps
         numbers = torch.arange(len(steps), device=sim.device)[:, None, None]
@@ -193,6 +220,7 @@ class Rig:
         down = (diverged.view(len(looks), -1) | self._on_its_belly()).flatten()
         self.seen = Physics(*physics)  # with the looks end to end
         sample = self._sample(command.repeat(len(looks), 1), target.repeat(len(looks), 1), down, (low, high))
+        self.lost = lost  # the trials whose physics diverged in this step, or whose targets were not finite
         return {name: values.unflatten(0, (len(looks), -1)) for name, values in (sample | {"tripped": tripped}).items()}
 
     def pose(self) -> Tensor:
@@ -235,19 +263,10 @@ class Rig:
         heading = torch.atan2(frame[:, 1, 0], frame[:, 0, 0])
         off_line = physics.base_pos[:, 1] - self._trials["start"][:, 1]
         command[:, 2] += self._trials["steered"][:, 0] * (-2 * heading - off_line).clamp(-1, 1)
-        phase, action, previous_action = torch.zeros_like(command[:, :1]), self._action, self._action
-        # Only a user's term reads these. The policy's state begins with its clock and its last action.
-        if "own_inputs" in self._policy.manifest and self._policy.state is not None:
-            phase, action = command.new_tensor(self._policy.state[:, : 1 + action.shape[1]]).tensor_split([1], 1)
-            self._action = action = action[:, self._from_policy]
-        state = State.read(self._robot, physics, self._ground, self._variation, command, action, previous_action, phase)
-        readings = state.measured(self._imu_frame).readings(self._given) | self._image
-        readings |= {name: readings[name][:, self._to_policy] for name in ("joint_pos", "joint_vel")}
-        readings |= {name: cleaned(readings[name]) for name in self._given}
-        target = command.new_tensor(self._policy(**{name: value.cpu().numpy() for name, value in readings.items()}))
-        target, lost = target[:, self._from_policy], ~target.isfinite().all(1)
+        target = self._active.act(self.state(command).measured(self._imu_frame), self.images)
+        lost = ~target.isfinite().all(1)
         if lost.any():
-            self._policy.reset(lost.cpu().numpy())
+            self._active.policy.reset(lost.cpu().numpy())
             target = target.where(~lost[:, None], self._robot.default_joint_pos)
         return command, target.clamp(*self._robot.target_range), lost
 

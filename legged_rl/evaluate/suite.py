@@ -17,6 +17,7 @@ from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import CASES, obstacle_course
+from legged_rl.evaluate.own_task import run_trials
 from legged_rl.evaluate.pushes import compass, push_trials
 from legged_rl.evaluate.rig import SETTLE, Rig, Sample, Trace, Trial
 from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, WALKING_SPEED, Size
@@ -50,7 +51,25 @@ OBSTACLE_SPEED, OBSTACLE_TRIALS = 0.6, 10
 
 
 def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
+    """That of velocity tracking, unless the policy's task has its own measure of success."""
     robot = suite_robot(policy, config.robot)
+    heading = {
+        "format_version": FORMAT_VERSION,
+        "sim": config.sim,
+        "device": config.device,
+        "seed": config.seed,
+        "provenance": policy.manifest.get("provenance"),
+        "other_robot": robot_id(config),
+        "scale": Size.of(robot.scale)._asdict(),
+        "power_limit": robot.power_limit,
+    }
+    if "trial" in policy.manifest:
+        return heading | run_trials(policy, robot, config)
+    results = heading | _velocity_results(policy, robot, config)
+    return {"verdict": judge(results, robot.feet, policy.manifest)} | results
+
+
+def _velocity_results(policy: Policy, robot: Robot, config: EvalConfig) -> dict[str, Any]:
     random, size = np.random.default_rng(config.seed), Size.of(robot.scale)
     pushes = [round(speed * size.speed, 6) for speed in PUSH_SPEEDS]
 
@@ -61,13 +80,6 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
     results = {
-        "format_version": FORMAT_VERSION,
-        "sim": config.sim,
-        "device": config.device,
-        "seed": config.seed,
-        "provenance": policy.manifest.get("provenance"),
-        "other_robot": robot_id(config),
-        "scale": size._asdict(),
         "tracking": {name: scores.tracking_errors(settled[name]) | scores.failures(flat[name]) for name in CHANGES},
         "commands": [
             {"command": list(command)} | scores.tracking_errors(settled["nominal"].select(slice(index, index + 1)))
@@ -79,7 +91,6 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
             settled["gait"], GAIT_SPEED * size.speed, robot.mass, policy.manifest["control_dt"]
         ),
         "standing": scores.stillness(settled["standing"]) | scores.failures(flat["standing"]),
-        "power_limit": robot.power_limit,
         "cut_off": {
             name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
             for name, keys in (("tracking", CHANGES), ("pushes", pushes), ("speed_attempts", attempts))
@@ -93,7 +104,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
     }
     if "blanked" in flat:
         results["tracking_blanked"] = scores.tracking_errors(settled["blanked"]) | scores.failures(flat["blanked"])
-    return {"verdict": judge(results, robot.feet, policy.manifest)} | results
+    return results
 
 
 def cross_obstacles(policy: Policy, config: EvalConfig, cases: Sequence[tuple[str, float]] = CASES) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from legged_rl import hardware
 from legged_rl.config import Config, EvalConfig, GymConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.evaluate import run_episodes, run_suite, score_table
+from legged_rl.evaluate import comparison_summary, run_episodes, run_suite, score_table
 from legged_rl.evaluate.report import Subject, write_report
 from legged_rl.evaluate.suite import FORMAT_VERSION, robot_id, suite_robot
 from legged_rl.export.robot_controller import describe_actuator
@@ -23,11 +23,13 @@ from legged_rl.files import shipped_policies, write_json
 from legged_rl.folders import unused_path
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.results import Scoring, folder_beneath, is_free_for, scorings_in
+from legged_rl.run.trust import trusted_config
 from legged_rl.settings import build, load_robot_file, parse_overrides
 from legged_rl.verbs.arguments import Settings, plain_console
 from legged_rl.verbs.export import exported
+from legged_rl.verbs.film import film, read_size
+from legged_rl.verbs.own_code import import_for, run_of
 from legged_rl.verbs.policies import find_export, later_checkpoint
-from legged_rl.verbs.trust import import_for, run_of, trusted_config
 
 MAX_COMPARED = 6
 
@@ -36,7 +38,11 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
     """Each of the `arguments` that is no setting names one more policy."""
     names = [first, *(text for text in arguments if "=" not in text or Path(text).exists())]
     console, settings = plain_console(), Settings([text for text in arguments if text not in names])
-    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed", "robot", "trust")
+    settings.only("key for eval:", "out", "checkpoint", "sim", "device", "seed", "robot", "trust", "video", "size")
+    scenario = settings.take("video")
+    if settings.peek("size") and not scenario:
+        raise UserError("size= is that of a video, so it needs video=SCENARIO")
+    size = read_size(settings.take("size"))
     out, which, trust = settings.take_path("out"), settings.take("checkpoint"), settings.take_flag("trust")
     sims = (settings.take("sim") or EvalConfig.sim).strip("[]").split(",")
     robot = load_robot_file(choice) if (choice := settings.take("robot")) else None
@@ -50,7 +56,7 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
         raise UserError(f"{out} is another run's folder or export, and is left as it is. Choose another out=")
     home = out or _default_out(first, count)
 
-    written = run_of(home)
+    written = None if scenario else run_of(home)
     with written.locked(", or choose another out=") if written else nullcontext(), TemporaryDirectory() as scratch:
         opened = [
             _open(name, which, trust, Path(scratch, str(index)), console) for index, name in enumerate(paths.values())
@@ -66,6 +72,8 @@ def evaluate(first: str, arguments: Sequence[str]) -> None:
             Subject(f"{label} in {config.sim}" if len(configs) > 1 else label, policy, config, run)
             for (label, (policy, run)), config in product(zip(labels, opened, strict=True), configs)
         ]
+        if scenario:
+            return film(subjects, scenario, size, home, console)
         out = _destination(home, subjects, given=out is not None)
         out.mkdir(parents=True, exist_ok=True)
         subjects = [score(subject, console) for subject in subjects]
@@ -125,6 +133,8 @@ def present(title: str, subjects: list[Subject], out: Path, console: Console) ->
         verdict = results["verdict"]
         for line in filter(None, (verdict["summary"], *verdict["warnings"], verdict.get("advice"))):
             console.print(f"{name}: {line}" if len(scored) > 1 else line)
+    for line in comparison_summary(scored):
+        console.print(line)
     if scored:
         console.print(f"Scores: {out / 'eval.json'}")
     if advice := write_report(title, subjects, out):

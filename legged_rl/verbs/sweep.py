@@ -1,6 +1,5 @@
 """`legged-rl train --multirun`."""
 
-import json
 import math
 import shlex
 import subprocess
@@ -14,6 +13,7 @@ from rich import box
 from rich.table import Column, Table
 
 from legged_rl.errors import UserError
+from legged_rl.evaluate.report.sweep_page import Spread, read_results, write_sweep_report
 from legged_rl.files import write_json
 from legged_rl.folders import refuse_if_taken, unused_path
 from legged_rl.ranks import world_size
@@ -28,6 +28,7 @@ HEADINGS = {
     "falls": "Falls",
     "pushes_3": "Hard pushes",
     "cost_of_transport": "Cost of transport",
+    "success": "Success",
     "mean_return": "Return",
 }
 
@@ -58,18 +59,24 @@ def sweep(arguments: Sequence[str]) -> int:
                 stop.on_terminate = job.terminate
             status = job.returncode
             jobs.append({"job": number, "overrides": swept, "status": status, "scores": _scores(folder)})
-            write_json(out / "sweep.json", {"jobs": jobs})
+            write_json(out / "sweep.json", {"jobs": jobs, "groups": _groups(jobs)})
             if stop.asked:
                 break
         console.print(_table(jobs), soft_wrap=False)
-        console.print(f"Sweep: {out / 'sweep.json'}")
+        groups = _groups(jobs)
+        if any(len(group["jobs"]) > 1 and group["scores"] for group in groups):
+            console.print(_group_table(groups), soft_wrap=False)
+        folders = {_label(group): [out / str(number) for number in group["jobs"]] for group in groups}
+        for path in (out / "sweep.json", *(write_sweep_report(folders, out) if groups else ())):
+            console.print(f"Sweep: {path}")
     return int(any(row["status"] for row in jobs))
 
 
 def _scores(folder: Path) -> dict[str, float | None] | None:
-    if not (folder / "eval.json").is_file():
+    if not (results := read_results(folder)):
         return None
-    results = json.loads((folder / "eval.json").read_text())
+    if "success" in results:
+        return {"success": results["success"]["nominal"]["successes"] / results["success"]["nominal"]["trials"]}
     if "mean_return" in results:
         return {"mean_return": results["mean_return"]}
     nominal = results["tracking"]["nominal"]
@@ -80,6 +87,34 @@ def _scores(folder: Path) -> dict[str, float | None] | None:
         "pushes_3": list(results["pushes"].values())[2],  # 3 m/s for a Go1
         "cost_of_transport": results["gait"]["cost_of_transport"],
     }
+
+
+def _groups(jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The jobs that finished, by their overrides apart from the seed."""
+    members: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for job in (job for job in jobs if not job["status"]):
+        others = tuple(text for text in job["overrides"] if text.lstrip("+").partition("=")[0] != "seed")
+        members.setdefault(others, []).append(job)
+    groups = []
+    for overrides, own in members.items():
+        spreads = {key: Spread.of((job["scores"] or {}).get(key) for job in own) for key in HEADINGS}
+        scores = {key: spread._asdict() for key, spread in spreads.items() if spread}
+        groups.append({"overrides": list(overrides), "jobs": [job["job"] for job in own], "scores": scores})
+    return groups
+
+
+def _label(group: dict[str, Any]) -> str:
+    return " ".join(group["overrides"]) or "all seeds"
+
+
+def _group_table(groups: list[dict[str, Any]]) -> Table:
+    keys = [key for key in HEADINGS if any(key in group["scores"] for group in groups)]
+    scores, title = [HEADINGS[key] for key in keys], "Mean ± standard deviation over seeds"
+    table = Table(Column("Overrides", overflow="fold"), "Runs", *scores, title=title, box=box.SIMPLE_HEAD, padding=0)
+    for group in groups:
+        cells = [Spread(**own).text("{:.3g}") if own else "-" for own in map(group["scores"].get, keys)]
+        table.add_row("\n".join(group["overrides"]) or _label(group), str(len(group["jobs"])), *cells)
+    return table
 
 
 def _table(jobs: list[dict[str, Any]]) -> Table:

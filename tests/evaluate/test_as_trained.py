@@ -145,7 +145,9 @@ def test_the_suite_and_the_env_give_a_policy_the_same_inputs(change, tmp_path, m
     )
     while not rollout.full:
         rig.step(command, torch.zeros(1, 2))
-        readings = env.sensors.readings(env.task.observer.given)
+        readings = env.sensors.readings() | {
+            name: own.function(env.sensors) for name, own in env.task.observer.given.items()
+        }
         if env.task.camera:  # the env's first frame is from before it was placed
             stored = env.task.camera.depth(rollout.latest("depth")[..., 0])
             assert rollout.cursor < env.task.camera.period or np.abs(stored.numpy() - calls[-1]["depth"]).max() < 0.005

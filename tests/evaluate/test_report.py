@@ -17,7 +17,7 @@ from legged_rl.deploy import Policy
 from legged_rl.evaluate.report import Subject, charts, write_report
 from legged_rl.evaluate.report.history import History, read_history
 from legged_rl.evaluate.report.tour import level_tour, stairs_tour
-from legged_rl.evaluate.report.video import Clip, film
+from legged_rl.evaluate.report.video import TILE, Clip, film
 from legged_rl.evaluate.report.view import aims, project
 from legged_rl.evaluate.size import Size
 from legged_rl.evaluate.suite import robot_config
@@ -33,12 +33,11 @@ NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
 @pytest.fixture(scope="module")
 def clip():
     policy = Policy(shipped_policies()["go1_gaits"])
-    results = {"scale": Size.of(Scale())._asdict(), "top_speed": {"asked": 1.2}}
-    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), results))
+    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), 1.2))
 
 
 def drawn(chart, *arguments):
-    figure = Figure()
+    figure = Figure((charts.WIDE, 1))
     chart.__wrapped__(figure, *arguments)
     return figure.axes
 
@@ -121,7 +120,7 @@ def test_names_stay_text_in_the_page_and_in_its_charts(trained_run, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "<img src=x" not in page
     assert "&lt;img src=x onerror=alert(1)&gt; &amp; $a^$ _é 犬 {{7*7}}" in page
-    curves = ElementTree.fromstring(base64.b64decode(re.search(r'svg\+xml;base64,([^"]*)', page)[1]))
+    curves = ElementTree.fromstring(base64.b64decode(re.search(r' src="data:image/svg\+xml;base64,([^"]*)', page)[1]))
     assert runs.keys() <= set(curves.itertext())
 
 
@@ -152,7 +151,7 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
     poses, height = clip.tour.pose[::100], clip.tour.robot.height
     near_feet = poses[4, :3] * [1, 1, 0] + [[0.19, -0.13, 0.023], [-0.19, -0.13, 0.023]]
     standing = np.split(frame(video, 4), 2, 1)[1]
-    for x, y in project(near_feet, aims(poses, height)[4], height).astype(int):
+    for x, y in project(near_feet, aims(poses, height)[4], height, TILE).astype(int):
         assert standing[y - 12 : y + 12, x - 16 : x + 16].max(-1).min() < 30  # black rubber
 
 
@@ -172,10 +171,58 @@ def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the
     assert page.locator("script").count() == 0
     assert "does not follow its commands" in page.locator("section").first.inner_text()
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id).join(' ')")
-    assert sections == "verdict curves rewards velocity footfalls bins robustness torques video provenance"
+    assert sections == "verdict video curves robustness rewards velocity footfalls torques bins provenance"
     assert page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth > 300)") == [True] * 7
     nominal = json.loads((run / "eval.json").read_text())["tracking"]["nominal"]
-    assert f"{nominal['planar_error']:.3f}" in page.get_by_role("row", name="nominal").inner_text()
+    assert f"{nominal['planar_error']:.3f}" in page.get_by_role("row", name="nominal").first.inner_text()
     video = page.locator("#video img")
     first = video.screenshot()
     assert any(video.screenshot() != first for _ in range(200))
+
+
+def smallest_text(page):
+    """In pixels, over the charts as the browser has chosen and scaled them."""
+    sizes = []
+    for source, width in page.locator("img.chart").evaluate_all("all => all.map(own => [own.currentSrc, own.width])"):
+        svg = base64.b64decode(source.partition(",")[2]).decode()
+        points = float(re.search(r'viewBox="0 0 ([\d.]+)', svg)[1])
+        sizes += [float(size) * width / points for size in re.findall(r"font-size: ([\d.]+)px", svg)]
+    return min(sizes)
+
+
+def fits(page, width):
+    edges = page.locator("td, th, img, li").evaluate_all("all => all.map(own => own.getBoundingClientRect().right)")
+    return max(*edges, page.evaluate("document.documentElement.scrollWidth")) <= width
+
+
+@pytest.mark.slow
+def test_a_comparison_reads_on_a_phone_and_marks_the_better_policy(trained_run, tmp_path, page, capsys, brief_suite):
+    run = shutil.copytree(trained_run, tmp_path / "a_run_with_a_very_long_name_that_has_no_spaces_in_it")
+    assert main(["eval", str(run), "go1_flat", "go1_gaits", f"out={tmp_path / 'out'}"]) == 0
+    assert re.search(r"go1_flat is best in \d+ of the \d+ scores that differ", capsys.readouterr().out)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "out/report.html").as_uri())
+    assert fits(page, 390) and smallest_text(page) >= 11
+    assert "go1_flat is best in" in page.locator("#summary").inner_text()
+    compared = json.loads((tmp_path / "out/eval.json").read_text())["compared"].values()
+    errors = [f"{results['tracking']['nominal']['planar_error']:.3f}" for results in compared]
+    row = page.locator("tbody", has_text="Planar error, m/s").first.locator("tr", has_text="nominal")
+    assert row.locator("td").all_inner_texts() == errors
+    assert row.locator("mark").all_inner_texts() == [min(errors)]
+    page.set_viewport_size({"width": 1200, "height": 800})
+    page.reload()
+    assert fits(page, 1200) and smallest_text(page) >= 9
+
+
+@pytest.mark.slow
+def test_an_exports_report_opens_on_its_video_and_has_no_empty_section(tmp_path, page, brief_suite, monkeypatch):
+    monkeypatch.setattr("legged_rl.evaluate.own_task.TRIALS", 4)
+    assert main(["eval", "go1_recover", f"out={tmp_path}"]) == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "report.html").as_uri())
+    sections = page.locator("section").evaluate_all("all => all.map(section => section.id).join(' ')")
+    assert sections == "verdict video robustness footfalls torques provenance"
+    video = page.locator("#video img").bounding_box()
+    assert video["y"] + video["height"] < 800 and video["width"] > 350 and fits(page, 390)
+    assert "Succeeds within 3 s in 4 of 4 trials" in page.locator("#verdict").inner_text()
+    assert page.locator("tbody", has_text="Successes").locator("td").first.inner_text() == "4 of 4"

@@ -7,6 +7,7 @@ import shutil
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 
 from legged_rl.cli import main
@@ -34,7 +35,7 @@ def only(monkeypatch, *obstacles):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_shipped_policy_replays_its_sequence_and_walks(name):
+def test_a_shipped_policy_replays_its_sequence_and_walks_or_stands(name):
     policy = shipped(name)
     for step in json.loads((policy.folder / "sequence.json").read_text()):
         expected = step.pop("joint_target")
@@ -42,7 +43,7 @@ def test_a_shipped_policy_replays_its_sequence_and_walks(name):
 
     trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial((0.5, 0, 0))], Terrain()).run(3.0, brief=True)
     assert not trace.fallen.any()
-    assert trace.position[-1, 0, :2] == pytest.approx([1.45, 0], abs=0.3)
+    assert trace.position[-1, 0, :2] == pytest.approx([1.45 * (name != "go1_recover"), 0], abs=0.3)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -75,7 +76,8 @@ def test_a_shipped_policy_is_scored_and_init_starts_from_it_on_its_own_task(name
     settings = ["device=cpu", "sim=mujoco", "num_envs=8", "iterations=1", "evaluate=false", f"out={tmp_path}"]
     assert main(["train", f"init={name}", *still, *settings]) == 0
     old, new = shipped(name), Policy(tmp_path / "export")
-    assert (old.verdict["outcome"], new.verdict, new.manifest["robot"]) == ("walks", None, name[:3])
+    outcome = "succeeds" if name == "go1_recover" else "walks"
+    assert (old.verdict["outcome"], new.verdict, new.manifest["robot"]) == (outcome, None, name[:3])
     assert new.manifest["provenance"]["command"].startswith(old.manifest["provenance"]["command"])
     for step in json.loads((old.folder / "sequence.json").read_text())[:10]:
         expected = step.pop("joint_target")
@@ -150,8 +152,8 @@ def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hards
     assert results["stairs_down_blanked"]["25"] <= 0.3
     assert results["tracking_blanked"]["planar_error"] > 2 * results["tracking"]["nominal"]["planar_error"]
     rows = score_rows({"go1_vision": results})
-    assert "image blanked" in rows["Tracking:\nm/s, rad/s,\nfalls"]
-    assert list(rows["Stairs down,\nimage blanked"]) == list(rows["Stairs up,\nimage blanked"]) == ["20 cm", "25 cm"]
+    assert "image blanked" in rows["Planar error, m/s"]
+    assert all({"20 cm", "25 cm"} <= rows[f"Stairs {way}, image blanked, crossed"].keys() for way in ("up", "down"))
 
 
 @pytest.mark.slow
@@ -179,6 +181,17 @@ def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
     for name, asked in (("vx", 3.5), ("yaw_rate", 4.0)):
         (row,) = (row for row in safe if (row["name"], row["asked"]) == (name, asked))
         assert asked <= row["reached"] <= 1.1 * asked
+
+
+@pytest.mark.slow
+def test_go1_recover_stands_up_within_three_seconds_without_tripping_the_cut_off():
+    for scenario, row in run_suite(shipped("go1_recover"), EvalConfig(seed=21))["success"].items():
+        assert (row["trials"], row["successes"] >= 95, row["trips"]) == (100, True, 0), scenario
+
+
+def test_an_export_takes_every_input_of_its_manifest_even_one_that_no_term_reads():
+    model, manifest = onnx.load(shipped("go1_recover").folder / "policy.onnx"), shipped("go1_flat").manifest
+    assert [port.name for port in model.graph.input] == list(manifest["inputs"])
 
 
 @pytest.mark.genesis

@@ -55,7 +55,7 @@ def test_a_large_robots_results_name_the_trials_that_it_was_given(tmp_path, brie
     assert results["commands"][9]["command"] == list(given["nominal"][9].command) == [2, 0, -1]
     assert given["payload_4kg"][0].payload == 48
     rows = score_rows({"giant": results})
-    assert "payload 48kg" in next(iter(rows.values())) and "Gait at 2 m/s" in rows
+    assert "payload 48kg" in rows["Planar error, m/s"] and "Gait at 2 m/s" in rows
 
 
 def test_the_share_of_a_range_that_is_followed_is_that_of_the_worst_gait():

@@ -10,19 +10,25 @@ import psutil
 import pytest
 import torch
 import viser
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from playwright.sync_api import expect
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.evaluate.obstacles import obstacle_course
-from legged_rl.evaluate.scene import Scene
+from legged_rl.evaluate.own_task import own_commands_of
 from legged_rl.evaluate.suite import robot_config, suite_robot
-from legged_rl.evaluate.viewer import Viewer, terrains
+from legged_rl.evaluate.viewer import Viewer
+from legged_rl.evaluate.viewer.grounds import grounds
+from legged_rl.evaluate.viewer.panel import slider_grid
+from legged_rl.evaluate.viewer.scene import Scene
 from legged_rl.files import shipped_policies
 from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
 from legged_rl.terrain import HeightMap
+from legged_rl.verbs.play import _recovery
+from tests.support import TINY, entries_of
 
 # In Menagerie's manner: a mesh file to look at, and a shape to collide with in group 3.
 ARM = """<mujoco><compiler meshdir="assets"/><asset><mesh file="part.obj"/></asset><worldbody><body><freejoint/>
@@ -40,11 +46,10 @@ def server():
     server.stop()
 
 
-def make_viewer(server, name):
-    policy = Policy(shipped_policies()[name])
-    return Viewer(
-        server, "<script>alert(1)</script>", policy, suite_robot(policy), dressed(robot_config(policy)).compile()
-    )
+def make_viewer(server, name, **options):
+    policy = Policy(shipped_policies().get(name, name))
+    looks = dressed(robot_config(policy)).compile()
+    return Viewer(server, "<script>alert(1)</script>", policy, suite_robot(policy), looks, **options)
 
 
 def advance(viewer, seconds):
@@ -88,7 +93,7 @@ def test_the_dressed_robot_has_the_shape_of_the_simulated_one(robot):
 
 @pytest.mark.parametrize("name", ["Slope down, 20 degrees", "Blocks, 10 cm"])
 def test_the_ground_is_drawn_where_the_robot_feels_it(name, server):
-    terrain, _ = obstacle_course(terrains(1)[name])
+    terrain, _ = grounds(1)[name]
     scene = Scene(server.scene, mujoco.MjModel.from_xml_string("<mujoco/>"), (), 1)
     scene.show_terrain(terrain)
     mesh = server.scene.get_handle_by_name("/world/obstacles")
@@ -96,7 +101,7 @@ def test_the_ground_is_drawn_where_the_robot_feels_it(name, server):
     tops = torch.tensor(corners[corners[..., 2].min(1) > 0].mean(1))
     np.testing.assert_allclose(HeightMap(terrain)(*tops.T[:2]), tops[:, 2], atol=1e-5)
     assert len(tops) >= 24
-    scene.show_terrain(obstacle_course(terrains(1)["Flat"])[0])
+    scene.show_terrain(grounds(1)["Flat"].terrain)
     assert server.scene.get_handle_by_name("/world/obstacles") is None
 
 
@@ -118,51 +123,173 @@ def test_play_listens_on_loopback_alone_until_ctrl_c():
     assert process.returncode == 130
 
 
-@pytest.mark.slow
-def test_a_browser_shows_the_robot_and_each_control_moves_it(server, page):
-    """The test steps the simulation itself, so the browser may be as slow as it likes."""
-    viewer = make_viewer(server, "go1_gaits")
+@given(st.floats(-20, -0.001), st.floats(0.001, 20))
+def test_a_slider_spans_its_range_and_has_a_stop_at_zero(low, high):
+    start, end, step = slider_grid(low, high)
+    assert start - 1e-5 * step <= low < start + step and end - step < high <= end + 1e-5 * step
+    assert start / step == pytest.approx(round(start / step)) and 40 <= (end - start) / step + 1e-3 <= 103
 
-    def until(condition):
+
+@pytest.mark.parametrize("name", ["Stairs up, 25 cm", "Stairs down, 12 cm", "Slope up, 25 degrees"])
+def test_no_obstacle_ends_in_a_drop(name):
+    along = torch.arange(-12, 12, 0.02) + 0.001
+    heights = HeightMap(grounds(1)[name].terrain)(*torch.meshgrid(along, along, indexing="ij"))
+    assert heights.max() > 0.7 and max(heights.diff(dim=axis).abs().max() for axis in (0, 1)) < 0.251
+
+
+def test_after_a_fall_the_recovery_gets_the_robot_up_and_the_policy_walks_on(server):
+    viewer = make_viewer(server, "go1_gaits", recovery=_recovery(Policy(shipped_policies()["go1_gaits"]), None, False))
+    viewer.panel.sliders["vx"].value = 0.5
+    on_its_back = viewer.rig.pose()
+    on_its_back[0, 2:7] = torch.tensor([0.06, 0, 1, 0, 0])
+    viewer.rig.restart((on_its_back, torch.zeros(1, 18)))
+    advance(viewer, 0.2)
+    assert viewer.panel.state.value == "Getting up"
+    start = advance(viewer, 4)
+    assert np.linalg.norm(advance(viewer, 2)[:2] - start[:2]) == pytest.approx(1.0, abs=0.2)
+    assert viewer.panel.state.value == "Upright"
+
+
+def test_only_a_go1_whose_task_ends_at_a_fall_gets_the_shipped_recovery(capsys):
+    names = ("go1_flat", "go2_flat", "go1_recover")
+    found = [_recovery(Policy(shipped_policies()[name]), None, False) for name in names]
+    assert [own and own.manifest["task"] for own in found] == ["recover", None, None]
+    assert _recovery(Policy(shipped_policies()["go1_flat"]), "None", False) is None
+    assert main(["play", "go1_flat", "recover=go1_vision"]) == 2
+    assert "recover=go1_vision reads a depth image" in capsys.readouterr().err
+
+
+def test_an_own_command_has_a_slider_that_sets_what_is_followed(server, tmp_path, monkeypatch):
+    entry = entries_of("tests.env.test_resets_and_commands")
+    assert (
+        main(["train", *TINY, "task=blank", *entry("commands.own.beacon", "beacon"), "iterations=1", f"out={tmp_path}"])
+        == 0
+    )
+    policy = Policy(tmp_path / "export")
+    viewer = make_viewer(server, policy.folder, own_commands=own_commands_of(policy, suite_robot(policy)))
+    assert list(viewer.panel.sliders) == ["east", "north"]
+    viewer.panel.sliders["east"].value, pose = 3.0, viewer.rig.pose()
+    pose[0, :2] = torch.tensor([1.0, 2.0])
+    viewer.rig.restart((pose, torch.zeros(1, 18)))
+    commands, call = [], Policy.__call__
+    monkeypatch.setattr(Policy, "__call__", lambda self, **own: [commands.append(own["command"]), call(self, **own)][1])
+    viewer.step()
+    assert commands[0].tolist() == [[0, 0, 0, 2, -1]]
+
+
+class Browser:
+    """The test steps the simulation itself, so the browser may be as slow as it likes."""
+
+    def __init__(self, server, page, name):
+        self.page, self.viewer = page, make_viewer(server, name)
+        advance(self.viewer, 0.4)
+        page.goto(f"http://127.0.0.1:{server.get_port()}")
+        expect(self.field("Policy")).to_have_value("<script>alert(1)</script>")
+        self.until(lambda: server.get_clients() and self.pixels(lambda red, green, blue: blue < 110) > 300)
+        (self.client,) = server.get_clients().values()
+
+    def until(self, condition):
         for _ in range(1000):
-            viewer.step()
+            self.viewer.step()
             if condition():
                 return
-            page.wait_for_timeout(100)
+            self.page.wait_for_timeout(100)
         pytest.fail("the page and the simulation never agreed")
 
-    def field(label):
-        return page.get_by_text(label, exact=True).locator("xpath=following::input[@type='text' or not(@type)][1]")
+    def until_commanded(self, *velocity):
+        self.until(lambda: self.viewer.panel.command()[:3] == pytest.approx(velocity))
 
-    def pixels(test):
-        picture = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[200:, :500]
+    def field(self, label):
+        return self.page.get_by_text(label, exact=True).locator("xpath=following::input[@type='text' or not(@type)][1]")
+
+    def type(self, label, text):
+        """Key by key, over what is there, while the page goes on being updated."""
+        self.field(label).click()
+        self.page.keyboard.press("Control+A")
+        for key in text:
+            self.page.keyboard.press(key)
+            advance(self.viewer, 0.1)
+            self.page.wait_for_timeout(100)
+
+    def pixels(self, test):
+        picture = np.array(Image.open(io.BytesIO(self.page.screenshot())).convert("RGB"), int)[200:, :500]
         return test(*picture.T).sum()
 
-    advance(viewer, 0.4)
-    page.goto(f"http://127.0.0.1:{server.get_port()}")
-    expect(field("Policy")).to_have_value("<script>alert(1)</script>")
-    expect(page.get_by_role("slider")).to_have_count(13 + 1)
-    until(lambda: pixels(lambda red, green, blue: blue < 110) > 300)
 
+@pytest.mark.slow
+def test_a_browser_drives_by_buttons_and_typed_values(server, page):
+    browser = Browser(server, page, "go1_gaits")
+    viewer, field, until = browser.viewer, browser.field, browser.until
+    expect(page.get_by_role("slider")).to_have_count(13 + 1)
+    expect(field("Gait")).to_have_value("trot")
     page.get_by_role("button", name="pace").click()
-    field("vx, m/s").fill("0.6")
-    until(lambda: [viewer.sliders[name].value for name in ("vx", "phase_RR", "phase_RL")] == [0.6, 0, 0.5])
+    browser.type("vx, m/s", "0.6")
+    until(lambda: viewer.panel.command()[[0, -2, -1]] == pytest.approx([0.6, 0, 0.5]))
     start = advance(viewer, 1)
     assert np.linalg.norm(advance(viewer, 2)[:2] - start[:2]) == pytest.approx(1.2, abs=0.3)
     expect(field("Real vx, vy, yaw")).to_have_value(re.compile(r"0\.[4-8]"))
-    expect(field("phase_RL, cycles")).to_have_value("0.5")
+    expect(field("Gait")).to_have_value("pace")
+
+    browser.type("vx, m/s", "-0.5")
+    browser.until_commanded(-0.5, 0, 0)
+    expect(field("vx, m/s")).to_have_value("-0.5")
+    browser.type("yaw_rate, rad/s", "13")
+    until(lambda: viewer.panel.sliders["yaw_rate"].value == 13)
+    browser.until_commanded(-0.5, 0, 1.4)
 
     page.get_by_role("button", name="Stop").click()
-    until(lambda: viewer.sliders["vx"].value == 0)
+    browser.until_commanded(0, 0, 0)
     advance(viewer, 1.5)
     page.get_by_role("button", name="Push").click()
     until(lambda: viewer.rig.physics.base_world_vel.norm() > 1)
     page.get_by_role("button", name="Reset", exact=True).click()
-    until(lambda: viewer.rig.pose()[0, :2].tolist() == pytest.approx([-1.5, 0], abs=0.005))
+    until(lambda: viewer.rig.pose()[0, :2].tolist() == pytest.approx([0, 0], abs=0.005))
+    advance(viewer, 0.2)
+    expect(field("Gait")).to_have_value("trot")
 
     page.get_by_role("combobox").click()
     page.get_by_role("option", name="Stairs down, 4 cm").click()
     until(lambda: viewer.rig.pose()[0, 2] > 6 * 0.04 + 0.2)
     advance(viewer, 1)
-    until(lambda: pixels(lambda red, green, blue: red > blue + 20) > 20_000)
+    until(lambda: browser.pixels(lambda red, green, blue: red > blue + 20) > 20_000)
     expect(field("State")).to_have_value("Upright")
+
+
+@pytest.mark.slow
+def test_a_browser_drives_by_keys_which_leave_the_camera_alone(server, page):
+    browser = Browser(server, page, "go2_flat")
+    viewer, camera = browser.viewer, browser.client.camera
+    home = camera.position.copy()
+    for key in "wwaqeee":
+        page.keyboard.press(key, delay=300)  # long enough for a camera to fly
+    browser.until_commanded(0.4, 0.12, -0.4)
+    start = advance(viewer, 1)
+    assert np.linalg.norm(advance(viewer, 1)[:2] - start[:2]) == pytest.approx(0.42, abs=0.1)
+    assert camera.position == pytest.approx(home, abs=1e-3)
+    for key in "ssdqq":
+        page.keyboard.press(key)
+    browser.until_commanded(0, 0, 0)
+
+    page.keyboard.press("w")
+    browser.until_commanded(0.2, 0, 0)
+    page.mouse.move(150, 300)
+    page.mouse.wheel(0, 1000)
+    browser.until(lambda: np.linalg.norm(camera.position - home) > 0.1)
+    page.keyboard.press("r")
+    browser.until_commanded(0, 0, 0)
+    page.wait_for_timeout(1000)
+    browser.until(lambda: camera.position == pytest.approx(home, abs=1e-2))
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_depth_image_and_its_camera_stays_out_of_the_stairs(server, page):
+    browser = Browser(server, page, "go1_vision")
+    viewer, image = browser.viewer, page.get_by_text("Depth: near is light").locator("xpath=following::img[1]")
+    expect(image).to_be_visible()
+    rows = np.array(Image.open(io.BytesIO(image.screenshot())).convert("L")).mean(1)
+    assert rows[-5] > rows[5] + 50  # the ground is nearer at the bottom
+
+    viewer.panel.terrain.value = "Stairs up, 25 cm"
+    browser.until(lambda: viewer.rig.pose()[0, 0] < -4)
+    browser.client.camera.position = np.array([3.5, 0, 0.5])  # inside the pyramid, whose top is at 1.5 m
+    browser.until(lambda: browser.client.camera.position[2] > 1.6)

@@ -2,22 +2,23 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, Concatenate
+from functools import partial, wraps
+from itertools import cycle
+from typing import Any, Concatenate, NamedTuple
 
 import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from legged_rl.evaluate.report.history import History
+from legged_rl.evaluate.report.history import History, band, thinned
 from legged_rl.evaluate.report.tour import Tour
 from legged_rl.task.gaits import VELOCITY_UNITS
 
-WIDTH = 10  # inches
-MAX_POINTS = 500  # on a line
+WIDE, NARROW = 10, 3.9  # inches. On a phone the narrow one is shown, with its text at the size that it was given
 STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -25,6 +26,7 @@ STYLE = {
     "axes.titlesize": 10,
     "legend.frameon": False,
     "svg.fonttype": "none",  # the browser draws the text, in any script
+    "pdf.fonttype": 42,  # TrueType, which journals ask for
     "text.parse_math": False,
 }
 CURVES = {
@@ -41,38 +43,63 @@ CURVES = {
 HEAT_MAPS = {"weight": "Curriculum weight", "planar_error": CURVES["planar_error"], "yaw_error": CURVES["yaw_error"]}
 
 
-def chart(draw: Callable[Concatenate[Figure, ...], None]) -> Callable[..., bytes]:
-    """Hands `draw` an empty figure, and returns what it drew."""
+class Chart(NamedTuple):
+    """Two SVG files."""
+
+    wide: bytes
+    narrow: bytes
+
+
+def chart(draw: Callable[Concatenate[Figure, ...], None]) -> Callable[..., Chart]:
+    """`draw` is handed an empty figure of each width, and sets its height."""
 
     @wraps(draw)
-    def svg(*args: Any) -> bytes:
-        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure, file = Figure(layout="constrained"), io.BytesIO()
-            draw(figure, *args)
-            figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        return file.getvalue()
+    def both(*args: Any) -> Chart:
+        return Chart(*(picture(draw, width, "svg", *args) for width in (WIDE, NARROW)))
 
-    return svg
+    return both
 
 
-@chart
-def learning_curves(figure: Figure, histories: dict[str, History]) -> None:
-    names = [name for name in CURVES if any(name in history.curves for history in histories.values())]
-    rows = math.ceil(len(names) / 4)
-    figure.set_size_inches(WIDTH, 2.1 * rows + 0.3)
-    lines = {}
+def picture(draw: Callable[Concatenate[Figure, ...], None], width: float, kind: str, *args: Any) -> bytes:
+    """An `svg` or a `pdf` file."""
+    unwanted = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("Creator", "CreationDate")}[kind]
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, file = Figure((width, 1), layout="constrained"), io.BytesIO()
+        draw(figure, *args)
+        figure.savefig(file, format=kind, metadata=dict.fromkeys(unwanted))
+    return file.getvalue()
+
+
+def is_narrow(figure: Figure) -> bool:
+    return figure.get_figwidth() < WIDE
+
+
+def draw_curves(figure: Figure, groups: dict[str, list[History]]) -> None:
+    """A group of several runs is drawn as their mean, in a band of one standard deviation."""
+    names = [name for name in CURVES if any(name in run.curves for runs in groups.values() for run in runs)]
+    columns, legend_columns = (1, 1) if is_narrow(figure) else (4, 3)
+    rows, lines = math.ceil(len(names) / columns), {}
+    figure.set_figheight(
+        (1.6 if is_narrow(figure) else 2.1) * rows + 0.1 + 0.2 * math.ceil(len(groups) / legend_columns)
+    )
     for place, name in enumerate(names, 1):
-        axes = figure.add_subplot(rows, 4, place, title=CURVES[name], xlabel="Steps")
+        axes = figure.add_subplot(rows, columns, place, title=CURVES[name], xlabel="Steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.locator_params(nbins=4)
-        for index, (label, history) in enumerate(histories.items()):
-            if name in history.curves:
-                points = np.stack([history.curves["steps"], history.curves[name]], 1)
-                points = _thinned(points[np.isfinite(points[:, 1])])
-                (lines[label],) = axes.plot(*points.T, f"C{index}", lw=1, marker="." if len(points) < 20 else "")
-    if len(lines) > 1:
-        figure.legend(lines.values(), lines, loc="outside upper left", ncols=3)
+        for index, (label, runs) in enumerate(groups.items()):
+            steps, mean, std = band(runs, name)
+            if len(steps):
+                (lines[label],) = axes.plot(steps, mean, f"C{index}", lw=1, marker="." if len(steps) < 20 else "")
+            if len(steps) and len(runs) > 1:
+                axes.fill_between(steps, mean - std, mean + std, color=f"C{index}", alpha=0.25, lw=0)
+    if len(groups) > 1 or any(len(runs) > 1 for runs in groups.values()):
+        figure.legend(
+            lines.values(), map(partial(_wrapped, width=48), lines), loc="outside upper left", ncols=legend_columns
+        )
+
+
+learning_curves = chart(draw_curves)
 
 
 @chart
@@ -80,14 +107,12 @@ def reward_shares(figure: Figure, history: History) -> None:
     means = {name[7:]: history.late_mean(name) for name in history.curves if name.startswith("reward/")}
     names, whole = sorted(means, key=means.__getitem__), sum(map(abs, means.values())) or 1
     shares = [100 * means[name] / whole for name in names]
-    figure.set_size_inches(WIDTH, 0.22 * len(names) + 0.6)
-    axes = figure.add_subplot(xlabel="% of the sum of all terms' sizes")
-    bars = axes.barh(names, shares, color=["C0" if share > 0 else "C3" for share in shares])
-    axes.bar_label(
-        bars, [f"{share:.1f}% ({means[name]:+.3g})" for name, share in zip(names, shares, strict=True)], padding=3
-    )
-    axes.use_sticky_edges = False
-    axes.margins(0.18, 0.02)
+    figure.set_figheight(0.22 * len(names) + 0.6)
+    axes = figure.add_subplot(xlabel="% of all terms' summed sizes")
+    axes.barh(names, shares, color=["C0" if share > 0 else "C3" for share in shares])
+    labels = [f"{share:.1f}% ({means[name]:+.3g})" for name, share in zip(names, shares, strict=True)]
+    axes.secondary_yaxis("right").set_ticks(range(len(names)), labels)
+    axes.margins(y=0.02)
 
 
 @chart
@@ -98,10 +123,11 @@ def bin_maps(figure: Figure, history: History) -> None:
     hidden = min(("vy", "yaw_rate", "vx"), key=lambda name: ranges[name].bins)
     across, up = (name for name in ranges if name != hidden)
     gaits = history.commands.gaits.names if history.commands.gaits else [""]
-    figure.set_size_inches(WIDTH, 2.1 * len(gaits) + 0.6)
-    grid = figure.subplots(len(gaits), len(history.bins), squeeze=False, sharex=True, sharey=True)
+    rows, columns = (len(gaits) * len(history.bins), 1) if is_narrow(figure) else (len(gaits), len(history.bins))
+    figure.set_figheight(2.1 * rows + 0.6)
+    grid = figure.subplots(rows, columns, squeeze=False, sharey=True).T.reshape(-1, len(gaits))  # [map, gait]
     edges = [np.linspace(*_widened(*ranges[name].range), ranges[name].bins + 1) for name in (across, up)]
-    for column, (name, values) in zip(grid.T, history.bins.items(), strict=True):
+    for column, (name, values) in zip(grid, history.bins.items(), strict=True):
         cells = np.ma.masked_invalid(values.reshape(len(gaits), *(axis.bins for axis in ranges.values())))
         cells = cells.mean(1 + list(ranges).index(hidden))
         colours = (
@@ -113,29 +139,29 @@ def bin_maps(figure: Figure, history: History) -> None:
         figure.colorbar(mesh, ax=column, aspect=20 * len(gaits))
         column[0].set_title(HEAT_MAPS[name])
         column[-1].set_xlabel(f"{across}, {VELOCITY_UNITS[across]}")
-    for axes, gait in zip(grid[:, 0], gaits, strict=True):
+    for axes, gait in zip(grid.flat[:rows], cycle(gaits)):
         axes.set_ylabel(f"{gait}\n{up}, {VELOCITY_UNITS[up]}".strip())
 
 
 @chart
 def velocities(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_size_inches(WIDTH, 4.6)
+    figure.set_figheight(4.6 + 0.2 * len(tours) * is_narrow(figure))
     panels, lines = figure.subplots(len(VELOCITY_UNITS), sharex=True), {}
     for index, (label, tour) in enumerate(tours.items()):
-        time = _thinned(tour.dt * np.arange(len(tour.asked)))
-        real, asked = _thinned(tour.velocity), _thinned(tour.asked)
+        time = thinned(tour.dt * np.arange(len(tour.asked)))
+        real, asked = thinned(tour.velocity), thinned(tour.asked)
         for axis, axes in enumerate(panels):
             (lines["commanded"],) = axes.plot(time, asked[:, axis], "k--", lw=1, zorder=3)
             (lines[f"real: {label}"],) = axes.plot(time, real[:, axis], f"C{index}", lw=1)
     for axes, (name, unit) in zip(panels, VELOCITY_UNITS.items(), strict=True):
         axes.set(ylabel=f"{name}, {unit}", xmargin=0)
     panels[-1].set_xlabel("Time, s")
-    figure.legend(lines.values(), lines, loc="outside upper left", ncols=4)
+    figure.legend(lines.values(), lines, loc="outside upper left", ncols=1 if is_narrow(figure) else 4)
 
 
 @chart
 def footfalls(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_size_inches(WIDTH, 1.35 * len(tours) + 0.4)
+    figure.set_figheight((2.6 if is_narrow(figure) else 1.35) * len(tours) + 0.4)
     panels = figure.subplots(len(tours), squeeze=False, sharex=True)[:, 0]
     for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
         for row, contact in enumerate(tour.contact.T):
@@ -143,17 +169,19 @@ def footfalls(figure: Figure, tours: dict[str, Tour]) -> None:
             axes.broken_barh([(down, up - down) for down, up in edges], (row - 0.35, 0.7), facecolor=f"C{index}")
         for start, leg in zip([0, *(leg.end for leg in tour.legs)], tour.legs, strict=False):
             axes.axvline(start, color="0.4", lw=0.8)
-            axes.text(start + 0.04, -0.6, leg.caption, fontsize=7)
+            if is_narrow(figure):  # upright, above the bars
+                axes.text(start + 0.04, -0.6, _wrapped(leg.caption, 20), fontsize=9, rotation=90, va="bottom")
+            else:
+                axes.text(start + 0.04, -0.6, leg.caption, fontsize=7)
         axes.set_yticks(range(len(tour.robot.feet)), tour.robot.feet)
-        axes.set(
-            xlim=(0, tour.legs[-1].end), ylim=(len(tour.robot.feet) - 0.5, -1.2), title=label if len(tours) > 1 else ""
-        )
+        axes.set(xlim=(0, max(own.seconds for own in tours.values())), title=label if len(tours) > 1 else "")
+        axes.set_ylim(len(tour.robot.feet) - 0.5, -6 if is_narrow(figure) else -1.2)
     panels[-1].set_xlabel("Time, s")
 
 
 @chart
 def torques(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_size_inches(WIDTH, 1.8 * len(tours) + 0.7)
+    figure.set_figheight((2.3 if is_narrow(figure) else 1.8) * len(tours) + 0.7)
     panels = figure.subplots(len(tours), squeeze=False)[:, 0]
     for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
         names = [name.removesuffix("_joint") for name in tour.robot.joint_names]
@@ -163,15 +191,13 @@ def torques(figure: Figure, tours: dict[str, Tour]) -> None:
         axes.hlines(
             tour.robot.torque_limit * tour.robot.motor_strength, places - 0.42, places + 0.42, "k", label="limit"
         )
+        axes.tick_params("x", labelrotation=90 * is_narrow(figure))
         axes.set(ylabel="N m", xmargin=0.01, title=label if len(tours) > 1 else "")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
 
 
-def _thinned(values: np.ndarray) -> np.ndarray:
-    """Means of runs of rows."""
-    if len(values) <= MAX_POINTS:
-        return values
-    return np.array([part.mean(0) for part in np.array_split(values, MAX_POINTS)])
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=3)
 
 
 def _widened(low: float, high: float) -> tuple[float, float]:

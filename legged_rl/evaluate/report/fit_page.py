@@ -11,7 +11,7 @@ from rich.table import Table
 from legged_rl.deploy.fitting.estimate import Fit
 from legged_rl.deploy.fitting.log import Log
 from legged_rl.deploy.fitting.replay import MAX_LATENCY
-from legged_rl.evaluate.report.charts import WIDTH, chart
+from legged_rl.evaluate.report.charts import chart, is_narrow
 from legged_rl.evaluate.report.page import render
 
 # key -> its heading, its decimals, and the standard error up to which it is determined, however small it is itself
@@ -72,11 +72,12 @@ def _joints(figure: Figure, fit: Fit, log: Log, names: list[str]) -> None:
     """Each joint's angles, and below them the errors, about the middle of the rows that the fit did not see."""
     middle = fit.unseen[len(fit.unseen) // 2]
     rows = np.flatnonzero(np.abs(log.time - log.time[middle]) < SHOWN_SECONDS / 2)
-    time, lines = log.time[rows], -(-len(names) // 3)
-    figure.set_size_inches(WIDTH, 2.6 * lines)
-    grid = figure.subplots(2 * lines, 3, sharex=True, height_ratios=[2, 1] * lines)
+    columns = 1 if is_narrow(figure) else 3
+    time, lines = log.time[rows], -(-len(names) // columns)
+    figure.set_figheight(2.6 * lines)
+    grid = figure.subplots(2 * lines, columns, squeeze=False, sharex=True, height_ratios=[2, 1] * lines)
     for joint, name in enumerate(names):
-        angles, errors = grid[2 * (joint // 3) :, joint % 3][:2]
+        angles, errors = grid[2 * (joint // columns) :, joint % columns][:2]
         measured = log.pos[rows, joint]
         angles.plot(time, log.target[rows, joint], color="0.8", linewidth=0.8, label="target")
         angles.plot(time, measured, color="k", linewidth=2, label="measured")
@@ -86,7 +87,7 @@ def _joints(figure: Figure, fit: Fit, log: Log, names: list[str]) -> None:
         for axes in (angles, errors):
             unseen = np.isin(rows, fit.unseen)
             axes.fill_between(time, 0, 1, unseen, color="0.93", transform=axes.get_xaxis_transform(), zorder=0)
-        angles.set(title=name, ylabel="rad" * (joint % 3 == 0))
-        errors.set(ylabel="error" * (joint % 3 == 0))
+        angles.set(title=name, ylabel="rad" * (joint % columns == 0))
+        errors.set(ylabel="error" * (joint % columns == 0))
     figure.supxlabel("Time, s", fontsize=9)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=columns + 1)

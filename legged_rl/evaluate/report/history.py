@@ -1,6 +1,7 @@
 """What a run's metrics say about its training."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from math import ceil
@@ -13,6 +14,7 @@ from legged_rl.run.folder import RunFolder
 from legged_rl.task.scaling import fit
 
 LATE_SHARE = 0.1  # of the iterations, which stand for the end of training
+MAX_POINTS = 500  # on a line
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,29 @@ class History:
         return float(np.nan_to_num(values[-ceil(LATE_SHARE * len(values)) :]).mean())
 
 
-def read_history(run: RunFolder, iteration: int) -> History | None:
-    """Up to `iteration`. None if the run has no metrics."""
+def thinned(values: np.ndarray) -> np.ndarray:
+    """Means of runs of rows."""
+    if len(values) <= MAX_POINTS:
+        return values
+    return np.array([part.mean(0) for part in np.array_split(values, MAX_POINTS)])
+
+
+def band(runs: Sequence[History], name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Steps, and a metric's mean and sample standard deviation over the runs, for as long as they all measured it."""
+    lines = [np.stack([run.curves["steps"], run.curves[name]], 1) for run in runs if name in run.curves]
+    lines = [thinned(line[np.isfinite(line[:, 1])]) for line in lines if np.isfinite(line[:, 1]).any()]
+    if not lines:
+        return np.empty(0), np.empty(0), np.empty(0)
+    steps = lines[0][:, 0]
+    steps = steps[(steps >= max(line[0, 0] for line in lines)) & (steps <= min(line[-1, 0] for line in lines))]
+    values = np.array([np.interp(steps, *line.T) for line in lines])
+    return steps, values.mean(0), values.std(0, ddof=min(len(lines) - 1, 1))
+
+
+def read_history(run: RunFolder, iteration: int | None = None) -> History | None:
+    """Up to `iteration`, or else to the end. None if the run has no metrics."""
+    if iteration is None:
+        iteration = max((row["iteration"] for row in run.metrics), default=0)
     numbers: list[dict[str, float | None]] = []
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 1)))  # of squares, and of their count
     weights = None

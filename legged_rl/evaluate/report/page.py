@@ -11,10 +11,10 @@ from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate.report import charts
 from legged_rl.evaluate.report.history import read_history
-from legged_rl.evaluate.report.tour import level_tour, stairs_tour
+from legged_rl.evaluate.report.tour import level_tour, stairs_tour, trials_tour
 from legged_rl.evaluate.report.video import Clip, film
 from legged_rl.evaluate.suite import robot_config
-from legged_rl.evaluate.table import score_rows, score_title
+from legged_rl.evaluate.table import comparison_summary, score_rows, score_title
 from legged_rl.files import replacing
 from legged_rl.run.folder import RunFolder
 
@@ -33,10 +33,18 @@ class Subject:
 def write_report(title: str, subjects: list[Subject], out: Path) -> str | None:
     """Writes `report.html` and, for robots that were scored, `video.webp`. Returns what to install, if anything."""
     video = out / "video.webp"
-    parts: dict[str, Any] = {"title": title, "subjects": subjects, "advice": None, "video": None, "motion": None}
+    parts: dict[str, Any] = {
+        "title": title,
+        "subjects": subjects,
+        "advice": None,
+        "video": None,
+        "motion": None,
+        "summary": [],
+    }
     parts |= _training(subjects)
     if scored := {one.name: one.results for one in subjects if one.results and "gym" not in one.policy.manifest}:
         parts |= {"table_title": score_title(scored), "rows": score_rows(scored), **_motion(subjects)}
+        parts["summary"] = comparison_summary(scored)
         with replacing(video) as partial:
             partial.write_bytes(parts["video"])
     render("page.html", parts, out / "report.html")
@@ -62,19 +70,27 @@ def _training(subjects: list[Subject]) -> dict[str, Any]:
     }
     robots = {name: history for name, history in histories.items() if history.commands}
     return {
-        "curves": histories and charts.learning_curves(histories),
+        "curves": histories and charts.learning_curves({name: [history] for name, history in histories.items()}),
         "shares": {name: charts.reward_shares(history) for name, history in robots.items()},
-        "bins": {name: charts.bin_maps(history) for name, history in robots.items()},
+        "bins": {name: charts.bin_maps(history) for name, history in robots.items() if history.bins},
     }
 
 
 def _motion(subjects: list[Subject]) -> dict[str, Any]:
-    tours, clips = {}, []
+    tours, tracking, clips = {}, {}, []
     for one in subjects:
         assert one.results
-        tours[one.name] = level_tour(one.policy, one.config, one.results)
-        filmed = stairs_tour(one.policy, one.config, one.results) or tours[one.name]
+        if "trial" in one.policy.manifest:
+            filmed = tours[one.name] = trials_tour(one.policy, one.config)
+        else:
+            top_speed = (one.results["top_speed"] or {}).get("asked", 0)
+            tracking[one.name] = tours[one.name] = level_tour(one.policy, one.config, top_speed)
+            filmed = stairs_tour(one.policy, one.config, one.results) or tours[one.name]
         clips.append(Clip(one.name, robot_config(one.policy, one.config.robot), filmed))
     video, advice = film(clips)
-    drawn = {draw.__name__: draw(tours) for draw in (charts.velocities, charts.footfalls, charts.torques)}
-    return {"motion": drawn, "video": video, "advice": advice}
+    drawn = {"footfalls": charts.footfalls(tours), "torques": charts.torques(tours)}
+    return {
+        "motion": drawn | {"velocities": tracking and charts.velocities(tracking)},
+        "video": video,
+        "advice": advice,
+    }

@@ -1,4 +1,4 @@
-"""A program that draws `poses.npy` of `model.mjb` into `frames.npy`, in the folder that it is given.
+"""A program that draws `poses.npy` of `model.mjb` in the folder that it is given, as raw RGB into its output.
 
 It has a process of its own because MuJoCo picks its OpenGL back end on import, and a bad driver can crash.
 """
@@ -14,7 +14,6 @@ def main(folder: Path) -> None:
     model = mujoco.MjModel.from_binary_path(str(folder / "model.mjb"))
     data, camera, view = mujoco.MjData(model), mujoco.MjvCamera(), model.vis.global_
     camera.distance, camera.azimuth, camera.elevation = model.stat.extent, view.azimuth, view.elevation
-    frames = []
     with mujoco.Renderer(model, view.offheight, view.offwidth) as renderer:
         for row in np.load(folder / "poses.npy"):
             camera.lookat[:], data.qpos[:] = row[:3], row[3:]
@@ -23,8 +22,7 @@ def main(folder: Path) -> None:
             mujoco.mj_comPos(model, data)
             mujoco.mj_camlight(model, data)
             renderer.update_scene(data, camera)
-            frames.append(renderer.render())
-    np.save(folder / "frames.npy", frames)
+            sys.stdout.buffer.write(renderer.render().tobytes())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 
 from legged_rl.robot.model import Robot
 
-WIDTH, HEIGHT = 384, 256  # pixels
+Pixels = tuple[int, int]  # a picture's width and height
 AZIMUTH, ELEVATION, FIELD_OF_VIEW = 76.0, -22.0, 36.0  # degrees, as MuJoCo counts them
 DISTANCE = 5.2  # sizes
 SMOOTHING = 13  # frames
@@ -21,11 +21,11 @@ def aims(poses: np.ndarray, height: float) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(padded, SMOOTHING, 0).mean(-1) - [0, 0, 0.2 * height]
 
 
-def project(points: np.ndarray, aim: np.ndarray, height: float) -> np.ndarray:
+def project(points: np.ndarray, aim: np.ndarray, height: float, size: Pixels) -> np.ndarray:
     """Points [..., 3] as pixels [..., 2], from the top left."""
     azimuth, elevation = np.radians([AZIMUTH, ELEVATION])
     ahead = np.array([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)])
     right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
     seen = (points - aim) @ np.stack([right, np.cross(ahead, right), ahead], 1)
-    focal_length = HEIGHT / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
-    return [WIDTH / 2, HEIGHT / 2] + focal_length * seen[..., :2] / (seen[..., 2:] + DISTANCE * height)
+    focal_length = size[1] / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
+    return np.array(size) / 2 + focal_length * seen[..., :2] / (seen[..., 2:] + DISTANCE * height)

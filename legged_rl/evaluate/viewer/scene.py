@@ -63,7 +63,8 @@ class Scene:
         self._data.qpos[self._slots] = pose
         mujoco.mj_kinematics(self._model, self._data)
         self._level += 0.1 * (pose[2] - self._height - self._level)  # it follows a climb, but not each bounce
-        self._world.position = -np.array([*pose[:2], self._level])
+        self.origin = np.array([*pose[:2], self._level])  # the place in the world that is the scene's origin
+        self._world.position = -self.origin
         self._grid.position = np.array([*(pose[:2] / (2 * GRID_CELL)).round() * 2 * GRID_CELL, 0])
         for body, frame in self._bodies.items():
             frame.position, frame.wxyz = self._data.xpos[body].copy(), self._data.xquat[body].copy()
