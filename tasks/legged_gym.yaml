@@ -5,6 +5,7 @@ name: legged_gym
 gait_frequency: null
 episode_length: 20.0
 action_limit: 100.0
+ramp: 0.5
 
 recipe:
   all:
@@ -24,7 +25,7 @@ recipe:
     algo.calm_emphasis: [0.0]
     algo.regression_decay: [1.0, 0.7, 0.05]
   cpu:
-    iterations: 1200
+    iterations: 1000
     algo.epochs: 1
     algo.minibatches: 8
     model.actor: [128, 64]
@@ -47,15 +48,16 @@ observations:
 rewards:
   track_velocity: {weight: 1.0, width: 0.5}
   track_yaw_rate: {weight: 0.5, width: 0.5}
-  vertical_speed: {weight: -2.0, ramp_from: 1.0}
-  roll_pitch_rate: {weight: -0.05, ramp_from: 1.0}
-  action_rate: {weight: -0.01, ramp_from: 1.0}
   joint_limits: {weight: -10.0, margin: 0.1}
-  torques: {weight: -0.0002}
-  joint_acc: {weight: -2.5e-7}
-  feet_air_time: {weight: 1.0, threshold: 0.5}
   collision: {weight: -1.0, bodies: ["*_thigh", "*_calf"]}
-  # legged_gym gives these two no weight either. They are logged once you do.
+  # These grow to legged_gym's weights. At those from the start, a run of a few minutes does not learn to step.
+  vertical_speed: {weight: -2.0, ramp_from: 0.3}
+  roll_pitch_rate: {weight: -0.05, ramp_from: 0.3}
+  action_rate: {weight: -0.01, ramp_from: 0.1}
+  torques: {weight: -0.0002, ramp_from: 0.1}
+  joint_acc: {weight: -2.5e-7, ramp_from: 0.1}
+  feet_air_time: {weight: 1.0, threshold: 0.5, ramp_from: 0.0}
+  # legged_gym gives these two no weight either.
   stumble: {weight: 0.0}
   termination: {weight: 0.0}
   track_velocity_fine: null
