@@ -3,15 +3,17 @@ extends: blank
 name: recover
 episode_length: 4.0
 ramp: 0.7
-# A target stays within half a radian of its joint, which bounds the torque and the speed whatever the pose.
+# A target stays within 0.84 rad of its joint, which bounds the torque and the speed whatever the pose.
 relative_actions: true
-action_limit: 1.4
+action_limit: 2.4
 
 recipe:
   all:
     sim.collisions: all
-    robot.kd: ${robot.max_kd} # a joint that lies far from every target would else whip round, whatever the policy does
-    model.initial_std: 1.0
+    # Soft and well damped. A joint that lies beyond every target would else whip round, whatever the policy does.
+    robot.kp: ${legged_rl.divide:${robot.max_kp},3}
+    robot.kd: ${robot.max_kd}
+    model.initial_std: 1.6
     algo.symmetry: false # a symmetric policy that lies symmetrically on its back cannot choose a side
     algo.rollout_steps: 24
     algo.gamma: 0.99
@@ -36,7 +38,7 @@ rewards:
   roll_pitch_rate: {weight: -0.25, ramp_from: 0.02}
   vertical_speed: {weight: -3.0, ramp_from: 0.02}
   torques: {weight: -0.0005, ramp_from: 0.1}
-  action_rate: {weight: -0.05, ramp_from: 0.1}
+  action_rate: {weight: -0.017, ramp_from: 0.1}
   impact: {weight: -0.01, bodies: "*", force: 150.0, ramp_from: 0.1}
   joint_limits: {weight: -1.0, margin: 0.05}
   power_surge: null

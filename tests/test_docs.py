@@ -24,12 +24,23 @@ def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
 
 
 def test_the_keys_that_newcomers_are_sent_to_exist():
-    configs = [asdict(compose([f"task={task}"])) for task in ("gaits", "rough")]
+    configs = [asdict(compose([f"task={task}"])) for task in ("gaits", "rough", "legged_gym")]
     rows = re.findall(r"^\|.*\|(.*)\|$", (ROOT / "docs/migration.md").read_text(encoding="utf-8"), re.MULTILINE)
     keys = re.findall(r"`((?:task|robot|sim|algo|model|terrain)\.[\w.]+)", " ".join(rows))
     assert len(keys) > 30
     for key in keys:
         assert any(OmegaConf.select(OmegaConf.create(one), key, default="absent") != "absent" for one in configs), key
+
+
+def test_each_of_legged_gyms_rewards_is_mapped_to_terms_that_exist():
+    names = "lin_vel_z ang_vel_xy orientation base_height torques dof_vel dof_acc action_rate collision termination"
+    names += " dof_pos_limits dof_vel_limits torque_limits tracking_lin_vel tracking_ang_vel feet_air_time stumble"
+    table = (ROOT / "docs/migration.md").read_text(encoding="utf-8").split("## Rewards")[1].split("\n\n")[1]
+    mapped = set()
+    for theirs, ours in (row.split("|")[1:3] for row in table.splitlines()[2:]):
+        mapped |= set(re.findall(r"`(\w+)`", theirs))
+        assert re.search(r"`(\w+)`", theirs if "the same names" in ours else ours)[1] in REWARDS.functions
+    assert mapped >= {*names.split(), "stand_still", "feet_contact_forces"}
 
 
 def test_every_public_name_is_listed():

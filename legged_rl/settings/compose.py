@@ -1,5 +1,6 @@
 """Composing a config. Hydra joins the shipped groups, and all else is merged into those in layers."""
 
+import operator
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
@@ -22,6 +23,9 @@ from legged_rl.settings.task_file import read_task
 from legged_rl.settings.validate import build
 
 ROBOT_GROUPS = ("robot", "terrain", "sim")
+
+# So that a recipe can set one figure in proportion to another, for any robot.
+OmegaConf.register_new_resolver("legged_rl.divide", operator.truediv, replace=True)
 
 
 class Hardware(NamedTuple):

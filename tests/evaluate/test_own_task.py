@@ -18,7 +18,7 @@ from legged_rl.evaluate.rig import Trial
 from legged_rl.evaluate.suite import suite_robot
 from legged_rl.files import shipped_policies
 from legged_rl.task import own
-from tests.support import TINY, close, rows_of
+from tests.support import TINY, Driver, close, rows_of
 
 PAGE = (Path(__file__).parents[2] / "docs/own-commands.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
@@ -68,6 +68,12 @@ def test_a_policy_that_has_not_learnt_to_get_up_fails_and_no_such_task_is_deploy
     assert (results["verdict"]["outcome"], results["success"]["nominal"]["successes"]) == ("fails", 0)
     assert main(["deploy", "go1_recover", "url=udpm://127.0.0.1:7667"]) == 2
     assert "may not run on a robot" in capsys.readouterr().err
+
+
+def test_the_manuals_reset_lays_a_robot_on_its_side(lab):
+    (lab / "sides.py").write_text(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[-1])
+    driver = Driver("task.resets.side={fn:sides.on_its_side,spread:0}", f"task.module_folders=['{lab}']")
+    close(driver.env.state.projected_gravity, [0, -1, 0])
 
 
 def test_an_export_alone_cannot_be_scored_by_a_users_measure(lab, capsys):

@@ -262,7 +262,7 @@ def test_a_browser_drives_by_keys_which_leave_the_camera_alone(server, page):
     home = camera.position.copy()
     for key in "wwaqeee":
         page.keyboard.press(key, delay=300)  # long enough for a camera to fly
-    browser.until_commanded(0.4, 0.12, -0.4)
+    browser.until_commanded(0.4, 0.1, -0.4)
     start = advance(viewer, 1)
     assert np.linalg.norm(advance(viewer, 1)[:2] - start[:2]) == pytest.approx(0.42, abs=0.1)
     assert camera.position == pytest.approx(home, abs=1e-3)

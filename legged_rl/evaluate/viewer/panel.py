@@ -52,7 +52,7 @@ class Panel:
         gui.add_text("Policy", name, disabled=True)
         self.state = gui.add_text("State", "", disabled=True)
         self.velocity = gui.add_text("Real vx, vy, yaw", "", disabled=True)
-        self._image = gui.add_image(np.zeros((1, 1, 3), np.uint8), "Depth: near is light", visible=False)
+        self._image = gui.add_image(np.zeros((1, 1, 3), np.uint8), label="Depth: near is light", visible=False)
         self.terrain = gui.add_dropdown("Terrain", list(terrains))
         self.terrain.on_update(lambda _: self._requests.put(actions["Terrain"]))
         self.push_speed = gui.add_slider("Push, m/s", 0.5, hardest_push, 0.5, 1.5)
