@@ -33,6 +33,7 @@ rewards:
   upright: {weight: 3.0}
   rise: {weight: 2.0}
   regain_pose: {weight: 3.0, width: 0.3}
+  feet_down: {weight: 2.0}
   # At full strength from the start, these would teach the robot to lie still.
   joint_vel: {weight: -0.025, ramp_from: 0.02}
   roll_pitch_rate: {weight: -0.25, ramp_from: 0.02}

@@ -46,6 +46,12 @@ def regain_pose(state: State, width: float) -> Tensor:
     return (-(state.joint_pos - state.robot.default_joint_pos).abs().mean(1) / width).exp() * _level(state)
 
 
+@REWARDS
+def feet_down(state: State) -> Tensor:
+    """For a level base, the share of the feet that are on the ground."""
+    return state.foot_contact.mean(1) * _level(state)
+
+
 @SUCCESSES
 def standing(state: State, angle: float, fraction: float) -> Tensor:
     """On all its feet, tilted by less than `angle` rad, and above this fraction of its standing height."""

@@ -139,7 +139,7 @@ def test_recover_starts_on_every_side_and_never_in_the_ground():
 
 
 def test_recover_runs_the_same_when_its_parts_are_named_as_a_users_own():
-    own = ["resets.fallen", "rewards.upright", "rewards.rise", "rewards.regain_pose"]
+    own = ["resets.fallen", "rewards.upright", "rewards.rise", "rewards.regain_pose", "rewards.feet_down"]
     own = [f"task.{key}.fn=legged_rl.task.recovery.{key.partition('.')[2]}" for key in own]
     drivers = [
         Driver("task=recover", *names) for names in ([], [*own, "task.success.fn=legged_rl.task.recovery.standing"])

@@ -72,6 +72,7 @@ BY_HAND = {
     "termination": ({}, 1),
     "upright": ({}, 1 - math.acos(0.8) / math.pi),
     "rise": ({}, 0.1878 / 0.2878 * math.exp(-4 * math.acos(0.8) ** 2)),
+    "feet_down": ({}, 0.5 * math.exp(-4 * math.acos(0.8) ** 2)),
     "regain_pose": ({"width": 1.9 / 12}, math.exp(-1 - 4 * math.acos(0.8) ** 2)),
 }
 IN_A_PACE = {
