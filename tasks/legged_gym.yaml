@@ -34,11 +34,12 @@ recipe:
 
 commands:
   # Asked for any speed from the start, it learns to stand. So the curriculum opens these from the slow middle.
-  vx: {range: [-1.0, 1.0], start: [-0.4, 0.4], bins: 5, zero_chance: 0.0}
-  vy: {range: [-1.0, 1.0], start: [-0.4, 0.4], bins: 5, zero_chance: 0.0}
+  # Both are zero, and the robot turns on the spot, as often as in legged_gym: for 3% of the commands.
+  vx: {range: [-1.0, 1.0], start: [-0.4, 0.4], bins: 5, zero_chance: 0.17}
+  vy: {range: [-1.0, 1.0], start: [-0.4, 0.4], bins: 5, zero_chance: 0.17}
   yaw_rate: {range: [-1.0, 1.0], start: [-1.0, 1.0], bins: 1, zero_chance: 0.0}
   heading: {gain: 0.5} # rad/s of yaw rate for each rad between the robot's heading and a commanded one
-  stand_chance: 0.03
+  stand_chance: 0.02
   duration: [10.0, 10.0]
 
 observations:

@@ -53,7 +53,8 @@ def comparison_summary(columns: Columns) -> list[str]:
     for place, name in enumerate(columns):
         leads = [heading for heading, own in wins.items() if own[place] > max(own[:place] + own[place + 1 :])]
         count = sum(own[place] for own in wins.values())
-        ahead = f" It leads in: {'; '.join(leads)}." if leads else ""
+        leads = [heading[0].lower() + heading[1:].partition(",")[0] for heading in leads]  # without the units
+        ahead = f" It leads in: {', '.join(leads)}." if leads else ""
         lines.append(f"{name} is best in {count} of the {differing} scores that differ.{ahead}")
     return lines
 

@@ -36,8 +36,8 @@ def test_the_summary_counts_the_marks_and_names_what_each_leads_in():
     columns = {"a": results(9, 1.0, 300), "b": results(7, 2.0, 200)}
     assert [cell.text for cell in score_rows(columns)["Successes"]["delay 20ms"]] == ["9 of 10", "7 of 10"]
     assert comparison_summary(columns) == [
-        "a is best in 4 of the 6 scores that differ. It leads in: Successes; Time to succeed, median, s.",
-        "b is best in 2 of the 6 scores that differ. It leads in: Peak power, median, W.",
+        "a is best in 4 of the 6 scores that differ. It leads in: successes, time to succeed.",
+        "b is best in 2 of the 6 scores that differ. It leads in: peak power.",
     ]
     assert comparison_summary({"a": columns["a"], "b": columns["a"]}) == ["No score tells them apart."]
     assert comparison_summary({"a": columns["a"]}) == []
