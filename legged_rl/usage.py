@@ -38,7 +38,8 @@ VERBS = {
         "Train a policy, then export and evaluate it.",
         None,
         {
-            "task=NAME|FILE": "flat, rough, gaits, sprint, recover, legged_gym, ..., or gym",
+            "task=NAME|FILE": "flat, flat_long, velocity, rough, vision, gaits, sprint, legged_gym, recover, blank, "
+            "or gym with task.id=",
             "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
             "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
             "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",

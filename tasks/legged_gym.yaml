@@ -50,12 +50,14 @@ rewards:
   track_velocity: {weight: 1.0, width: 0.5}
   track_yaw_rate: {weight: 0.5, width: 0.5}
   joint_limits: {weight: -10.0, margin: 0.1}
+  tilt: {weight: -5.0}
+  base_height: {weight: -30.0}
   collision: {weight: -1.0, bodies: ["*_thigh", "*_calf"]}
   # These grow to legged_gym's weights. At those from the start, a run of a few minutes does not learn to step.
   vertical_speed: {weight: -2.0, ramp_from: 0.3}
   roll_pitch_rate: {weight: -0.05, ramp_from: 0.3}
   action_rate: {weight: -0.01, ramp_from: 0.1}
-  torques: {weight: -0.0002, ramp_from: 0.1}
+  torques: {weight: -0.0001, ramp_from: 0.1}
   joint_acc: {weight: -2.5e-7, ramp_from: 0.1}
   feet_air_time: {weight: 1.0, threshold: 0.5, ramp_from: 0.0}
   # legged_gym gives these two no weight either.
@@ -67,8 +69,6 @@ rewards:
   foot_swing: null
   foot_drag: null
   alive: null
-  tilt: null
-  base_height: null
   leg_spread: null
   power: null
   foot_slip: null

@@ -83,11 +83,12 @@ class Commands:
         margin = command.margin + (bell(errors, self._config.score_width) - self._thresholds)
         return replace(command, time_left=command.time_left - self._dt, margin=margin)
 
-    def describe(self, bin_weights: Tensor) -> dict[str, Any]:
-        """The manifest's entries. A velocity's range is as far as the curriculum has opened."""
+    def describe(self, bin_weights: Tensor | None = None) -> dict[str, Any]:
+        """The manifest's entries. A velocity's range is as far as the curriculum has opened, if that is given."""
+        ranges = [axis.range for axis in self.axes.values()] if bin_weights is None else self.grid.reach(bin_weights)
         commands = [
             {"name": name, "unit": unit, "low": low, "high": high, "default": min(max(0.0, low), high)}
-            for (name, unit), (low, high) in zip(VELOCITY_UNITS.items(), self.grid.reach(bin_weights), strict=True)
+            for (name, unit), (low, high) in zip(VELOCITY_UNITS.items(), ranges, strict=True)
         ]
         commands += self.gaits.describe() if self.gaits else []
         commands += describe_own(self._config.own, [str(entry["name"]) for entry in commands])

@@ -40,9 +40,9 @@ class Task:
 
     def __init__(self, config: Config, device: torch.device | str = "cpu") -> None:
         import_functions(config)
-        task, robot = fit(config.task, load_robot(config.robot))
-        self.config, self.terrain = task, fit_terrain(config.terrain, robot.scale)  # scaled to the robot
-        self.robot = robot = robot.to(device)
+        task, on_host = fit(config.task, load_robot(config.robot))
+        self.config, self.terrain = task, fit_terrain(config.terrain, on_host.scale)  # scaled to the robot
+        self.robot = robot = on_host.to(device)
         self.action_size = len(robot.joint_names)
         self.control = Control(task, robot)
         self.commands = Commands(task.commands, robot, task.control_dt)
@@ -58,7 +58,7 @@ class Task:
         self.rollout_steps = config.algo.rollout_steps  # between two moves of the ramp and the command curriculum
         self.run_steps = config.iterations * self.rollout_steps
 
-        entries = self.commands.describe(self.commands.grid.weights_at_start)["commands"]
+        entries = Commands(task.commands, on_host, task.control_dt).describe()["commands"]  # it reads tensors
         self.setup = Setup(
             task.control_dt, self.control.has_clock, config.sim.collisions == "feet", columns_of(entries)
         )

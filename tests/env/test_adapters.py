@@ -13,7 +13,7 @@ from legged_rl.cli import main
 from legged_rl.deploy import Policy
 from legged_rl.env import as_gymnasium, as_rsl_rl, make_env
 from legged_rl.errors import UserError
-from legged_rl.export import load_run
+from legged_rl.export.trained import load_run
 from legged_rl.settings import compose
 from tests.env.test_memory import entry
 from tests.support import ENGINES, QUIET, TINY, close, place
@@ -87,9 +87,10 @@ def test_an_episode_that_diverges_is_truncated_and_never_joined_to_the_next(engi
     close(observation[:2, -1], [0, 0.06])
 
 
-class ToNumpy(gymnasium.vector.VectorRewardWrapper):
-    def rewards(self, rewards):
-        return rewards.numpy()
+class ToNumpy(gymnasium.vector.VectorWrapper):
+    def step(self, actions):
+        *tensors, info = self.env.step(actions)
+        return *(own.numpy() for own in tensors), info
 
 
 def test_gymnasiums_own_wrappers_count_its_episodes():
@@ -190,10 +191,15 @@ def test_the_manuals_gymnasium_examples_run():
 
 
 @pytest.mark.slow
-def test_the_manuals_rsl_rl_runner_learns_and_logs(tmp_path, monkeypatch):
+def test_the_manuals_rsl_rl_runner_trains_a_go1_that_walks_in_mujoco(tmp_path, monkeypatch):
+    """In half of the manual's iterations. Standing still scores 0.69 m/s and 0.56 rad/s."""
+    from legged_rl.bench.references import _score
+    from legged_rl.bench.rsl_rl import _Actor
+
     monkeypatch.chdir(tmp_path)
     (example,) = (own for own in EXAMPLES if "rsl_rl" in own)
     names = {}
-    exec(re.sub(r"ITERATIONS = \d+", "ITERATIONS = 2", example).replace("num_envs=1024", "num_envs=16"), names)
-    assert names["runner"].alg.get_policy().obs_normalizer.count > 0
+    exec(example.replace("ITERATIONS = 300", "ITERATIONS = 150"), names)
+    errors = _score(names["config"], lambda: _Actor(names["runner"].alg.get_policy(), history=3))
+    assert max(errors.values()) < 0.2
     assert list((tmp_path / "runs/rsl_rl").glob("model_*.pt"))

@@ -178,7 +178,8 @@ def test_a_heading_command_turns_the_short_way_within_the_yaw_rates_range(engine
 
 
 def test_a_robot_that_is_asked_to_stand_gets_no_heading_and_the_others_get_any():
-    heading = Driver("task=legged_gym", "num_envs=400", "task.commands.stand_chance=0.5").env.memory.read().command
+    chances = "task.commands.stand_chance=0.5", "task.commands.vx.zero_chance=0"
+    heading = Driver("task=legged_gym", "num_envs=400", *chances).env.memory.read().command
     standing = (heading.value[:, :2] == 0).all(1)
     assert torch.equal(standing, (heading.heading == 0).all(1)) and not heading.value[standing].any()
     assert torch.histc(torch.atan2(*heading.heading[~standing].T), 4, -math.pi, math.pi).min() > 30
@@ -281,5 +282,5 @@ def test_a_mistake_is_named_before_anything_is_written(cause, tmp_path, capsys):
 
 @pytest.mark.parametrize("column", [(0, 1), ("m", 1, 0), ("m", 0, 1, 2), ("m", 0, math.inf), "m", 3])
 def test_a_column_needs_a_unit_and_a_range(column):
-    with pytest.raises(UserError, match="must be .unit, low, high"):
+    with pytest.raises(UserError, match=r"must be \(unit, low, high\)"):
         command(x=column)

@@ -12,7 +12,6 @@ from legged_rl.robot.scale import Scale
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from legged_rl.task.rewards import REWARDS
-from legged_rl.task.terms import REQUIRED
 from tests.support import Driver, close
 
 ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power", "power_surge")  # measured against what does not scale
@@ -66,17 +65,19 @@ def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(set(REWARDS.functions).difference(ANGULAR)))
 def test_a_similar_motion_earns_a_larger_robot_the_same(name, similar):
-    known = {"width": 0.1, "height": 0.07, "slack": 0.02, "margin": 0.8}
+    known = {"width": 0.1, "height": 0.07, "slack": 0.02, "margin": 0.8, "share": 0.05, "force": 1, "bodies": "*"}
     settings = {key: value for key, value in known.items() if key in REWARDS.functions[name].__annotations__}
-    term = REWARDS.bind(name, settings | {"weight": 1}, {"weight": REQUIRED})[0]
-    small, large = map(term, similar)
+    term = REWARDS.term(name, settings, similar[0])[0]
+    # The one term that remembers is given feet that have been in the air for a similar time.
+    memories = ({term.key: torch.tensor([[seconds], [0]]).expand(64, 2, 4)} for seconds in (0.1, 0.2))
+    small, large = map(term, similar, memories)
     torch.testing.assert_close(large, small, rtol=1e-3, atol=1e-5)
     assert small.any()
 
 
 @pytest.fixture(scope="module")
 def similar():
-    driver = Driver("task=gaits", "num_envs=64")
+    driver = Driver("task=gaits", "num_envs=64", "sim.collisions=all")
     for _ in range(10):
         driver.step(torch.randn(64, 12))
     state = driver.env.state
@@ -84,12 +85,17 @@ def similar():
         **dict.fromkeys(("base_pos", "base_height", "foot_pos", "foot_height"), 4),
         **dict.fromkeys(("base_lin_vel", "foot_vel"), 2),
         **dict.fromkeys(("base_ang_vel", "joint_vel"), 0.5),
+        **dict.fromkeys(("foot_force", "_body_force"), 10),
+        "joint_acc": 0.25,
         "joint_torque": 40,
         "command": torch.tensor([2, 2, 0.5, 0.5, 1, 4, 4, 1, 4, 4, 1, 1, 1]),
     }
     state.command[:, :3] = torch.tensor([[0.5, 0.2, 0.4], [0, 0, 0]]).repeat(32, 1)
+    state.terminated[0], state.foot_force[0, 0] = True, torch.tensor([9, 0, 1])
+    robot = load_robot(compose(giant()).robot)
+    robot = replace(robot, torque_limit=40 * robot.torque_limit, speed_limit=robot.speed_limit / 2)
     scaled = {key: getattr(state, key) * factor for key, factor in factors.items()}
-    return replace(state), replace(state, robot=load_robot(compose(giant()).robot), **scaled)
+    return replace(state), replace(state, robot=robot, setup=replace(state.setup, dt=0.04), **scaled)
 
 
 def test_the_go2_has_its_published_figures():

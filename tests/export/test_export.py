@@ -43,9 +43,10 @@ def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, ove
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):
-        target, state = session.run(
-            None, {name: value.numpy() for name, value in controller.read(env, []).items()} | {"state": state}
-        )
+        readings = env.sensors.readings() | {
+            name: own.function(env.sensors) for name, own in env.task.observer.given.items()
+        }
+        target, state = session.run(None, {name: value.numpy() for name, value in readings.items()} | {"state": state})
         agent.act(rollout)
         action = rollout.slot()["action_mean"]
         np.testing.assert_allclose(target, env.robot.default_joint_pos + 0.35 * action, atol=1e-5, rtol=0)
