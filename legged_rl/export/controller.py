@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 OPSET = 13  # low, for the old runtimes on robots
+ACTION_COLUMN = 1  # of a robot's state, after the gait phase
 
 
 class Controller(nn.Module):
@@ -40,6 +41,10 @@ class Controller(nn.Module):
     def convert(self, action: Tensor, readings: Mapping[str, Tensor]) -> Tensor:
         """The output for an action that was taken on these readings."""
         raise NotImplementedError
+
+    def kept_action(self, action: Tensor) -> Tensor:
+        """What the state keeps of an action, from its column `ACTION_COLUMN` on."""
+        return torch.zeros(len(action), 0)
 
     def describe(self) -> dict[str, Any]:
         """Its own entries of the manifest."""

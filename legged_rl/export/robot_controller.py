@@ -58,6 +58,9 @@ class RobotController(Controller):
     def convert(self, action: Tensor, readings: Mapping[str, Tensor]) -> Tensor:
         return self._task.control.target(self._task.control.limit(action), readings["joint_pos"])
 
+    def kept_action(self, action: Tensor) -> Tensor:
+        return self._task.control.limit(action)
+
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         task, (*values, state) = self._task, inputs
         given = dict(zip(self.readings, values, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from legged_rl.deploy.runtime import Policy
-from legged_rl.export.controller import Controller
+from legged_rl.export.controller import ACTION_COLUMN, Controller
 from legged_rl.learn import Env
 from legged_rl.learn.networks import actor_fields, run_actor
 from legged_rl.rollout import Rollout
@@ -21,6 +21,7 @@ class Step:
     readings: dict[str, np.ndarray]
     first: np.ndarray  # [env]: whether an episode begins with these readings
     target: np.ndarray  # what the trainer made of them
+    kept_action: np.ndarray
     counts: np.ndarray  # [env]: whether the trainer acted on that. It does not after an episode's end, or a bad number
 
 
@@ -38,13 +39,18 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
         arrays = {name: value.nan_to_num(0, 0, 0).numpy() for name, value in readings.items()}
         env.step(action, rollout.slot())
         rollout.advance()
-        record.append(Step(arrays, first, controller.convert(action, readings).numpy(), rollout["valid"][-1].numpy()))
+        target, kept = controller.convert(action, readings).numpy(), controller.kept_action(action).numpy()
+        record.append(Step(arrays, first, target, kept, rollout["valid"][-1].numpy()))
         first = ~record[-1].counts
     return record
 
 
 def largest_difference(folder: Path, record: list[Step]) -> float:
-    """Between the trainer's targets and both files'. NaN if any is not a number, or none counts."""
+    """Between the trainer's targets and both files'. NaN if any is not a number, or none counts.
+
+    Each file's last action is compared too, and then replaced by the trainer's. The recorded robot does not answer to
+    a file's actions, so a policy that feeds them back strongly would blow its rounding errors up.
+    """
     policy = Policy(folder)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # TorchScript is deprecated
@@ -58,5 +64,10 @@ def largest_difference(folder: Path, record: list[Step]) -> float:
         with torch.no_grad():
             target, state = script(*readings, state) if state.numel() else (script(*readings), state)
         differences += [(own - step.target)[step.counts].ravel() for own in (policy(**step.readings), target.numpy())]
+        if width := step.kept_action.shape[1]:
+            assert policy.state is not None
+            for kept in (own[:, ACTION_COLUMN : ACTION_COLUMN + width] for own in (policy.state, state.numpy())):
+                differences.append((kept - step.kept_action)[step.counts].ravel())
+                kept[:] = step.kept_action
     counted = np.abs(np.concatenate(differences))
     return float(counted.max()) if len(counted) else math.nan

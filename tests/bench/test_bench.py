@@ -146,7 +146,7 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert [list(seconds) for seconds in results["builds"].values()] == [["cold", "cached"]] * 3
     assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
-    go1 = [f"go1_{task}" for task in ("flat", "gaits", "rough", "sprint", "vision")]
+    go1 = [f"go1_{task}" for task in ("flat", "gaits", "recover", "rough", "sprint", "vision")]
     assert list(results["runtime"]) == [*go1, "go2_flat", "go2_rough"]
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
     assert [run["reached"] for run in results["race"].values()] == [False, False]

@@ -18,7 +18,7 @@ from legged_rl.export.write import write_export
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
 from legged_rl.task.state import SENSOR_READINGS
-from tests.support import make_learner, place
+from tests.support import TINY, make_learner, place
 
 
 @pytest.mark.parametrize(
@@ -105,6 +105,17 @@ def test_an_export_that_differs_from_the_trainer_is_not_written(trained_run, tmp
     with pytest.raises(UserError, match="differs from the trainer"):
         write_export(run.config(), run.load_checkpoint(), tmp_path / "export")
     assert not (tmp_path / "export").exists()
+
+
+def test_a_policy_that_feeds_its_last_action_back_strongly_is_exported(tmp_path):
+    """Its actions are chaotic, so two copies that round differently part within a second."""
+    settings = [*TINY, "sim=mujoco", "model.actor=[]", "algo.symmetry=false", "task.terminations={}"]
+    learner = make_learner(*settings)
+    columns = learner.env.task.observer.slices["last_action"]
+    weight = learner.agent.actor.policy[-1].weight.data.mul_(0.1)
+    weight[:, columns] = 1.7 * torch.linalg.qr(torch.randn(12, 12))[0]
+    write_export(compose(settings), learner.state_dict() | {"provenance": {}}, tmp_path / "export")
+    assert Policy(tmp_path / "export").manifest["deployable"]
 
 
 def test_the_runtime_replays_the_sequence_with_numpy_and_onnxruntime_alone(trained_run):
