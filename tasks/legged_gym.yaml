@@ -1,4 +1,4 @@
-# legged_gym's recipe for a Go1 on flat ground: its gains, commands, rewards and randomisation, and no gait clock.
+# legged_gym's recipe on flat ground, with no gait clock, and with walk-these-ways' gains and weights for a Go1.
 # velocity.yaml explains each setting, and docs/migration.md lists what differs.
 extends: velocity
 name: legged_gym
