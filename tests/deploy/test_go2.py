@@ -1,11 +1,13 @@
 """Taking control of a Go2."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from legged_rl.deploy.links.dds_messages import Response
 from legged_rl.deploy.links.go2 import COMMANDS, LOW_CMD, LOW_STATE, STATES, Go2Link
-from legged_rl.deploy.simulated.go2 import MemoryBus
+from legged_rl.deploy.simulated.go2 import MemoryBus, UnusedDomain
 from legged_rl.errors import UserError
 from tests.deploy.bench import Bench
 
@@ -86,3 +88,11 @@ def test_the_remotes_bytes_and_a_state_of_another_size():
     _, _, (sticks, buttons), trouble = link.read()
     assert (sticks.tolist(), buttons.tolist()) == ([0.25, -1, 0.5, 0.75], [False, True, True, False])
     assert "another size" in trouble.reason
+
+
+def test_two_rehearsals_never_share_a_domain(monkeypatch):
+    monkeypatch.setattr("legged_rl.deploy.simulated.go2.DOMAINS", range(18, 20))  # which no other test can have drawn
+    with closing(UnusedDomain()) as first, closing(UnusedDomain()) as second:
+        assert first.loopback_url != second.loopback_url
+        with pytest.raises(UserError, match="taken by another rehearsal"):
+            UnusedDomain()

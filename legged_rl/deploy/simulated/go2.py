@@ -2,7 +2,9 @@
 
 import json
 import secrets
+import socket
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,10 +29,32 @@ from legged_rl.deploy.links.go2 import (
 from legged_rl.deploy.links.link import BUTTONS, Imu, Joints, Remote
 from legged_rl.deploy.simulated.body import Body, roll_pitch_yaw
 from legged_rl.deploy.simulated.robot import Operator, SimulatedRobot
+from legged_rl.errors import UserError
 
 STANDING, OWN_GAINS, OWN_SPEED = np.array([0, 0.8, -1.6] * 4), (60.0, 5.0), 1.0  # of Unitree's controller; rad/s
 DOMAINS = range(20, 100)  # a real robot's is 0. Those above 100 have ports that Linux hands out to other programs
+FIRST_PORT, PORTS_A_DOMAIN = 7400, 250  # as RTPS lays them out
 NOT_IMPLEMENTED = 3203
+
+
+class UnusedDomain(Dds):
+    """On loopback, in a domain that no other rehearsal has. It claims one by binding the last of the domain's ports."""
+
+    def __init__(self) -> None:
+        self._claim = socket.socket(type=socket.SOCK_DGRAM)
+        for domain in secrets.SystemRandom().sample(DOMAINS, len(DOMAINS)):
+            with suppress(OSError):
+                self._claim.bind(("127.0.0.1", FIRST_PORT + PORTS_A_DOMAIN * (domain + 1) - 1))
+                break
+        else:
+            self._claim.close()
+            raise UserError("every DDS domain that a rehearsal may use is taken by another rehearsal")
+        self.loopback_url = f"dds://lo?domain={domain}"
+        super().__init__(self.loopback_url, TOPICS)
+
+    def close(self) -> None:
+        self._claim.close()
+        super().close()
 
 
 class SimulatedGo2(SimulatedRobot):
@@ -50,8 +74,8 @@ class SimulatedGo2(SimulatedRobot):
 
     @staticmethod
     def on_loopback() -> tuple[Any, str]:
-        url = f"dds://lo?domain={secrets.choice(DOMAINS)}"
-        return Dds(url, TOPICS), url
+        bus = UnusedDomain()
+        return bus, bus.loopback_url
 
     def receive(self) -> None:
         if any(request.api_id == STAND_DOWN for request in self.bus.take(SPORT)):
