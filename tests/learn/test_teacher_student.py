@@ -216,8 +216,10 @@ def test_distill_prints_the_teachers_own_scores_beside_the_students(teacher, tmp
         for name in ("alone/eval.json", "run/teacher_eval.json", "run/eval.json")
     )
     assert beside["tracking"] == alone["tracking"] != its["tracking"]
-    cells = ["{planar_error:.3f} {yaw_error:.3f} {falls}/12".format(**s["tracking"]["nominal"]) for s in (beside, its)]
-    assert " ".join(["nominal", *cells]) in " ".join(capsys.readouterr().out.split())
+    shown = " ".join(capsys.readouterr().out.replace("*", "").split())
+    for heading, key in (("Planar error, m/s", "planar_error"), ("Yaw error, rad/s", "yaw_error")):
+        cells = [f"{own['tracking']['nominal'][key]:.3f}" for own in (beside, its)]
+        assert " ".join([heading, "nominal", *cells]) in shown
 
 
 @pytest.mark.genesis
