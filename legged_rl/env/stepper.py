@@ -5,9 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from legged_rl.compiler import when
 from legged_rl.env.locomotion import LocomotionEnv
 from legged_rl.errors import UserError
 from legged_rl.rollout import Field, Slot
+from legged_rl.task.camera import FULL_SCALE
 
 MAX_HISTORY = 200
 STEP_FIELDS = {"reward": Field()} | dict.fromkeys(("terminated", "truncated", "valid"), Field(dtype=torch.bool))
@@ -54,14 +56,14 @@ class Stepper:
         env.step(action, Slot(rows))
         lost = rows["fault"] > 0
         env.end_episodes(lost)
-        self.observations = _chosen(lost, self.observations, self._grouped(rows, ended))
+        self.observations = when(lost, lambda: self.observations, self._grouped(rows, ended))
         return rows | {"truncated": rows["truncated"] | lost}
 
     def restart_ended(self) -> None:
         """At once, where `step` would take a step to do so."""
         ended, rows = self.env.memory["ended"], self._rows(observed_only=True, with_image=False)
         self.env.restart_ended(Slot(rows))
-        self.observations = _chosen(ended, self._grouped(rows, None), self.observations)
+        self.observations = when(ended, lambda: self._grouped(rows, None), self.observations)
 
     def _rows(self, observed_only: bool, with_image: bool) -> dict[str, Tensor]:
         env = self.env
@@ -78,7 +80,7 @@ class Stepper:
         """
         groups = {group: rows[name] for name, group in GROUPS.items() if name in rows}
         if "depth" in groups:
-            groups["depth"] = groups["depth"].movedim(-1, 1) / 255
+            groups["depth"] = groups["depth"].movedim(-1, 1) / FULL_SCALE
         frame = groups["actor"]
         if self._history > 1:
             groups["actor"] = frame.repeat(1, self._history)
@@ -86,7 +88,3 @@ class Stepper:
                 shifted = torch.cat([self.observations["actor"][:, frame.shape[1] :], frame], 1)
                 groups["actor"] = groups["actor"].where(first[:, None], shifted)
         return self.observations | groups
-
-
-def _chosen(mask: Tensor, marked: Observations, others: Observations) -> Observations:
-    return {name: marked[name].where(mask.view(-1, *[1] * (own.ndim - 1)), own) for name, own in others.items()}

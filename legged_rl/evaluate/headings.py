@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from legged_rl.evaluate.gaits import followed
+from legged_rl.evaluate.obstacles import Lane
 from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
 from legged_rl.task.gaits import GAIT_UNITS
 
@@ -42,6 +43,12 @@ class Score(NamedTuple):
 
 
 Sections = dict[str, dict[str, Score]]  # heading -> case -> its score
+
+
+def lane_title(lane: Lane) -> str:
+    """As in "Stairs up, 12 cm"."""
+    label, unit = OBSTACLE_ROWS[lane.scenario]
+    return f"{label}, {lane.size:g} {unit}"
 
 
 def sections(results: dict[str, Any]) -> Sections:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from legged_rl.deploy import Policy
 from legged_rl.env.faults import cleaned
+from legged_rl.export.controller import ACTION_COLUMN
 from legged_rl.robot.model import Robot
 from legged_rl.task.description import standing_state
 from legged_rl.task.observations import OBSERVATIONS
@@ -51,5 +52,5 @@ class PolicyInputs:
         joints, named = len(self.from_policy), self.policy.manifest.keys() & {"own_inputs", "own_commands", "trial"}
         if self.policy.state is None or not named:
             return like.new_zeros(len(like), 1), like.new_zeros(len(like), joints)
-        phase, action = like.new_tensor(self.policy.state[:, : 1 + joints]).tensor_split([1], 1)
+        phase, action = like.new_tensor(self.policy.state[:, : ACTION_COLUMN + joints]).tensor_split([ACTION_COLUMN], 1)
         return phase, action[:, self.from_policy]

@@ -42,11 +42,12 @@ def comparison_summary(columns: Columns) -> list[str]:
     """Whole sentences: how often each policy is the best, and under which headings it leads."""
     if len(columns) < 2:
         return []
+    rows = score_rows(columns)
     wins = {
         heading: [sum(row[place].best for row in cases.values()) for place in range(len(columns))]
-        for heading, cases in score_rows(columns).items()
+        for heading, cases in rows.items()
     }
-    differing = sum(any(cell.best for cell in row) for cases in score_rows(columns).values() for row in cases.values())
+    differing = sum(any(cell.best for cell in row) for cases in rows.values() for row in cases.values())
     if not differing:
         return ["No score tells them apart."]
     lines = []

@@ -13,6 +13,7 @@ from legged_rl.export.write import load_controller
 from legged_rl.files import shipped_policies
 from legged_rl.run.folder import RunFolder
 from legged_rl.run.trust import trusted_config
+from legged_rl.task.camera import FULL_SCALE
 
 
 class TrainedActor:
@@ -43,7 +44,7 @@ class TrainedActor:
             self.network.to(observation.device)
         if len(self._state) != len(observation):
             raise UserError(f"the batch changed from {len(self._state)} to {len(observation)} envs: call reset() first")
-        images = [] if depth is None else [depth.movedim(1, -1) * 255]
+        images = [] if depth is None else [depth.movedim(1, -1) * FULL_SCALE]
         action, kept = self._controller.act(observation, images, self._state)
         self._state = torch.cat(kept, 1) if kept else self._state
         return action

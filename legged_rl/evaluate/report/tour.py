@@ -12,7 +12,7 @@ from torch import Tensor
 
 from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.evaluate.headings import OBSTACLE_ROWS
+from legged_rl.evaluate.headings import lane_title
 from legged_rl.evaluate.obstacles import CASES, obstacle_course
 from legged_rl.evaluate.own_task import OwnTask, scenarios
 from legged_rl.evaluate.rig import Rig, Sample, Trial, joined
@@ -86,7 +86,7 @@ def stairs_tour(policy: Policy, config: EvalConfig, results: dict[str, Any]) -> 
 def obstacle_tour(policy: Policy, config: EvalConfig, case: tuple[str, float]) -> Tour:
     size = Size.of(suite_robot(policy, config.robot).scale)
     terrain, (lane,) = obstacle_course([case], size.length)
-    caption = "{0}, {2:g} {1}".format(*OBSTACLE_ROWS[lane.scenario], lane.size).lower()
+    caption = lane_title(lane).lower()
     legs = [Leg(SECONDS, caption, policy.command(vx=OBSTACLE_SPEED * size.speed))]
     return _run(policy, config, Trial(start=(-1.5 * size.length, 0), steered=True), terrain, legs)
 

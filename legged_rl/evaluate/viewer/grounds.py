@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legged_rl.evaluate.headings import OBSTACLE_ROWS
+from legged_rl.evaluate.headings import lane_title
 from legged_rl.evaluate.obstacles import CASES, LENGTH, SQUARE, STEPS, TREAD, obstacle_course
 from legged_rl.terrain import Box, HeightField, Terrain
 from legged_rl.terrain.shapes import CLEARANCE
@@ -24,9 +24,7 @@ def grounds(scale: float) -> dict[str, Ground]:
     found = {"Flat": Ground(Terrain(), 0)}
     for case, lane in zip(CASES, obstacle_course(CASES, scale)[1], strict=True):
         terrain, start = _for_a_go1(*case)
-        found["{0}, {2:g} {1}".format(*OBSTACLE_ROWS[lane.scenario], lane.size)] = Ground(
-            terrain.scaled(scale), start * scale
-        )
+        found[lane_title(lane)] = Ground(terrain.scaled(scale), start * scale)
     return found
 
 

@@ -115,16 +115,16 @@ class Panel:
         self._set({name: self._within(name, round(way * place * stride, 12))})
 
     def _add_keys(self, buttons: Mapping[str, Action]) -> None:
-        keys, hints = {}, []
+        keys, hints = dict[str, tuple[str, Action]](), []
         for (up, down), name in zip(KEY_PAIRS, self._entries, strict=False):
             keys[up] = f"Raise {name}", partial(self._nudge, name, 1)
             keys[down] = f"Lower {name}", partial(self._nudge, name, -1)
             hints.append(f"<b>{up}</b>/<b>{down}</b> {html.escape(name)}")
         for key, (label, action) in zip("XPR", buttons.items(), strict=True):
-            keys[key] = label, partial(action)
+            keys[key] = label, action
             hints.append(f"<b>{key}</b> {label.lower()}")
         for key, (label, action) in keys.items():
-            self._gui.add_command(label, hotkey=key).on_trigger(self._queued(partial(lambda own, _: own, action)))
+            self._gui.add_command(label, hotkey=key).on_trigger(self._queued(lambda _, own=action: own))
         self._gui.add_html(f'<p style="margin: 0 0.75em 0.6em; font-size: 0.8em">Keys: {", ".join(hints)}</p>')
 
     def _add_buttons(self, label: str, actions: Mapping[str, Action]) -> None:
@@ -132,7 +132,7 @@ class Panel:
             self._queued(lambda event: actions[event.target.value])
         )
 
-    def _queued(self, action_for: Callable[[Any], Action]) -> Callable[[Any], Any]:
+    def _queued(self, action_for: Callable[..., Action]) -> Callable[[Any], Any]:
         async def handle(event: Any) -> None:  # not on a thread, so before the next event is taken in
             self._requests.put(action_for(event))
 
