@@ -82,9 +82,10 @@ class RobotConfig:
     joint_friction: Any
     kp: Any
     kd: Any
+    action_scale: Any
     max_kp: float = positive(1e5)
     max_kd: float = positive(1e4)
-    action_scale: float = positive(10)
+    driven_joints: list[str] = field(default_factory=lambda: ["*"])  # PD holds the others at their default angles
     speed_limit: Any = None
     power_limit: float | None = positive(1e7, default=None)
     # These three are what `legged-rl fit` finds, beside the armature and the friction.

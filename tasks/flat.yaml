@@ -47,3 +47,35 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
   joint_friction: [0.0, 1.3]
 
 pushes: {interval: 2.6, speed: 4.7} # rarer or gentler, it tracks better and falls more
+
+biped: # what changes for a robot with two feet
+  recipe:
+    all: {algo.gamma: 0.97, algo.lam: 0.9}
+    cpu: {iterations: 1500, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}
+  gait_frequency: 2.8
+  ramp: 0.5
+  commands:
+    vx: {range: [-1.5, 2.7], start: [-0.9, 1.5]}
+  rewards:
+    track_velocity: {weight: 2.0}
+    track_yaw_rate: {weight: 1.5}
+    track_yaw_rate_fine: {weight: 1.5}
+    yaw_rate_error: {weight: -1.0}
+    foot_swing: {weight: 4.0, height: 0.029, width: 0.015, gentleness: 1.0}
+    foot_drag: {weight: -1.5}
+    base_height: {weight: -200.0}
+    tilt: {weight: -5.0}
+    leg_spread: {weight: -0.5}
+    action_rate: {weight: -0.1, ramp_from: 0.5}
+    alive: {weight: 12.0}
+    hard_landing: {weight: -20.0, height: 0.012, ramp_from: 0.0}
+    sole_tilt: {weight: -2.0}
+    feet_crossing: {weight: -3.0, share: 0.75}
+    upper_body_pose: {weight: -1.0}
+  terminations:
+    tilted: {angle: 0.8}
+    collapsed: {fraction: 0.65}
+  randomisation:
+    friction: [0.4, 1.15]
+    latency: [0.0, 0.035]
+  pushes: {interval: 2.5, speed: 4.2}

@@ -66,6 +66,7 @@ class StandInSimulator:
         self.num_envs, self.dt, self.device = num_envs, dt, torch.device(device)
         joints, feet = len(robot.joint_names), len(robot.feet)
         self._shapes = [(3,), (4,), (3,), (3,), *[(joints,)] * 3, *[(feet, 3)] * 3, (len(robot.body_names), 3)]
+        self._shapes += [(feet, 3, 3), (feet, 3), (len(robot.whole.joint_names),)]
 
     def set_dynamics(self, mask, dynamics):
         pass

@@ -27,7 +27,7 @@ def bare_scene() -> tuple[mujoco.MjModel, list[float], np.ndarray]:
     model.actuator_biasprm[:, 1:3] = -torch.stack([robot.kp, robot.kd], 1)
     model.dof_frictionloss[6:] = robot.joint_friction
     pose = robot.default_joint_pos.numpy()
-    targets = np.random.default_rng(0).normal(pose, ACTION_STD * robot.action_scale, (STEPS, ROBOTS, len(pose)))
+    targets = np.random.default_rng(0).normal(pose, ACTION_STD * robot.action_scale.numpy(), (STEPS, ROBOTS, len(pose)))
     return model, [0, 0, robot.height, 1, 0, 0, 0, *pose], targets
 
 

@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 REQUIRED_KEYS = {"state_size": int, "inputs": dict}
 ROBOT_KEYS: "dict[str, Any]" = {"robot": str, "control_dt": (int, float)}
 ROBOT_KEYS.update(joint_names=list, kp=list, kd=list, commands=list)
+# For each key with a list over the driven joints, the one that maps the held joints' names to the same figure.
+HELD_KEYS = {"default_joint_pos": "held_joint_pos", "kp": "held_kp", "kd": "held_kd"}
 
 
 class Policy:

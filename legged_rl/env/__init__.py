@@ -57,7 +57,7 @@ def make_env(config: Config | GymConfig) -> Any:
             raise UserError("algo=teacher needs privileged observations, and a Gymnasium env has none")
         return GymEnv(make_vector_env(config.task.id, config.task.arguments, config.num_envs), config.device)
     task = Task(config, config.device)
-    course = make_course(task.terrain, task.robot.scale.length)
+    course = make_course(task.terrain, task.robot.scale.obstacle)
     ground = course.terrain if course else Terrain()
     sim = make_simulator(config.sim, task.robot.to("cpu"), ground, config.num_envs, config.device)
     return LocomotionEnv(task, sim, course)

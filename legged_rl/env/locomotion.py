@@ -13,11 +13,11 @@ from legged_rl.env.metrics import error_metrics, reward_shares
 from legged_rl.env.step import Fields, Step
 from legged_rl.errors import UserError
 from legged_rl.rollout import Rollout, Slot
+from legged_rl.rotations import tilt_frame
 from legged_rl.sim.protocol import Simulator
 from legged_rl.task.depth import DepthRenderer
 from legged_rl.task.description import Task
 from legged_rl.task.levels import Levels
-from legged_rl.task.rotations import tilt_frame
 from legged_rl.task.state import State
 from legged_rl.terrain import Course, HeightMap, Terrain
 

@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 from legged_rl.compiler import live, mark, when
 from legged_rl.env.faults import Faults, cleaned
 from legged_rl.env.memory import Episode, Memory, Schedules
+from legged_rl.rotations import tilt_frame
 from legged_rl.sim.protocol import Physics, Simulator
 from legged_rl.task.actuators import Driven, Motors
 from legged_rl.task.commands import Command
@@ -22,7 +23,6 @@ from legged_rl.task.description import Task
 from legged_rl.task.levels import Levels, Tile
 from legged_rl.task.random import Random, draw_seeds
 from legged_rl.task.randomisation import Variation
-from legged_rl.task.rotations import tilt_frame
 from legged_rl.task.state import Past, State
 from legged_rl.task.terms import TermMemory, blank_memory
 from legged_rl.terrain import HeightMap

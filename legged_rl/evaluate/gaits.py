@@ -48,7 +48,7 @@ def gait_trials(policy: Policy, random: np.random.Generator, size: Size) -> dict
         entry["name"]: np.linspace(entry["low"], entry["high"], FREQUENCIES if entry["name"] == "frequency" else 3)
         for entry in policy.manifest["commands"]
     }
-    vx, push = WALKING_SPEED * size.speed, PUSH_SPEED * size.speed
+    vx, push = WALKING_SPEED * size.speed, PUSH_SPEED * size.push
     trials: dict[Setting | Change | Push, list[Trial]] = {
         Setting(gait, name, value): [Trial(tuple(policy.command(gait, vx=vx, **{name: value})))]
         for name, gait in product(GAIT_UNITS, gaits)

@@ -16,6 +16,7 @@ from legged_rl.engines import ENGINES
 from legged_rl.evaluate.inputs import PolicyInputs
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
+from legged_rl.rotations import into_frame, tilt_frame, to_matrix
 from legged_rl.settings import build
 from legged_rl.sim import make_simulator
 from legged_rl.sim.protocol import Physics
@@ -23,9 +24,9 @@ from legged_rl.task.actuator_model import ActuatorModel
 from legged_rl.task.actuators import DelayLine, Motors, speed_limit
 from legged_rl.task.camera import Camera
 from legged_rl.task.depth import DepthRenderer
+from legged_rl.task.feet import Soles
 from legged_rl.task.own_commands import OwnCommands
 from legged_rl.task.randomisation import Variation
-from legged_rl.task.rotations import into_frame, tilt_frame, to_matrix
 from legged_rl.task.state import Past, State
 from legged_rl.terrain import HeightMap, Terrain
 
@@ -67,8 +68,8 @@ class Trace:
     power: np.ndarray  # summed absolute joint power
     saturation: np.ndarray  # share of joints at their torque limit
     target: np.ndarray  # [joint], as the policy last gave it
-    foot_pos: np.ndarray  # [foot, 3], of the sole
-    foot_vel: np.ndarray  # [foot, 3]
+    foot_pos: np.ndarray  # [foot, 3], of the sole's middle, at the height of its lowest point
+    foot_vel: np.ndarray  # [foot, 3], of that lowest point
     foot_contact: np.ndarray  # [foot]
     dt: float  # s from one row to the next
 
@@ -224,7 +225,7 @@ class Rig:
         return {name: values.unflatten(0, (len(looks), -1)) for name, values in (sample | {"tripped": tripped}).items()}
 
     def pose(self) -> Tensor:
-        """[trial, 7 + joint]: the base's position and quaternion, and the joints in the robot's order."""
+        """[trial, 7 + every joint]: the base's position and quaternion, and the joints in the robot's order."""
         return self.physics.pose()
 
     def _park(self, trials: Tensor, seconds: float) -> None:
@@ -274,6 +275,7 @@ class Rig:
         physics = self.seen
         (low, high), torque = bounds, physics.joint_torque
         frame = to_matrix(physics.base_quat)
+        soles = Soles.of(self._robot, physics.foot_pos, physics.foot_vel, physics.foot_axes, physics.foot_ang_vel)
         velocity = torch.cat([into_frame(frame, physics.base_world_vel)[:, :2], physics.base_ang_vel[:, 2:]], 1)
         return {
             "position": physics.base_pos,
@@ -283,8 +285,8 @@ class Rig:
             "power": _power(physics),
             "saturation": ((torque <= 0.999 * low) | (torque >= 0.999 * high)).float().mean(1),
             "target": target,
-            "foot_pos": physics.foot_pos - pad(self._robot.foot_radius[:, None], (2, 0)),
-            "foot_vel": physics.foot_vel,
+            "foot_pos": torch.cat([soles.pos[..., :2].mean(2), soles.pos[..., 2:].amin(2)], -1),
+            "foot_vel": soles.vel.take_along_dim(soles.pos[..., 2:].argmin(2, keepdim=True), 2)[:, :, 0],
             "foot_contact": physics.foot_force.norm(dim=-1) > self._robot.contact_force,
         }
 

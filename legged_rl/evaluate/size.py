@@ -1,6 +1,7 @@
 """How much larger the suite's trials are for a robot than for a Go1."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from legged_rl.robot.scale import Scale, two_digits
@@ -14,18 +15,21 @@ PAYLOAD = 4.0
 class Size(NamedTuple):
     """Factors on the Go1's figures. They come in classes, so that robots of about one size get the same trials."""
 
-    length: float = 1.0
+    length: float = 1.0  # of obstacles
     speed: float = 1.0
     payload: float = 1.0
+    turn: float = 1.0
+    push: float = 1.0
 
     @staticmethod
     def of(scale: Scale) -> "Size":
-        length = _nearest_class(scale.length)
-        return Size(length, two_digits(length**0.5), _nearest_class(scale.payload))
+        own = replace(scale, length=_nearest_class(scale.length))
+        length = _nearest_class(own.obstacle)
+        return Size(length, two_digits(own.pace), _nearest_class(scale.payload), own.turn, two_digits(own.push))
 
     @property
     def time(self) -> float:
-        return self.speed  # under one gravity, both go with the root of the length
+        return two_digits(self.length**0.5)
 
 
 def _nearest_class(factor: float) -> float:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from legged_rl.config import CONTROL_DT, EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
+from legged_rl.deploy.runtime import HELD_KEYS
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
@@ -27,6 +28,7 @@ from legged_rl.export.robots import exported_robot, with_real_limits
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.robot.scale import Scale
 from legged_rl.settings import to_yaml
+from legged_rl.settings.merge import merged
 from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
@@ -71,7 +73,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
 
 def _velocity_results(policy: Policy, robot: Robot, config: EvalConfig) -> dict[str, Any]:
     random, size = np.random.default_rng(config.seed), Size.of(robot.scale)
-    pushes = [round(speed * size.speed, 6) for speed in PUSH_SPEEDS]
+    pushes = [round(speed * size.push, 6) for speed in PUSH_SPEEDS]
 
     attempts = speed_trials(policy, robot)
     groups = _flat_trials(random, size, pushes) | attempts | gait_trials(policy, random, size)
@@ -166,11 +168,13 @@ def robot_id(config: EvalConfig) -> str | None:
 
 
 def suite_robot(policy: Policy, other: RobotConfig | None = None) -> Robot:
-    """The robot that was trained or the `other`, with the manifest's gains, and its feet in the manifest's order."""
+    """The robot that was trained or the `other`, with the manifest's gains, held pose and order of feet."""
     manifest, config = policy.manifest, robot_config(policy, other)
     names = manifest["joint_names"]
-    if sorted(names) != sorted(load_robot(config).joint_names):
+    if sorted(names) != sorted((own := load_robot(config)).joint_names):
         raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")
+    if sorted(manifest.get("held_joint_pos", ())) != sorted(own.held.names if own.held else ()):
+        raise UserError(f"the policy's held_joint_pos does not name the joints that robot '{config.name}' holds")
     if not len(manifest["kp"]) == len(manifest["kd"]) == len(names):
         raise UserError("the policy's kp and kd must have one number for each joint")
     needed = [*VELOCITY_UNITS, *(GAIT_UNITS if manifest.get("gaits") else ())]
@@ -178,8 +182,12 @@ def suite_robot(policy: Policy, other: RobotConfig | None = None) -> Robot:
         raise UserError(f"the suite commands {', '.join(needed)}, and this policy takes other commands")
     if not CONTROL_DT[0] <= manifest["control_dt"] <= CONTROL_DT[1]:
         raise UserError("the policy's control_dt must be from {} to {} s".format(*CONTROL_DT))
-    kp, kd = (dict(zip(names, manifest[key], strict=True)) for key in ("kp", "kd"))
-    robot = load_robot(replace(config, kp=kp, kd=kd, feet=manifest.get("foot_names", config.feet)))
+    kp, kd = (dict(zip(names, manifest[key], strict=True)) | manifest.get(HELD_KEYS[key], {}) for key in ("kp", "kd"))
+    pose = config.default_joint_pos if isinstance(config.default_joint_pos, dict) else {"*": config.default_joint_pos}
+    pose = merged(pose, manifest["held_joint_pos"]) if own.held else pose
+    robot = load_robot(
+        replace(config, kp=kp, kd=kd, default_joint_pos=pose, feet=manifest.get("foot_names", config.feet))
+    )
     return robot if manifest.get("scale_to_robot", True) else replace(robot, scale=Scale())
 
 
@@ -193,7 +201,7 @@ def _run(
 
 
 def _commands(size: Size) -> list[tuple[float, float, float]]:
-    return [(vx * size.speed, vy * size.speed, yaw_rate) for vx, vy, yaw_rate in COMMANDS]
+    return [(vx * size.speed, vy * size.speed, yaw_rate * size.turn) for vx, vy, yaw_rate in COMMANDS]
 
 
 def _flat_trials(random: np.random.Generator, size: Size, pushes: Sequence[float]) -> dict[Any, list[Trial]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from legged_rl.deploy.fitness import NO, WITHIN_LIMITS, YES
-from legged_rl.deploy.hardware import SUPPLIED
+from legged_rl.deploy.hardware import HARDWARE, unsupplied
 from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
 
 WALKS, FALLS, STANDS_STILL, STRAYS = "walks", "falls", "stands still", "strays"
@@ -68,8 +68,8 @@ def _outcome(results: dict[str, Any]) -> tuple[str, str]:
 
 
 def _inputs(manifest: Mapping[str, Any]) -> list[Finding]:
-    lacking = [name for name in manifest["inputs"] if name not in SUPPLIED]
-    return [(f"Reads {', '.join(lacking)}, which no link to a robot supplies.", None)] if lacking else []
+    lacking = unsupplied(manifest["inputs"], HARDWARE.get(manifest.get("hardware") or ""))
+    return [(f"Reads {', '.join(lacking)}, which no link to this robot supplies.", None)] if lacking else []
 
 
 def _tracking(results: dict[str, Any]) -> list[Finding]:

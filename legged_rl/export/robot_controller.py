@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.config import Config, TrialConfig
+from legged_rl.deploy.runtime import HELD_KEYS
 from legged_rl.export.controller import Controller
 from legged_rl.export.robots import hardware_of
 from legged_rl.robot.spec import per_joint
@@ -77,7 +78,12 @@ class RobotController(Controller):
         return self.convert(action, sensed), torch.cat([*own, *kept], 1)
 
     def describe(self) -> dict[str, Any]:
-        config, names = self._config, self._task.robot.joint_names
+        config, names, held = self._config, self._task.robot.joint_names, self._task.robot.held
+        every = self._task.robot.whole.joint_names
+        by_name = {
+            key: dict(zip(every, per_joint(config.robot, key, every).tolist(), strict=True))
+            for key in ("default_joint_pos", "kp", "kd", "torque_limit")
+        }
         own = {  # the user's terms that are inputs, as the suite must call them
             name: {key: value for key, value in settings.items() if key not in ("scale", "noise")}
             for name, settings in config.observations().actor.items()
@@ -89,10 +95,8 @@ class RobotController(Controller):
             "hardware": hardware_of(config.robot),
             "control_dt": config.task.control_dt,
             "joint_names": names,
-            **{
-                key: per_joint(config.robot, key, names).tolist()
-                for key in ("default_joint_pos", "kp", "kd", "torque_limit")
-            },
+            **{key: [values[name] for name in names] for key, values in by_name.items()},
+            **{own: {name: by_name[key][name] for name in held.names} for key, own in HELD_KEYS.items() if held},
             "torque_speed_curve": config.task.torque_speed_curve,
             **self._task.commands.describe(self._bin_weights),
             "foot_names": self._task.robot.feet,

@@ -11,7 +11,7 @@ from legged_rl.settings import load_robot_file
 
 
 def hardware_of(robot: RobotConfig) -> str | None:
-    """By its legs or, if those were changed, by its name."""
+    """By its joints or, if those were changed, by its name."""
     return identify(robot, [load_robot_file(name) for name in HARDWARE]) or (
         robot.name if robot.name in HARDWARE else None
     )
@@ -23,7 +23,7 @@ def exported_robot(policy: Policy) -> RobotConfig:
 
 
 def with_real_limits(robot: RobotConfig) -> RobotConfig:
-    """A Go1 or a Go2 has its motors' limits even if a policy was trained without them."""
+    """A real robot has its motors' limits even if a policy was trained without them."""
     if not (name := hardware_of(robot)):
         return robot
     stock, joints = load_robot_file(name), HARDWARE[name].joints

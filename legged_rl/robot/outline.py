@@ -1,21 +1,18 @@
 """How far a robot reaches below its base, in any pose."""
 
-from itertools import product
-
 import mujoco
-import numpy as np
 import torch
 from torch import Tensor
 
 from legged_rl.robot.model import Robot
-from legged_rl.robot.quadruped import Shape
+from legged_rl.robot.soles import balls
 
 
 class Outline:
     """The robot's shapes as balls, where they lie in the base's frame at the model's reference angles."""
 
     def __init__(self, robot: Robot) -> None:
-        model = mujoco.MjModel.from_xml_string(robot.mjcf)
+        self._robot, model = robot, mujoco.MjModel.from_xml_string(robot.mjcf)
         data, new = mujoco.MjData(model), robot.kp.new_tensor
         data.qpos[:7] = [0, 0, 0, 1, 0, 0, 0]
         mujoco.mj_kinematics(model, data)
@@ -25,14 +22,14 @@ class Outline:
         welded = model.body_weldid[model.geom_bodyid]
         self._balls = []  # a link, and the centres and the radius of one of its shapes' balls
         for geom, link in enumerate((model.body_jntadr + model.body_jntnum - 1)[welded].tolist()):
-            centres, radius = _balls(model, geom)
-            centres = data.geom_xpos[geom] + centres @ data.geom_xmat[geom].reshape(3, 3).T
+            centres, radius = balls(model, data, geom)
             self._balls.append((link, new(centres), radius))
 
     def depth(self, up: Tensor, joint_pos: Tensor) -> Tensor:
         """[env], m from the base down to the lowest point. `up` [env, 3] is the world's z axis in the base's frame."""
         # The point x of a link lies at the height heights[link] + ups[link] . x.
         ups, heights = [up], [torch.zeros_like(up[:, 0])]
+        joint_pos = self._robot.with_held(joint_pos, self._robot.whole.default_joint_pos)
         angles = (joint_pos - self._reference).split(1, 1)
         for parent, anchor, axis, angle in zip(self._parents, self._anchors, self._axes, angles, strict=True):
             old = ups[parent]
@@ -41,13 +38,3 @@ class Outline:
             heights.append(heights[parent] + (old - ups[-1]) @ anchor)
         lowest = [heights[link] + (ups[link] @ centres.T).amin(1) - radius for link, centres, radius in self._balls]
         return -torch.stack(lowest, 1).amin(1)
-
-
-def _balls(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, float]:
-    """In the shape's frame. A cylinder or an ellipsoid counts as the box around it."""
-    shape, (radius, half_length, _) = Shape(model.geom_type[geom]), model.geom_size[geom].tolist()
-    if shape == Shape.mjGEOM_SPHERE:
-        return np.zeros((1, 3)), radius
-    if shape == Shape.mjGEOM_CAPSULE:
-        return np.array([[0, 0, -half_length], [0, 0, half_length]]), radius
-    return model.geom_aabb[geom, 3:] * np.array(list(product((-1, 1), repeat=3))), 0.0

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 GRAVITY = 9.81
 GO1_HEIGHT, GO1_MASS, GO1_BASE_MASS, GO1_JOINTS, GO1_FEET = 0.2878, 12.744, 5.204, 12, 4
+# What is asked of a biped, as a share of what is asked of a quadruped of its height. These give a G1 about 0.8 times a
+# Go1's commands, half its pushes, and the same stairs.
+BIPED_PACE, BIPED_TURN, BIPED_PUSH, BIPED_OBSTACLE = 0.462, 0.8, 0.289, 0.37
 
 
 def two_digits(value: float) -> float:
@@ -19,13 +22,14 @@ class Scale:
     payload: float = 1.0  # as `mass`, but less where the base is a small part of the robot
     joints: float = 1.0
     feet: float = 1.0
+    biped: bool = False
 
     @staticmethod
-    def of(height: float, mass: float, base_mass: float, joints: int, feet: int) -> "Scale":
+    def of(height: float, mass: float, base_mass: float, joints: int, feet: int, biped: bool = False) -> "Scale":
         """To two digits, so that a small change to a robot leaves its task as it is."""
         ratios = height / GO1_HEIGHT, mass / GO1_MASS, min(mass / GO1_MASS, base_mass / GO1_BASE_MASS)
         length, weight, payload = map(two_digits, ratios)
-        return Scale(length, weight, payload, joints / GO1_JOINTS, feet / GO1_FEET)
+        return Scale(length, weight, payload, joints / GO1_JOINTS, feet / GO1_FEET, biped)
 
     @property
     def time(self) -> float:
@@ -34,6 +38,25 @@ class Scale:
     @property
     def speed(self) -> float:
         return self.length / self.time
+
+    @property
+    def pace(self) -> float:
+        """Of commanded speeds, and of the errors in following them."""
+        return self.speed * (BIPED_PACE if self.biped else 1)
+
+    @property
+    def turn(self) -> float:
+        """Of commanded yaw rates."""
+        return BIPED_TURN if self.biped else 1.0
+
+    @property
+    def push(self) -> float:
+        return self.speed * (BIPED_PUSH if self.biped else 1)
+
+    @property
+    def obstacle(self) -> float:
+        """Of the terrain's sizes."""
+        return self.length * (BIPED_OBSTACLE if self.biped else 1)
 
     @property
     def torque(self) -> float:

@@ -39,6 +39,14 @@ def matching(pattern: str, names: Sequence[str], kind: str) -> list[str]:
     return found
 
 
+def driven_joints(config: RobotConfig, names: Sequence[str]) -> tuple[str, ...]:
+    """Those of `names` that the policy drives, in their order."""
+    if not config.driven_joints:
+        raise UserError("robot.driven_joints must name at least one joint")
+    found = {name for own in config.driven_joints for name in matching(own, names, "joint in robot.driven_joints:")}
+    return tuple(name for name in names if name in found)
+
+
 def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarray:
     """One setting for every joint, unrounded: [joint], or [2, joint] for a range."""
     setting = getattr(config, key)
@@ -79,7 +87,8 @@ def _read_mjcf(text: str) -> mujoco.MjSpec:
 
 def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.ndarray]:
     keys = "default_joint_pos joint_range target_range torque_limit armature joint_friction kp kd".split()  # noqa: SIM905
-    keys += ["motor_strength", *(key for key in ("speed_limit", "joint_damping") if getattr(config, key) is not None)]
+    keys += ["action_scale", "motor_strength"]
+    keys += [key for key in ("speed_limit", "joint_damping") if getattr(config, key) is not None]
     values = {key: per_joint(config, key, names) for key in keys}
     pose, limits, clamp = values["default_joint_pos"], values["joint_range"], values["target_range"]
     rules = {
@@ -91,6 +100,7 @@ def _joint_values(config: RobotConfig, names: tuple[str, ...]) -> dict[str, np.n
         "armature must not be negative": values["armature"] >= 0,
         "joint_friction must not be negative": values["joint_friction"] >= 0,
         "joint_damping must not be negative": values.get("joint_damping", np.ones(1)) >= 0,
+        "action_scale must be above 0 and at most 10": (values["action_scale"] > 0) & (values["action_scale"] <= 10),
         "motor_strength must be above 0": values["motor_strength"] > 0,
         f"kp must be above 0 and at most {config.max_kp:g}": (values["kp"] > 0) & (values["kp"] <= config.max_kp),
         f"kd must be from 0 to {config.max_kd:g}": (values["kd"] >= 0) & (values["kd"] <= config.max_kd),

@@ -16,6 +16,7 @@ from legged_rl.config import Config, GymConfig, RobotConfig
 from legged_rl.engines import ENGINES, REFERENCE
 from legged_rl.errors import UserError, unknown
 from legged_rl.files import data_folder, dump_yaml, read_yaml
+from legged_rl.settings.bipeds import is_biped
 from legged_rl.settings.merge import Change, as_changes, changed, merged
 from legged_rl.settings.modules import holding
 from legged_rl.settings.overrides import GROUPS, read_change, refuse_unknown
@@ -49,17 +50,21 @@ def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Chan
     given = list(map(read_change, overrides))
     file = _option_file("task", dict(given).get("task", "flat"))
     task = read_task(file, _options("task"))
-    schema, recipe = GymConfig if "id" in task else Config, task.pop("recipe", None) or {}
-
-    for_all = _from_task(recipe.get("all"), "task.recipe.all")
-    early = dict([*for_all, *given])
+    schema = GymConfig if "id" in task else Config
+    early = dict([*_recipe(task, "all"), *given])
     hardware = probe(early.get("device"))
     preset = early.get("preset", hardware.preset)
     defaults: list[Change] = [("device", hardware.device), ("preset", preset)]
     defaults += [("algo.precision", hardware.precision)] * (schema is Config)
-    for_preset = _from_task(recipe.get(str(preset)), f"task.recipe.{preset}")
-    choices, changes = _split([*defaults, *for_all, *for_preset, *inherited, *given], schema)
 
+    def layers(task: dict[str, Any]) -> tuple[dict[str, str], list[Change]]:
+        choices, changes = _split(
+            [*defaults, *_recipe(task, "all"), *_recipe(task, preset), *inherited, *given], schema
+        )
+        task.pop("recipe", None)
+        return choices, changes
+
+    choices, changes = layers(task)
     if schema is GymConfig:
         for group in choices.keys() & ROBOT_GROUPS:
             raise UserError(f"a Gymnasium task takes no {group}=")
@@ -67,10 +72,12 @@ def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Chan
         base = {key: value for key, value in groups.items() if key not in ROBOT_GROUPS}
         return build(GymConfig, _resolved(changed(base | {"task": task}, changes, GymConfig)))
 
-    files = {"task": task, "robot": read_yaml(_option_file("robot", choices.get("robot", "go1")))}
+    robot = read_yaml(_option_file("robot", choices.get("robot", "go1")))
+    if _is_biped(robot, changes):
+        choices, changes = layers(task := read_task(file, _options("task"), biped=True))
     if any(key.partition(".")[0] == "teacher" for key, _ in changes):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
-    config = _robot_config(_groups("config", choices) | files, changes)
+    config = _robot_config(_groups("config", choices) | {"task": task, "robot": robot}, changes)
     return _with_module_folders(config, file.resolve().parent)
 
 
@@ -82,7 +89,7 @@ def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = la
     base["teacher"] = {"observations": base["task"]["observations"], "model": base["model"], "algo": base["algo"]}
     base["task"]["module_folders"] = []
     if "task" in chosen:
-        base["task"] = read_task(file, _options("task"))
+        base["task"] = read_task(file, _options("task"), is_biped(teacher.robot.feet, teacher.robot.mjcf))
         base["task"].pop("recipe", None)  # the ground and the physics stay the teacher's
     layers = [*_from_task(base["task"].get("student"), "task.student"), *given]
     hardware = probe(dict(layers).get("device", teacher.device))
@@ -149,6 +156,15 @@ def _with_module_folders(config: Config, beside_task: Path, of_teacher: Sequence
     named = [beside_task / Path(folder).expanduser() for folder in config.task.module_folders]
     folders = holding(config.own_functions(), [*named, beside_task, *of_teacher, Path.cwd()])
     return replace(config, task=replace(config.task, module_folders=folders))
+
+
+def _is_biped(robot: dict[str, Any], changes: list[Change]) -> bool:
+    values = robot | {key.removeprefix("robot."): own for key, own in changes if key in ("robot.feet", "robot.mjcf")}
+    return is_biped(values.get("feet"), values.get("mjcf"))
+
+
+def _recipe(task: dict[str, Any], section: object) -> list[Change]:
+    return _from_task((task.get("recipe") or {}).get(str(section)), f"task.recipe.{section}")
 
 
 def _from_task(settings: Any, path: str) -> list[Change]:

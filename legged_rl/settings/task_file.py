@@ -1,4 +1,4 @@
-"""What a task's file says beyond the task itself: the task that it `extends`, and its `recipe`."""
+"""What a task's file says beyond the task itself: the task that it `extends`, its `recipe`, and its `biped`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,20 +13,33 @@ PRESETS = ("cpu", "gpu")
 SECTIONS = ("all", *PRESETS)
 
 
-def read_task(path: Path, shipped: Mapping[str, Path]) -> dict[str, Any]:
-    """Merged into the shipped task that it extends. The keys of its recipe and its student are joined by dots."""
-    values = read_yaml(path)
+def read_task(path: Path, shipped: Mapping[str, Path], biped: bool = False) -> dict[str, Any]:
+    """Merged into the shipped task that it extends. The keys of its recipe and its student are joined by dots.
+
+    For a `biped`, each file's section of that name is merged into the file's task, before another extends it.
+    """
+    values = _with_dotted_keys(read_yaml(path))
+    for_bipeds = values.pop("biped", None) or {}
+    if not isinstance(for_bipeds, dict):
+        raise UserError(f"task.biped must be a mapping of keys to values, not {for_bipeds!r}")
+    if (name := values.pop("extends", None)) is not None:
+        if str(name) not in shipped:
+            raise unknown(f"task to extend in {path}:", name, shipped)
+        values = _extended(read_task(shipped[name], shipped, biped), values)
+    return _extended(values, _with_dotted_keys(for_bipeds)) if biped and for_bipeds else values
+
+
+def _with_dotted_keys(values: dict[str, Any]) -> dict[str, Any]:
     if recipe := values.get("recipe"):
         values["recipe"] = _sections(recipe)
     if student := values.get("student"):
         values["student"] = dict(as_changes(student, "task.student"))
-    if (name := values.pop("extends", None)) is None:
-        return values
-    if str(name) not in shipped:
-        raise unknown(f"task to extend in {path}:", name, shipped)
-    parent = read_task(shipped[name], shipped)
-    if recipe and (for_all := values["recipe"].get("all")):  # it also beats what the parent sets for one preset
-        for section in filter(None, map(parent.get("recipe", {}).get, PRESETS)):
+    return values
+
+
+def _extended(parent: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    if for_all := (values.get("recipe") or {}).get("all"):  # it also beats what the parent sets for one preset
+        for section in filter(None, map((parent.get("recipe") or {}).get, PRESETS)):
             for key in section.keys() & for_all.keys():
                 del section[key]
     return merged(parent, values, TaskConfig, "task.")

@@ -7,6 +7,7 @@ import torch
 from legged_rl.config import SimConfig
 from legged_rl.engines import ENGINES
 from legged_rl.robot.model import Robot
+from legged_rl.sim.held import HeldJoints
 from legged_rl.sim.protocol import Dynamics, Physics, Simulator
 from legged_rl.terrain import Terrain
 
@@ -19,8 +20,9 @@ def make_simulator(
     """Robots start in their default pose at the origin, with nominal dynamics."""
     module, name = ENGINES[config.name].simulator.split(".")
     engine = getattr(import_module(f"{__name__}.{module}"), name)
-    sim: Simulator = engine(config, robot, terrain, num_envs, torch.device(device))
+    sim: Simulator = engine(config, robot.whole, terrain, num_envs, torch.device(device))
     robot = robot.to(device)
+    sim = HeldJoints(sim, robot) if robot.held else sim
     everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
     sim.set_dynamics(everyone, Dynamics.nominal(robot, num_envs))
     pose = torch.cat([torch.tensor([0, 0, robot.height, 1, 0, 0, 0], device=device), robot.default_joint_pos])

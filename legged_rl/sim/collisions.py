@@ -59,7 +59,7 @@ def _legs(model: mujoco.MjModel, robot: Robot, feet: list[int]) -> dict[int, int
     links = enumerate(model.body_weldid[model.geom_bodyid])
     legs = {geom: carried[link][0] for geom, link in links if len(carried.get(link, ())) == 1}
     data = mujoco.MjData(model)
-    data.qpos[7:] = robot.default_joint_pos.numpy(force=True)
+    data.qpos[7:] = robot.whole.default_joint_pos.numpy(force=True)
     mujoco.mj_kinematics(model, data)
     pairs = [(a, b) for a, b in combinations(legs, 2) if legs[a] != legs[b]]
     overlapping = {geom for pair in pairs if mujoco.mj_geomDistance(model, data, *pair, 1, None) < 0 for geom in pair}

@@ -17,6 +17,7 @@ from torch import Tensor
 from legged_rl.config import SimConfig
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.rotations import to_matrix
 from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Box, Terrain
@@ -53,7 +54,7 @@ class GenesisSimulator:
         state = solver.dyn_state
         self._qpos, self._qvel = view(solver.rigid_info.qpos), view(state.dofs.vel)
         self._torque, self._contact_force = view(state.dofs.qf_applied)[:, JOINTS], view(state.links.contact_force)
-        self._link_pos = view(state.links.pos)
+        self._link_pos, self._link_quat = view(state.links.pos), view(state.links.quat)
         self._errors = view(solver._errno)
         self._everyone = torch.ones(num_envs, dtype=torch.bool, device=device)
         self._dynamics = Dynamics.nominal(robot.to(device), num_envs)
@@ -116,6 +117,9 @@ class GenesisSimulator:
             foot_vel=self._solver.get_links_vel().index_select(1, self._feet),
             foot_force=self._contact_force.index_select(1, self._feet),
             body_force=self._contact_force.index_select(1, self._bodies),
+            foot_axes=to_matrix(self._link_quat.index_select(1, self._feet)),
+            foot_ang_vel=self._solver.get_links_ang().index_select(1, self._feet),
+            every_joint_pos=qpos[:, 7:],
         )
 
     def state_dict(self) -> dict[str, Tensor]:

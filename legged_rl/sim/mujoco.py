@@ -20,6 +20,9 @@ STAGE = mujoco.mjtStage.mjSTAGE_VEL
 NO_STAGE = mujoco.mjtStage.mjSTAGE_NONE
 # Bad position, velocity, acceleration or control. MuJoCo restarts such a simulation and only counts a warning.
 DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
+FOOT_SENSORS = [
+    getattr(mujoco.mjtSensor, f"mjSENS_FRAME{name}") for name in ("POS", "LINVEL", "ANGVEL", "XAXIS", "YAXIS", "ZAXIS")
+]
 
 
 class MujocoSimulator:
@@ -27,8 +30,7 @@ class MujocoSimulator:
 
     def __init__(self, config: SimConfig, robot: Robot, terrain: Terrain, num_envs: int, device: torch.device) -> None:
         self.num_envs, self.device, self.dt = num_envs, device, config.dt
-        if mujoco.get_mju_user_warning() is None:  # else each divergence is printed, and logged to a file in the cwd
-            mujoco.set_mju_user_warning(lambda message: None)
+        silence_warnings()
         self._nearby = NearbyBoxes(terrain.boxes, robot.reach) if terrain.boxes else None
         self._cells = np.full(num_envs, -1)
         box_count = self._nearby.count if self._nearby else 0
@@ -92,15 +94,14 @@ class MujocoSimulator:
     def read(self) -> Physics:
         # With the envs side by side in memory, torch's sums over joints and axes vectorise, as do its slices.
         arrays = [own.astype(np.float32, order="F") for own in (self._qpos, self._qvel, self._torque, self._sensors)]
-        forces = arrays[3][:, 2 * self._foot_count :]
+        forces = arrays[3][:, len(FOOT_SENSORS) * self._foot_count :]
         arrays[2][self._unstepped] = forces[self._unstepped] = 0
         arrays.append(np.zeros((self.num_envs, self._body_count, 3), np.float32, order="F"))
         arrays[4][:, self._sensed] = forces
         qpos, qvel, torque, sensors, bodies = (torch.from_numpy(array).to(self.device) for array in arrays)
-        feet = sensors.split(self._foot_count, 1)[:3]
-        return Physics(  # type: ignore[call-arg]
-            qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:], torque, *feet, bodies
-        )
+        pos, vel, spin, *axes, force = sensors.split(self._foot_count, 1)[: len(FOOT_SENSORS) + 1]
+        motion = qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:]
+        return Physics(*motion, torque, pos, vel, force, bodies, torch.stack(axes, -1), spin, qpos[:, 7:])
 
     def state_dict(self) -> dict[str, Tensor]:
         return {"state": torch.tensor(self._batch.state)}
@@ -123,6 +124,12 @@ class MujocoSimulator:
             self._batch.set_const(envs)
 
 
+def silence_warnings() -> None:
+    """Or each divergence is printed, and logged to a file in the current folder."""
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(lambda message: None)
+
+
 def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjModel:
     """The robot on its ground, with a PD actuator at each joint and sensors for the feet's motion and the forces."""
     spec = robot_spec(robot, config)
@@ -140,12 +147,12 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
     for shape in shapes:
         spec.worldbody.add_geom(contype=0, conaffinity=GROUND_BIT, friction=[GROUND_FRICTION, 0, 0], **shape)
 
-    for joint, limit in zip(robot.joint_names, robot.torque_limit.tolist(), strict=True):
+    for joint, limit in zip(robot.whole.joint_names, robot.whole.torque_limit.tolist(), strict=True):
         actuator = spec.add_actuator(target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-limit, limit])
         actuator.set_to_position(kp=1.0, kv=1.0)  # each env's gains come with its dynamics
 
     frame, body = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_BODY
-    for kind in (mujoco.mjtSensor.mjSENS_FRAMEPOS, mujoco.mjtSensor.mjSENS_FRAMELINVEL):
+    for kind in FOOT_SENSORS:
         for foot in robot.feet:
             spec.add_sensor(type=kind, objtype=frame, objname=foot)
     net_force = [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]  # data="force" reduce="netforce" num="1"

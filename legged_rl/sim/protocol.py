@@ -19,7 +19,7 @@ MAX_SPEED = 1000.0
 class Physics:
     """The state now. Torques and forces are those of the last physics step, and zero after a reset.
 
-    With `sim.lagged_feet`, the feet's positions and velocities may be those at the start of that step.
+    With `sim.lagged_feet`, the feet's poses and velocities may be those at the start of that step.
     """
 
     base_pos: Tensor  # [env, 3]
@@ -33,10 +33,13 @@ class Physics:
     foot_vel: Tensor
     foot_force: Tensor  # of the ground on the foot. Genesis adds that of another leg
     body_force: Tensor  # [env, body, 3], likewise
+    foot_axes: Tensor  # [env, foot, 3, 3], whose columns are the axes of the foot's body
+    foot_ang_vel: Tensor  # [env, foot, 3]
+    every_joint_pos: Tensor  # [env, every joint], with those that are held
 
     def pose(self) -> Tensor:
-        """[env, 7 + joint], as `Simulator.reset` takes it."""
-        return torch.cat([self.base_pos, self.base_quat, self.joint_pos], 1)
+        """[env, 7 + every joint]: the qpos of the robot's model."""
+        return torch.cat([self.base_pos, self.base_quat, self.every_joint_pos], 1)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,13 @@ class Dynamics(PerEnv):
     friction: Tensor  # [env, 1], between the robot and the ground
     payload: Tensor  # [env, 1], kg added to the base
     com_shift: Tensor  # [env, 3], m added to the base's centre of mass
-    kp: Tensor  # [env, joint]
+    kp: Tensor  # [env, every joint], with those that are held
     kd: Tensor
     joint_friction: Tensor  # N m
 
     @staticmethod
     def nominal(robot: Robot, num_envs: int) -> "Dynamics":
+        robot = robot.whole
         return Dynamics(
             friction=robot.kp.new_ones(num_envs, 1),
             payload=robot.kp.new_zeros(num_envs, 1),

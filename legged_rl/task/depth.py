@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import Program, live, target_for, when
+from legged_rl.rotations import to_matrix
 from legged_rl.task.camera import Camera
 from legged_rl.task.random import Random, draw_seeds
-from legged_rl.task.rotations import to_matrix
 from legged_rl.terrain import HeightMap
 
 MARCHES, HALVINGS = 16, 4  # samples along a ray, and then within the stretch where it first met the ground

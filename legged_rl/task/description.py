@@ -116,6 +116,8 @@ def standing_state(robot: Robot, setup: Setup, command: Sequence[float]) -> Stat
     feet = rows(torch.cat([robot.foot_place * new(robot.stance_size), robot.foot_radius[:, None]], 1))
     base_pos, base_quat = rows(new([0, 0, robot.height])), rows(new([1, 0, 0, 0]))
     motion = base_pos, base_quat, 0 * base_pos, 0 * base_pos, joints, 0 * joints, 0 * joints
-    physics = Physics(*motion, feet, 0 * feet, 0 * feet, joints.new_zeros(EXAMPLE_ENVS, len(robot.body_names), 3))
+    forces = 0 * feet, joints.new_zeros(EXAMPLE_ENVS, len(robot.body_names), 3)
+    turning, every_joint = (rows(robot.foot_axes), 0 * feet), rows(robot.whole.default_joint_pos)
+    physics = Physics(*motion, feet, 0 * feet, *forces, *turning, every_joint)
     ground, variation = HeightMap(Terrain(), joints.device), Variation.nominal(robot, EXAMPLE_ENVS)
     return State.read(robot, setup, physics, ground, variation, rows(new(command)), Past.at_start(0 * joints))

@@ -51,13 +51,15 @@ class Variation(PerEnv):
         Under an actuator model there is no `pd_control`, or Genesis would go on damping by kd.
         """
         strength = self.strength(robot) if pd_control else 0 * self.motor_strength
+        whole = robot.whole
+        strength = robot.with_held(strength, whole.motor_strength)
         return Dynamics(
             friction=self.friction,
             payload=self.payload,
             com_shift=self.com_shift,
-            kp=robot.kp * self.stiffness * strength,
-            kd=robot.kd * self.damping * strength,
-            joint_friction=robot.joint_friction * self.joint_friction,
+            kp=robot.with_held(robot.kp, whole.kp) * self.stiffness * strength,
+            kd=robot.with_held(robot.kd, whole.kd) * self.damping * strength,
+            joint_friction=whole.joint_friction * self.joint_friction,
         )
 
 

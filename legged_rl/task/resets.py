@@ -14,9 +14,9 @@ from legged_rl.config import SpawnConfig, Terms
 from legged_rl.errors import UserError, unknown
 from legged_rl.robot.model import Robot
 from legged_rl.robot.outline import Outline
+from legged_rl.rotations import from_rotation_vector, to_matrix
 from legged_rl.task.own import checked
 from legged_rl.task.random import Random
-from legged_rl.task.rotations import from_rotation_vector, to_matrix
 from legged_rl.task.terms import Registry
 from legged_rl.terrain import HeightMap
 

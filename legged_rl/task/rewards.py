@@ -25,7 +25,7 @@ def bell(error: Tensor, width: float) -> Tensor:
 
 @REWARDS
 def track_velocity(state: State, width: float) -> Tensor:
-    return bell(state.planar_error, width * state.robot.scale.speed)
+    return bell(state.planar_error, width * state.robot.scale.pace)
 
 
 @REWARDS
@@ -35,14 +35,14 @@ def track_yaw_rate(state: State, width: float) -> Tensor:
 
 @REWARDS
 def velocity_error(state: State) -> Tensor:
-    return state.planar_error / state.robot.scale.speed
+    return state.planar_error / state.robot.scale.pace
 
 
 @REWARDS
 def shortfall(state: State) -> Tensor:
     """By how much the speed along the command is too low. A rough climb costs less by it than stopping does."""
     asked = state.command[:, :2].norm(dim=1)
-    return (asked - state.speed_along_command).clamp(min=0) / state.robot.scale.speed
+    return (asked - state.speed_along_command).clamp(min=0) / state.robot.scale.pace
 
 
 @REWARDS
@@ -51,10 +51,13 @@ def yaw_rate_error(state: State) -> Tensor:
 
 
 @REWARDS
-def foot_swing(state: State, height: float, width: float) -> Tensor:
-    """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried."""
-    length = state.robot.scale.length
-    return bell(state.foot_height - height * length * state.foot_lift, width * length).mean(-1)
+def foot_swing(state: State, height: float, width: float, gentleness: float = 0.0) -> Tensor:
+    """How well each foot follows a half-sine on its own clock. Scoring feet apart rewards the first step tried.
+
+    At a `gentleness` of 1 the curve is the sine's square, which leaves and meets the ground at no speed.
+    """
+    length, lift = state.robot.scale.length, state.foot_lift.lerp(state.foot_lift.square(), gentleness)
+    return bell(state.foot_height - height * length * lift, width * length).mean(-1)
 
 
 @REWARDS
@@ -175,6 +178,12 @@ def leg_spread(state: State) -> Tensor:
 
 
 @REWARDS
+def upper_body_pose(state: State) -> Tensor:
+    """Squared offsets of the driven joints that move no foot, such as those of a waist and of arms."""
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).square() * (1 - state.robot.in_leg))
+
+
+@REWARDS
 def joint_limits(state: State, margin: float) -> Tensor:
     """How far, in rad, the joints have come within `margin` of their limits."""
     low, high = state.robot.joint_range
@@ -227,7 +236,29 @@ def power_surge(state: State, share: float) -> Tensor:
 def foot_slip(state: State) -> Tensor:
     """Squared horizontal speed of the feet that touch the ground."""
     scale = state.robot.scale
-    return (state.foot_vel[..., :2].square().sum(-1) * state.foot_contact).sum(-1) / (scale.speed**2 * scale.feet)
+    return state.squared_slip.sum(-1) / (scale.speed**2 * scale.feet)
+
+
+@REWARDS
+def hard_landing(state: State, height: float) -> Tensor:
+    """Mean squared downward speed of the feet, counted by how near they are to the ground: 1/e at `height`."""
+    scale = state.robot.scale
+    near = bell(state.foot_height.clamp(min=0), height * scale.length)
+    return (state.foot_vel[..., 2].clamp(max=0).square() * near).mean(-1) / scale.speed**2
+
+
+@REWARDS
+def sole_tilt(state: State) -> Tensor:
+    """Mean squared sine of the soles' tilt. Zero for a robot that stands on points."""
+    return state.foot_frame[..., :2, 2].square().sum(-1).mean(-1) * float(state.robot.sole_corners is not None)
+
+
+@REWARDS
+def feet_crossing(state: State, share: float) -> Tensor:
+    """By how much the left feet and the right ones are closer than this share of their distance in the default pose."""
+    (cos, sin), (x, y, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
+    usual = state.robot.foot_place[:, 1] * state.robot.stance_size[1]
+    return (share - ((cos * y - sin * x) * usual.sign()).sum(1) / usual.abs().sum().clamp(min=1e-3)).clamp(min=0)
 
 
 @REWARDS
@@ -246,7 +277,7 @@ def feet_air_time(state: State, memory: Tensor, threshold: float = 0.5) -> tuple
     scale, (air_time, touched) = state.robot.scale, memory.unbind(1)
     down = torch.maximum(state.foot_contact, touched)
     earned = ((air_time + state.dt) / scale.time - threshold) * (air_time > 0) * down
-    walking = state.command[:, :2].norm(dim=1) > WALKING_ABOVE * scale.speed
+    walking = state.command[:, :2].norm(dim=1) > WALKING_ABOVE * scale.pace
     return earned.sum(1) * walking / scale.feet, torch.stack(
         [(air_time + state.dt) * (1 - down), state.foot_contact], 1
     )

@@ -18,7 +18,7 @@ def fit(task: TaskConfig, robot: Robot) -> tuple[TaskConfig, Robot]:
 
 def fit_terrain(terrain: TerrainConfig, scale: Scale) -> TerrainConfig:
     """Its speeds. `make_course` scales the tiles."""
-    return replace(terrain, crossing=_times(terrain.crossing, vx=scale.speed))
+    return replace(terrain, crossing=_times(terrain.crossing, vx=scale.pace, yaw_rate=scale.turn))
 
 
 def _with_known_latency(task: TaskConfig, known: float) -> TaskConfig:
@@ -31,19 +31,20 @@ def _with_known_latency(task: TaskConfig, known: float) -> TaskConfig:
 
 
 def _scaled(task: TaskConfig, scale: Scale) -> TaskConfig:
-    """Angles, yaw rates, and the times of the controller and of episodes stay as they are."""
-    length, speed, rate, commands = scale.length, scale.speed, 1 / scale.time, task.commands
+    """Angles, and the times of the controller and of episodes stay as they are."""
+    length, speed, rate, commands = scale.length, scale.pace, 1 / scale.time, task.commands
     commands = replace(
         _times(commands, score_width=speed),
         vx=_times(commands.vx, range=speed, start=speed),
         vy=_times(commands.vy, range=speed, start=speed),
+        yaw_rate=_times(commands.yaw_rate, range=scale.turn, start=scale.turn),
         gaits=_times(commands.gaits, frequency=rate, swing_height=length),
     )
     return replace(
         _times(task, gait_frequency=rate),
         commands=commands,
         randomisation=_times(task.randomisation, payload=scale.payload, com_shift=length),
-        pushes=_times(task.pushes, speed=speed),
+        pushes=_times(task.pushes, speed=scale.push),
         camera=_times(task.camera, position=length, range=length),
     )
 

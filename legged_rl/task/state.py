@@ -11,10 +11,11 @@ from torch.nn.functional import normalize
 from legged_rl.compiler import PerEnv
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.rotations import into_frame, to_matrix
 from legged_rl.sim.protocol import Physics
+from legged_rl.task.feet import Soles
 from legged_rl.task.gaits import Gait, has_gait
 from legged_rl.task.randomisation import Variation
-from legged_rl.task.rotations import into_frame, to_matrix
 from legged_rl.terrain import HeightMap
 
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
@@ -79,7 +80,9 @@ class Sensors(PerEnv):
 
     @cached_property
     def moving(self) -> Tensor:
-        """[env, 1]: 1 when asked to move, 0 when asked to stand."""
+        """[env, 1]: 1 when asked to move, 0 when asked to stand. A biped on point feet must step even then."""
+        if self.robot.scale.biped and self.robot.sole_corners is None:
+            return torch.ones_like(self.phase)
         return (self.command[:, :3].abs().amax(-1, keepdim=True) >= STAND_BELOW).float()
 
     @cached_property
@@ -112,7 +115,8 @@ class State(Sensors):
     joint_torque: Tensor  # [env, joint]
     joint_acc: Tensor  # [env, joint], rad/s^2, the mean over the last control step
     foot_pos: Tensor  # [env, foot, 3], world frame
-    foot_height: Tensor  # [env, foot], of the sole above the ground under it
+    _foot_axes: Tensor  # [env, foot, 3, 3], of its body
+    foot_ang_vel: Tensor  # [env, foot, 3], world frame
     foot_vel: Tensor  # [env, foot, 3], world frame
     foot_contact: Tensor  # [env, foot], 1 or 0
     foot_force: Tensor  # [env, foot, 3], N, world frame: of the ground on each foot in the last physics step
@@ -152,7 +156,8 @@ class State(Sensors):
             joint_torque=physics.joint_torque,
             joint_acc=(physics.joint_vel - past.previous_joint_vel) / setup.dt,
             foot_pos=physics.foot_pos,
-            foot_height=physics.foot_pos[..., 2] - robot.foot_radius - under_feet,
+            _foot_axes=physics.foot_axes,
+            foot_ang_vel=physics.foot_ang_vel,
             foot_vel=physics.foot_vel,
             foot_contact=(physics.foot_force.square().sum(-1) > robot.contact_force**2).float(),
             foot_force=physics.foot_force,
@@ -170,6 +175,31 @@ class State(Sensors):
             if name not in self.robot.feet:
                 raise UserError(f"it reads the force on {name}, which needs sim.collisions=all")
         return torch.stack([self._body_force[:, place] for place in places], 1)
+
+    @cached_property
+    def foot_frame(self) -> Tensor:
+        """[env, foot, 3, 3], whose columns are each foot's x, y and z axes. In the default pose they are the base's."""
+        return (self._foot_axes[..., None, :] * self.robot.foot_axes[:, None]).sum(-1)
+
+    @cached_property
+    def _soles(self) -> Soles:
+        return Soles.of(self.robot, self.foot_pos, self.foot_vel, self._foot_axes, self.foot_ang_vel)
+
+    @cached_property
+    def sole_heights(self) -> Tensor:
+        """[env, foot, point]: of a sole's four corners, or of a ball's lowest point, above the ground under each."""
+        x, y, z = self._soles.pos.unbind(-1)
+        return z - self.ground(x, y)
+
+    @cached_property
+    def foot_height(self) -> Tensor:
+        """[env, foot], the lowest of those."""
+        return self.sole_heights.amin(-1)
+
+    @cached_property
+    def squared_slip(self) -> Tensor:
+        """[env, foot], (m/s)^2: of the level speed of each foot where it touches the ground. It is 0 in the air."""
+        return self._soles.squared_slip(self.sole_heights, self.robot) * self.foot_contact
 
     @cached_property
     def heading(self) -> Tensor:

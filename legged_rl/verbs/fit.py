@@ -39,8 +39,8 @@ def fit(path: str, arguments: Sequence[str]) -> None:
     out, fixed, name = settings.take_path("out") or unused_path("fit"), settings.take_base(), settings.take("robot")
     refuse_if_taken(out)
     if not name:
-        raise UserError("fit needs the robot that made the log: robot=go1, robot=go2 or robot=FILE")
-    robot = load_robot(config := load_robot_file(name))
+        raise UserError("fit needs the robot that made the log: robot=go1, robot=go2, robot=g1 or robot=FILE")
+    robot = load_robot(config := load_robot_file(name)).whole
     file = Path(path).expanduser()
     log = read_log(file / "record.csv" if file.is_dir() else file, robot.joint_names)
     log, gains = _with_gains(log, config, robot, parse_overrides(settings.rest))

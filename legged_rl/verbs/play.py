@@ -41,8 +41,9 @@ def play(name: str, arguments: Sequence[str]) -> None:
     except NotImported as reason:
         console.print(f"Note: the robot starts standing, and reads its commands as they are set, since {reason}")
     # An imported robot may share a name with a model whose joints count from other zeros.
-    meshes = find_menagerie(robot.name, folder) if folder or body.quadruped else None
-    looks = load_menagerie(meshes, robot.joint_names) if meshes else dressed(body).compile()
+    stock = body.quadruped or policy.manifest.get("hardware") == robot.name
+    meshes = find_menagerie(robot.name, folder) if folder or stock else None
+    looks = load_menagerie(meshes, robot.whole.joint_names) if meshes else dressed(body).compile()
     try:  # viser would try port after port, and then wait for ever
         socket.create_server((host, 0)).close()
     except (OSError, TypeError):

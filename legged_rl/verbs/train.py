@@ -104,7 +104,7 @@ def _learner(plan: Plan, ranks: Ranks, console: Console) -> Learner:
     teacher, env = make_teacher(config), make_env(config)
     if isinstance(env, LocomotionEnv) and (scale := env.robot.scale) != Scale():
         console.print(
-            f"The task is scaled from a Go1: lengths by {scale.length:g}, speeds by {scale.speed:.2g}, "
+            f"The task is scaled from a Go1: lengths by {scale.length:g}, speeds by {scale.pace:.2g}, "
             f"masses by {scale.mass:g}"
         )
     learner = Learner(env, config.model, config.algo, config.iterations, ranks, teacher)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
+from legged_rl.rotations import from_rotation_vector, to_matrix
 from legged_rl.settings import compose
 from legged_rl.sim import Physics
 from legged_rl.task.camera import Camera
 from legged_rl.task.depth import DepthRenderer
-from legged_rl.task.rotations import from_rotation_vector, to_matrix
 from legged_rl.terrain import Box, HeightMap, Terrain, make_course
 from tests.support import QUIET, Driver, Rays, close, make_student
 
@@ -19,7 +19,7 @@ WALL = Terrain(boxes=(Box.standing((1, 2), (0, 9), 9),))  # ahead, on the left
 
 
 def posed(position, rotation=((0.0, 0, 0),)):
-    return Physics(torch.as_tensor(position).float(), from_rotation_vector(torch.as_tensor(rotation)), *[None] * 9)
+    return Physics(torch.as_tensor(position).float(), from_rotation_vector(torch.as_tensor(rotation)), *[None] * 12)
 
 
 def seen(lens, terrain, physics):

@@ -15,6 +15,7 @@ from legged_rl.task.rewards import REWARDS
 from tests.support import Driver, close
 
 ANGULAR = ("track_yaw_rate", "yaw_rate_error", "excess_power", "power_surge")  # measured against what does not scale
+FOR_BIPEDS = ("sole_tilt", "upper_body_pose")  # which are zero for a Go1
 
 
 def giant():
@@ -63,10 +64,11 @@ def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):
     assert read_history(run, 1).commands.vx.range == [-2.8, 2.8]
 
 
-@pytest.mark.parametrize("name", sorted(set(REWARDS.functions).difference(ANGULAR)))
+@pytest.mark.parametrize("name", sorted(set(REWARDS.functions).difference(ANGULAR, FOR_BIPEDS)))
 def test_a_similar_motion_earns_a_larger_robot_the_same(name, similar):
     known = {"width": 0.1, "height": 0.07, "slack": 0.02, "margin": 0.8, "share": 0.05, "force": 1, "bodies": "*"}
     settings = {key: value for key, value in known.items() if key in REWARDS.functions[name].__annotations__}
+    settings |= {"share": 2} if name == "feet_crossing" else {}
     term = REWARDS.term(name, settings, similar[0])[0]
     # The one term that remembers is given feet that have been in the air for a similar time.
     memories = ({term.key: torch.tensor([[seconds], [0]]).expand(64, 2, 4)} for seconds in (0.1, 0.2))
@@ -82,9 +84,9 @@ def similar():
         driver.step(torch.randn(64, 12))
     state = driver.env.state
     factors = {
-        **dict.fromkeys(("base_pos", "base_height", "foot_pos", "foot_height"), 4),
+        **dict.fromkeys(("base_pos", "base_height", "foot_pos"), 4),
         **dict.fromkeys(("base_lin_vel", "foot_vel"), 2),
-        **dict.fromkeys(("base_ang_vel", "joint_vel"), 0.5),
+        **dict.fromkeys(("base_ang_vel", "foot_ang_vel", "joint_vel"), 0.5),
         **dict.fromkeys(("foot_force", "_body_force"), 10),
         "joint_acc": 0.25,
         "joint_torque": 40,

@@ -11,6 +11,11 @@ from legged_rl.task.terminations import base_contact, collapsed, contact, tilted
 from tests.support import QUIET, Driver, close
 
 
+def feet(places, heights=(0.07, 0.0, 0.03, 0.04)):
+    """With their soles at those heights."""
+    return [[x, y, 0.023 + height] for (x, y), height in zip(places, heights, strict=True)]
+
+
 @pytest.fixture(scope="module")
 def state():
     rest = Driver(*QUIET, "num_envs=1", "sim.collisions=all").env.state
@@ -26,8 +31,10 @@ def state():
         "action": [0.5] * 12,
         "previous_action": [0.25] * 12,
         "phase": [0.25],
-        "foot_height": [0.07, 0.0, 0.03, 0.04],
-        "foot_vel": [[3.0, 0, 0], [0.3, 0.4, 9], [0, 0, 0], [0, 0, 0]],
+        "base_pos": [0.0, 0, 0],
+        "base_frame": torch.eye(3).tolist(),
+        "foot_pos": feet([(0, -0.1), (0, 0.1), (0, 0.05), (0, 0.05)]),
+        "foot_vel": [[3.0, 0, 0], [0.3, 0.4, 9], [0, 0, -2], [0, 0, 0]],
         "foot_contact": [0.0, 1.0, 1.0, 0.0],
         "joint_acc": [10.0] * 12,
         "foot_force": [[0.0, 0, 0], [30, 40, 9], [0, 0, 150], [0, 0, 0]],
@@ -60,6 +67,10 @@ BY_HAND = {
     "action_rate": ({}, 0.75),
     "power": ({}, 48),
     "foot_slip": ({}, 0.25),
+    "hard_landing": ({"height": 0.03}, 4 * math.exp(-1) / 4),
+    "feet_crossing": ({"share": 0.5}, 0.5 - (0.1 + 0.1 - 0.05 + 0.05) / (4 * 0.12675)),
+    "sole_tilt": ({}, 0),  # this and the next are for bipeds, whose tests have other values
+    "upper_body_pose": ({}, 0),
     "stand_pose": ({}, 0),
     "collision": ({"bodies": ["*_thigh", "*_calf", "FR_thigh"]}, 1),
     "impact": ({"bodies": ["*"], "force": 1.5}, 0.5 + 3.5),
@@ -97,7 +108,7 @@ def pacing(state):
         phase=torch.tensor([[0.2]]),
         base_pos=torch.tensor([[1.0, 2, 0]]),
         base_frame=torch.tensor([[[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]]),
-        foot_pos=torch.tensor([[[1.1, 2.2, 0], [1.1, 2.3, 0], [1.1, 1.8, 0], [1.1, 1.9, 0]]]),
+        foot_pos=torch.tensor([feet([(1.1, 2.2), (1.1, 2.3), (1.1, 1.8), (1.1, 1.9)])]),
     )
 
 
@@ -135,9 +146,18 @@ def test_a_foot_should_land_half_a_stance_ahead_of_its_place(pacing):
 
 
 def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
-    standing = replace(state, command=torch.zeros(1, 3), foot_height=torch.zeros(1, 4))
+    standing = replace(state, command=torch.zeros(1, 3), foot_pos=torch.tensor([feet([(0, 0)] * 4, [0] * 4)]))
     close(REWARDS.functions["stand_pose"](standing), 0.8 + 0.1 + 1.0)
     close(REWARDS.functions["foot_swing"](standing, height=0.07, width=0.03), 1)
+
+
+def test_a_gentle_swing_follows_the_square_of_the_sine(state):
+    """Two feet are a sixth of the way through their swing, where the sine is a half."""
+    now = replace(
+        state, phase=torch.tensor([[1 / 12]]), foot_pos=torch.tensor([feet([(0, 0)] * 4, [0.02, 0, 0, 0.02])])
+    )
+    close(REWARDS.functions["foot_swing"](now, height=0.08, width=0.02, gentleness=1), 1)
+    close(REWARDS.functions["foot_swing"](now, height=0.08, width=0.02), (2 + 2 * math.exp(-1)) / 4)
 
 
 def test_only_feet_that_should_swing_can_drag(state):

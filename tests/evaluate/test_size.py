@@ -32,7 +32,7 @@ def test_a_robot_gets_the_nearest_class_of_trials(scale, size):
 
 
 def test_a_go2_gets_a_go1s_trials():
-    assert Size.of(load_robot(compose(["robot=go2"]).robot).scale) == (1, 1, 1)
+    assert Size.of(load_robot(compose(["robot=go2"]).robot).scale) == Size()
 
 
 def test_obstacles_grow_and_slopes_keep_their_angles():

@@ -91,7 +91,7 @@ def test_mass_matrix_bias_forces_and_their_solution_equal_mujocos_on_random_tree
     """The algorithms run here on plain numbers, in float64."""
     model, random = mujoco.MjModel.from_xml_string(random_mjcf(seed)), np.random.default_rng(seed)
     model.dof_armature[6:] = random.uniform(0, 0.02, model.nv - 6)
-    data, tree = mujoco.MjData(model), build_tree(model, ("foot",), [Role(True, None)], 0.005)
+    data, tree = mujoco.MjData(model), build_tree(model, {"foot": np.eye(3)[2]}, [Role(True, None)], 0.005)
     data.qpos[:], data.qvel[:] = random.normal(size=model.nq), 3 * random.normal(size=model.nv)
     data.qpos[3:7] /= np.linalg.norm(data.qpos[3:7])
     mujoco.mj_forward(model, data)

@@ -191,7 +191,7 @@ def torques(figure: Figure, tours: dict[str, Tour]) -> None:
         axes.hlines(
             tour.robot.torque_limit * tour.robot.motor_strength, places - 0.42, places + 0.42, "k", label="limit"
         )
-        axes.tick_params("x", labelrotation=90 * is_narrow(figure))
+        axes.tick_params("x", labelrotation=90 * (is_narrow(figure) or sum(map(len, names)) > 110))
         axes.set(ylabel="N m", xmargin=0.01, title=label if len(tours) > 1 else "")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
 

@@ -45,7 +45,7 @@ class Tour:
     velocity: np.ndarray  # [3]
     contact: np.ndarray  # [foot]
     torque: np.ndarray  # [joint]
-    pose: np.ndarray  # [7 + joint]
+    pose: np.ndarray  # [7 + every joint]
 
     def caption(self, time: float) -> str:
         return next((leg for leg in self.legs if time < leg.end), self.legs[-1]).caption
@@ -58,12 +58,13 @@ class Tour:
 def level_tour(policy: Policy, config: EvalConfig, top_speed: float = 0.0, scenario: str = "nominal") -> Tour:
     """It ends at 1 m/s or a higher `top_speed`, in the default gait. The legs before that take the other gaits."""
     robot = suite_robot(policy, config.robot)
-    speed = Size.of(robot.scale).speed
+    size = Size.of(robot.scale)
+    speed = size.speed
     top = max(top_speed, GAIT_SPEED * speed)
     plan = [  # the end, the gait's place in the manifest, the caption, the velocity
         (3, 3, "sideways", {"vy": 0.4 * speed}),
-        (4, 2, "turn right", {"yaw_rate": -1.0}),
-        (5, 2, "turn left", {"yaw_rate": 1.0}),
+        (4, 2, "turn right", {"yaw_rate": -size.turn}),
+        (5, 2, "turn left", {"yaw_rate": size.turn}),
         (7, 1, f"asked {0.7 * speed:.2g} m/s", {"vx": 0.7 * speed}),
         (SECONDS, 0, f"asked {top:.3g} m/s", {"vx": top}),
     ]
@@ -119,7 +120,7 @@ def named_tours(policy: Policy, config: EvalConfig) -> dict[str, Callable[[], To
         return {name: partial(trials_tour, policy, config, name) for name in scenarios(robot)}
     size = Size.of(robot.scale)
     tours = {name: partial(level_tour, policy, config, 0, name) for name in _changes(robot)}
-    for speed in (speed * size.speed for speed in PUSH_SPEEDS):
+    for speed in (speed * size.push for speed in PUSH_SPEEDS):
         tours[f"pushes_{speed:g}"] = partial(push_tour, policy, config, speed)
     for case, lane in zip(CASES, obstacle_course(CASES, size.length)[1], strict=True):
         tours[f"{lane.scenario}_{lane.size:g}"] = partial(obstacle_tour, policy, config, case)

@@ -53,10 +53,10 @@ class Viewer:
             0,
             count(),
         )
-        self._scene = Scene(server.scene, looks, robot.joint_names, robot.height)
+        self._scene = Scene(server.scene, looks, robot.whole.joint_names, robot.height)
         server.initial_camera.position, server.initial_camera.look_at = robot.height * CAMERA, robot.height * AIM
         actions = {"Terrain": self._load_terrain, "Push": self._shove, "Reset": self._reset}
-        hardest_push = max(PUSH_SPEEDS[-1] * size.speed, 1.5)
+        hardest_push = max(PUSH_SPEEDS[-1] * size.push, 1.5)
         self.panel = Panel(server.gui, name, policy, list(self._grounds), hardest_push, actions)
         self._load_terrain()
 

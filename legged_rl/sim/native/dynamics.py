@@ -108,8 +108,8 @@ def ground_forces(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], bodi
     return np.array(totals, dtype=object) * (1 / dt)
 
 
-def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer]) -> np.ndarray:
-    """[2, foot, 3]: the feet's positions, and their velocities."""
+def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer]) -> dict[str, np.ndarray]:
+    """The fields of `Physics` that hold the feet's motion, each [foot, ...]."""
     qpos, qvel = motion["qpos"].read(), motion["qvel"].read()
     frame, poses = rotation_matrix(qpos[3:7]), forward_kinematics(tree, qpos[7:])
     speeds = [*ZERO, *qvel[3:]]  # the base's linear velocity is added in the world's frame
@@ -117,5 +117,10 @@ def feet_in_the_world(tree: Tree, motion: Mapping[str, Buffer]) -> np.ndarray:
     for foot in tree.feet:
         place = position(poses, foot)
         relative = velocity(jacobian(tree, poses, foot.link, place), speeds)
-        feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative))
-    return np.array(feet, dtype=object).swapaxes(0, 1)
+        spin = sum(
+            (poses[hinge + 1].hinge_axis * qvel[BASE_DOFS + hinge] for hinge in tree.chain(foot.link)), qvel[3:6]
+        )
+        axes = frame @ poses[foot.link].axes @ foot.axes
+        feet.append((qpos[:3] + frame @ place, qvel[:3] + frame @ relative, axes, frame @ spin))
+    fields = zip(("foot_pos", "foot_vel", "foot_axes", "foot_ang_vel"), zip(*feet, strict=True), strict=True)
+    return {name: np.array(values, dtype=object) for name, values in fields}

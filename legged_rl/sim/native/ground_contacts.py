@@ -29,7 +29,7 @@ def contact_counts(solid: Solid, ground: Ground) -> list[int]:
         return []
     if ground.flat:
         return [1] * len(solid.balls)
-    return [1 if solid.foot is None else 2] * len(solid.balls) + [1] * len(solid.rods)
+    return [1 + any(solid.bearing)] * len(solid.balls) + [1] * len(solid.rods)
 
 
 def ground_sites(
@@ -48,10 +48,9 @@ def ground_sites(
         parts = [part.moved(pose.origin, pose.axes) for part in solid.parts[: len(counts)]]
         centre = base_pos + frame @ (pose.origin + pose.axes @ solid.centre)
         found = _touches(graph, ground, [part.moved(base_pos, frame) for part in parts], counts, centre, solid.radius)
-        for part, touches in zip(parts, found, strict=True):
+        for part, touches, bearing in zip(parts, found, solid.bearing, strict=False):
             for rank, touch in enumerate(touches):
-                usual = solid.foot is not None and isinstance(part, Ball) and rank == 0
-                yield Site(touch.gap, partial(point, solid, part, touch), solid.link if usual else None)
+                yield Site(touch.gap, partial(point, solid, part, touch), solid.link if bearing and not rank else None)
 
 
 class _Deepest:

@@ -17,7 +17,7 @@ from legged_rl.sim.native.algebra import (
     skew,
     symmetric_product,
 )
-from legged_rl.sim.native.tree import BASE_DOFS, Mass, Point, Tree
+from legged_rl.sim.native.tree import BASE_DOFS, Mass, Mount, Tree
 
 Row = dict[int, Scalar]  # of a matrix with a column for each degree of freedom, without the entries that are always 0
 
@@ -42,8 +42,8 @@ def forward_kinematics(tree: Tree, joint_pos: Vector) -> list[Pose]:
     return poses
 
 
-def position(poses: Sequence[Pose], point: Point) -> Vector:
-    return poses[point.link].origin + poses[point.link].axes @ point.offset
+def position(poses: Sequence[Pose], mount: Mount) -> Vector:
+    return poses[mount.link].origin + poses[mount.link].axes @ mount.offset
 
 
 def jacobian(tree: Tree, poses: Sequence[Pose], link: int, place: Vector) -> dict[int, Vector]:

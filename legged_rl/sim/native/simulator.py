@@ -75,7 +75,7 @@ class NativeSimulator:
     def read(self) -> Physics:
         qpos, qvel, torque = (self._motion[name] for name in ("qpos", "qvel", "torque"))
         motion = qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:]
-        return Physics(*motion, torque, **self._sensors())
+        return Physics(*motion, torque, **self._sensors(), every_joint_pos=qpos[:, 7:])
 
     def state_dict(self) -> dict[str, Tensor]:
         return self._motion.state_dict()
@@ -84,7 +84,8 @@ class NativeSimulator:
         self._motion.load_state_dict(state)
 
     def _build_tree(self, model: mujoco.MjModel, robot: Robot) -> Tree:
-        return build_tree(model, robot.feet, roles(model, robot, self._config), self.dt)
+        feet = dict(zip(robot.feet, robot.foot_axes[:, 2].numpy(force=True), strict=True))
+        return build_tree(model, feet, roles(model, robot, self._config), self.dt)
 
     def _tree_of_env(self) -> Tree:
         """While a step is traced."""
@@ -99,11 +100,10 @@ class NativeSimulator:
 
     def _trace_sensors(self) -> dict[str, Tensor]:
         tracer, motion = active_tracer(), _buffers(self._motion, Motion)
-        foot_pos, foot_vel = feet_in_the_world(self._tree, motion)
         forces = ground_forces(self._tree, self._ground, motion, self._body_count, self.dt)
         forces = each(lambda force: tracer.graph.cast(force, FLOAT), forces)  # a plain 0 where nothing can touch
-        found = {"foot_pos": foot_pos, "foot_vel": foot_vel, "foot_force": forces[self._foot_bodies]}
-        return {name: tracer.tensor(own[None], torch.float32) for name, own in (found | {"body_force": forces}).items()}
+        found = feet_in_the_world(self._tree, motion) | {"foot_force": forces[self._foot_bodies], "body_force": forces}
+        return {name: tracer.tensor(own[None], torch.float32) for name, own in found.items()}
 
 
 def _buffers(table: Table[Any], contents: type) -> dict[str, Buffer]:

@@ -14,6 +14,7 @@ from legged_rl.sim.native.algebra import TINY, Matrix, Scalar, Vector, constant
 from legged_rl.sim.native.softness import Surface
 
 Shape = mujoco.mjtGeom
+LEVEL = 0.02  # of its size. A ball that is further above the middle of a foot's shape seldom touches the ground
 
 
 class Ball(NamedTuple):
@@ -69,7 +70,7 @@ class Solid:
     rods: tuple[Rod, ...]  # where it can also lie across an edge
     capsule: Rod  # that stands for it when legs collide
     surface: Surface
-    foot: int | None
+    bearing: tuple[bool, ...]  # for each of the parts, whether a robot usually stands on it
     role: Role
 
     @property
@@ -78,9 +79,15 @@ class Solid:
 
     @staticmethod
     def of(
-        model: mujoco.MjModel, geom: int, link: int, centre: np.ndarray, axes: np.ndarray, foot: int | None, role: Role
+        model: mujoco.MjModel,
+        geom: int,
+        link: int,
+        centre: np.ndarray,
+        axes: np.ndarray,
+        up: np.ndarray | None,
+        role: Role,
     ) -> "Solid":
-        """`centre` and `axes` are the shape's in its link."""
+        """`centre` and `axes` are the shape's in its link. A foot's has `up` there, as it is when the robot stands."""
 
         def ball(offset: np.ndarray, extent: float | np.ndarray) -> Ball:
             stretched = isinstance(extent, np.ndarray)
@@ -92,7 +99,7 @@ class Solid:
         shape, size = Shape(model.geom_type[geom]), model.geom_size[geom]
         balls, halves = tuple(ball(*own) for own in _outline(shape, size)), model.geom_aabb[geom, 3:]
         along, (least, middle, most) = np.eye(3)[halves.argmax()], np.sort(halves)
-        radius = (least + middle) / 2
+        radius = middle if up is not None and shape == Shape.mjGEOM_BOX else (least + middle) / 2  # soles meet edge on
         capsule = rod(np.zeros(3), along * (most - radius), radius)
         rods = [capsule] if most > radius else []
         if shape == Shape.mjGEOM_BOX:  # its four longest edges
@@ -100,7 +107,9 @@ class Solid:
             rods = [rod(corner * (1 - along), along * most, 0) for corner in corners if corner @ along > 0]
         bound, surface = float(model.geom_rbound[geom]), Surface.of(model, geom)
         body = int(model.geom_bodyid[geom]) - 1
-        return Solid(link, body, constant(centre), bound, balls, tuple(rods), capsule, surface, foot, role)
+        low = [up is not None and (axes @ offset) @ up < LEVEL * bound for offset, _ in _outline(shape, size)]
+        bearing = (*low, *[False] * len(rods))
+        return Solid(link, body, constant(centre), bound, balls, tuple(rods), capsule, surface, bearing, role)
 
 
 def _outline(shape: mujoco.mjtGeom, size: np.ndarray) -> list[tuple[np.ndarray, float | np.ndarray]]:

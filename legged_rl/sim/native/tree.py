@@ -1,6 +1,6 @@
 """A MuJoCo model as a tree with one link for each hinge. Bodies that have no joint join the link that carries them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import mujoco
@@ -39,11 +39,12 @@ class Hinge:
 
 
 @dataclass(frozen=True)
-class Point:
-    """A place that is fixed in a link."""
+class Mount:
+    """A frame that is fixed in a link."""
 
     link: int
     offset: Vector
+    axes: Matrix
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Tree:
 
     hinges: tuple[Hinge, ...]
     masses: tuple[tuple[Mass, ...], ...]  # for each link. The first of the base's is the base body's own
-    feet: tuple[Point, ...]
+    feet: tuple[Mount, ...]
     solids: tuple[Solid, ...]
     fixed: bool = False  # whether the base is held still
 
@@ -77,8 +78,8 @@ class Tree:
         return replace(self, masses=((base, *welded), *others))
 
 
-def build_tree(model: mujoco.MjModel, feet: tuple[str, ...], roles: Sequence[Role], dt: float) -> Tree:
-    """`model` has one free body, and hinges below it."""
+def build_tree(model: mujoco.MjModel, feet: Mapping[str, np.ndarray], roles: Sequence[Role], dt: float) -> Tree:
+    """`model` has one free body, and hinges below it. `feet` has the way up in each one's frame, as it stands."""
     _refuse_unmodelled(model)
     hinges: list[Hinge] = []
     parts: list[list[Mass]] = [[]]
@@ -101,12 +102,12 @@ def build_tree(model: mujoco.MjModel, feet: tuple[str, ...], roles: Sequence[Rol
     for geom, (body, role) in enumerate(zip(model.geom_bodyid, roles, strict=True)):
         if role.meets_ground or role.leg is not None:
             link, origin, axes = places[body]
+            up = axes @ feet[model.body(body).name] if body in foot_bodies else None
             centre, axes = origin + axes @ model.geom_pos[geom], axes @ _matrix(model.geom_quat[geom])
-            foot = foot_bodies.index(body) if body in foot_bodies else None
-            solids.append(Solid.of(model, geom, link, centre, axes, foot, role))
+            solids.append(Solid.of(model, geom, link, centre, axes, up, role))
     masses = [_merged(parts[0][:1]) + _merged(parts[0][1:]), *map(_merged, parts[1:])]
-    points = [Point(places[body][0], constant(places[body][1])) for body in foot_bodies]
-    return Tree(tuple(hinges), tuple(masses), tuple(points), tuple(solids))
+    mounts = [Mount(places[body][0], *map(constant, places[body][1:])) for body in foot_bodies]
+    return Tree(tuple(hinges), tuple(masses), tuple(mounts), tuple(solids))
 
 
 def _refuse_unmodelled(model: mujoco.MjModel) -> None:
