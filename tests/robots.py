@@ -74,6 +74,56 @@ def hexapod():
     return "\n".join(['<robot name="hexapod">', *parts, "</robot>\n"])
 
 
+def strider():
+    """3.3 kg, on two point feet. Each leg rolls, pitches, and bends a knee backwards. Thigh and shin are 0.17 m."""
+    parts = [link("body", 2, (0.008, 0.008, 0.008), '<box size="0.14 0.14 0.16"/>', "0 0 0.05")]
+    for side, y in (("left", 1), ("right", -1)):
+        hip, thigh, shin, foot = (f"{side}_{part}" for part in ("hip", "thigh", "shin", "foot"))
+        rod, thin = '<cylinder radius="0.01" length="0.17"/>', (4e-4, 4e-4, 3e-5)
+        parts += [
+            *(link(hip, 0.3, (2e-4,) * 3), link(thigh, 0.22, thin, rod, "0 0 -0.06")),
+            *(link(shin, 0.1, thin, rod, "0 0 -0.085"), link(foot, 0.03, (4e-6,) * 3, '<sphere radius="0.016"/>')),
+            joint(f"{side}_roll", "body", hip, f"0 {0.03 * y} -0.03", "1 0 0", (-0.7, 0.7), 8),
+            joint(f"{side}_pitch", hip, thigh, f"0 {0.03 * y} 0", "0 1 0", (-1.2, 2), 8),
+            joint(f"{side}_knee", thigh, shin, "0 0 -0.17", "0 1 0", (-2.4, 0), 8),
+            joint(f"{side}_tip", shin, foot, "0 0 -0.17"),
+        ]
+    return "\n".join(['<robot name="strider">', *parts, "</robot>\n"])
+
+
+def humanoid(sole='<box size="0.2 0.08 0.02"/>'):
+    """22.4 kg, with a waist and two arms, and no link called a foot. Thigh and shin are 0.3 m.
+
+    Each ankle is 5 cm up. The collision meshes of its pelvis, torso and thighs are gone.
+    """
+    gone, thin = '<mesh filename="package://gone/hull.stl"/>', (0.012, 0.012, 0.001)
+    parts = [
+        *(link("pelvis", 4, (0.02,) * 3, gone), link("torso", 6, (0.08, 0.07, 0.03), gone, "0 0 0.2")),
+        joint("waist", "pelvis", "torso", "0 0 0.05", "0 1 0", (-0.5, 0.5), 60),
+    ]
+    for side, y in (("left", 1), ("right", -1)):
+        chains = {  # from each link: a joint, its place, axis, limits and effort, and the link that it carries
+            "pelvis": [
+                ("hip_yaw", f"0 {0.1 * y} -0.1", "0 0 1", (-1, 1), 60, (0.5,)),
+                ("hip_roll", "0 0 0", "1 0 0", (-0.7, 0.7), 90, (0.5,)),
+                ("hip_pitch", "0 0 0", "0 1 0", (-2, 1.5), 90, (1.5, thin, gone, "0 0 -0.15")),
+                ("knee", "0 0 -0.3", "0 1 0", (-0.1, 2.5), 120, (1.5, thin, None, "0 0 -0.15")),
+                ("ankle_pitch", "0 0 -0.3", "0 1 0", (-0.9, 0.6), 40, (0.2, (1e-4,) * 3)),
+                ("ankle_roll", "0 0 0", "1 0 0", (-0.4, 0.4), 40, (0.5, (0.001,) * 3, sole, "0.04 0 -0.04")),
+            ],
+            "torso": [
+                ("shoulder", f"0 {0.2 * y} 0.3", "0 1 0", (-2, 2), 20, (1, thin, None, "0 0 -0.12")),
+                ("elbow", "0 0 -0.25", "0 1 0", (-2, 0.1), 20, (0.5, (0.003, 0.003, 0.0003), None, "0 0 -0.12")),
+            ],
+        }
+        for parent, chain in chains.items():
+            for name, place, axis, limits, effort, body in chain:
+                child = f"{side}_{name}_link"
+                parts += [link(child, *body), joint(f"{side}_{name}", parent, child, place, axis, limits, effort)]
+                parent = child
+    return "\n".join(['<robot name="humanoid">', *parts, "</robot>\n"])
+
+
 def mjcf_scene(folder, key="0 0.7 -1.4"):
     """A floor, a loose ball, and an included robot with torque motors of 2 x 12 N m and a visual mesh that is gone."""
     legs = "\n".join(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from legged_rl.importer.tree import Tree
 from legged_rl.robot.spec import matching
 
 FOOT_WORDS = re.compile("foot|feet|toe|paw", re.IGNORECASE)
+LIGHT = 0.005  # of the robot's mass. A joint outside the legs that carries less, such as a finger's, is welded
+
+
+class Sole(NamedTuple):
+    """A box along the base's axes, in its frame, with the joints at zero."""
+
+    centre: np.ndarray
+    half_sizes: np.ndarray
 
 
 @dataclass
@@ -24,10 +33,11 @@ class Leg:
     ball: Ball  # in the world
     length: float  # from the hip to the foot, by way of each joint
     shaped: bool  # or else the ball is a guess
+    sole: Sole | None = None  # in place of the ball
 
 
 class Anatomy(Tree):
-    """Its `base` carries the legs, and its `joints` are theirs."""
+    """Its `base` carries the legs, and its `joints` are theirs and the `held` ones, such as an arm's."""
 
     def __init__(self, source: Source, feet: Sequence[str], findings: Findings) -> None:
         super().__init__(source)
@@ -40,10 +50,25 @@ class Anatomy(Tree):
         lines = [self.line(model.jnt_bodyid[leg.joints[0]])[:-1] for leg in self.legs]
         self.base = [body for body in lines[0] if all(body in line for line in lines)][-1]
         used = {joint for leg in self.legs for joint in self.chain(model.jnt_bodyid[leg.joints[-1]])}
-        self.joints = sorted(used.difference(self.chain(self.base)))
+        self._above_base = self.chain(self.base)
+        self.held = [joint for joint in self.joints if joint not in (*used, *self._above_base) and self._bears(joint)]
+        self.joints = sorted(used.difference(self._above_base).union(self.held))
         self.pose()
         self.legs = [self._leg(leg.joints, named) for leg in self.legs]
-        self._report(findings)
+        self.shapeless = [self.names.index(name) for name in source.missing]
+        feet_links = [model.jnt_bodyid[leg.joints[-1]] for leg in self.legs]
+        for body in self.shapeless:  # a biped touches the ground with its feet alone, so its other shapes may be rough
+            if not self.biped or self.link_of(body) in feet_links:
+                raise UserError(source.missing[self.names[body]])
+
+    def _bears(self, joint: int) -> bool:
+        """Whether it has stops, as a rotor does not, and carries enough to matter."""
+        masses = self.model.body_subtreemass
+        return self.model.jnt_limited[joint] and masses[self.model.jnt_bodyid[joint]] > LIGHT * masses[self.bodies[0]]
+
+    @property
+    def biped(self) -> bool:
+        return len(self.legs) == 2
 
     def _stop_wheels(self) -> None:
         """A wheel, a rotor or a round toe turns about its own middle, and so moves no foot."""
@@ -80,7 +105,10 @@ class Anatomy(Tree):
             longest = max((leg.length for leg in legs), default=0)
             lows = [self.data.xanchor[leg.joints[0], 2] - leg.length for leg in legs]
             legs = [leg for leg, low in zip(legs, lows, strict=True) if low < min(lows) + 0.4 * longest]
-            legs = limbs if len(limbs) > 2 and all(len(limb.joints) > 1 for limb in limbs) and len(legs) < 3 else legs
+            roots = np.sort([self.data.xanchor[limb.joints[0], 2] for limb in limbs])
+            upright = len(legs) == 2 and (roots[2:] > roots[1] + 0.1 * longest).all()  # with its arms above its hips
+            if len(legs) < 3 <= len(limbs) and not upright and all(len(limb.joints) > 1 for limb in limbs):
+                legs = limbs
         if len(legs) < 2:
             findings.problems.append(
                 "No feet: the robot has no two legs that are alike, so the end of every limb is taken for one. "
@@ -123,18 +151,24 @@ class Anatomy(Tree):
         foot = self.names[marker] if marker != link else unused_name(f"{self.names[link]}_foot", set(self.names))
         return Leg(joints, foot, ball, max(upper + float(np.linalg.norm(ball.centre - knee)), 1e-3), bool(geoms))
 
-    def _report(self, findings: Findings) -> None:
+    def report(self, findings: Findings) -> None:
         model = self.model
         below = [joint for joint in range(model.njnt) if self.base in self.line(model.jnt_bodyid[joint])[:-1]]
         stopped = [joint for joint in below if joint not in self.joints]
-        within = [joint for joint in stopped if self.link_of(model.jnt_bodyid[joint]) != self.base]
+        of_legs = {joint for leg in self.legs for joint in leg.joints}
+        within = [joint for joint in stopped if of_legs.intersection(self.chain(model.jnt_bodyid[joint]))]
         if within:
             names = listing(model.joint(joint).name for joint in within)
-            findings.problems.append(
-                f"Held still, since a leg may have only revolute joints that move its foot: {names}."
-            )
+            findings.problems.append(f"Welded, since a leg may have only revolute joints that move its foot: {names}.")
+        if held := [model.joint(joint).name for joint in self.held]:
+            findings.repairs.append(f"Held by PD control, since they belong to no leg: {listing(held)}.")
         if others := [model.joint(joint).name for joint in stopped if joint not in within]:
-            findings.repairs.append(f"Held still, since they belong to no leg: {listing(others)}.")
+            findings.repairs.append(f"Welded, since they slide, spin freely or carry little: {listing(others)}.")
+        if above := [model.joint(joint).name for joint in self._above_base]:
+            findings.problems.append(
+                f"Welded, since they lie between the file's root and the link that carries the legs: {listing(above)}. "
+                f"To have them held by PD control, make {self.names[self.base]} the root."
+            )
         if bare := [leg.foot for leg in self.legs if not leg.shaped]:
             findings.problems.append(
                 f"No feet to stand on: these have no collision shape, so each got a guessed ball: {listing(bare)}."
@@ -145,10 +179,14 @@ class Anatomy(Tree):
             )
         if loose := [name for body, name in enumerate(self.names) if body and body not in self.bodies]:
             findings.repairs.append(f"Left out, since they are not attached to the robot: {listing(loose)}.")
-        if len(self.legs) == 2:
-            findings.problems.append(
-                "It has two legs, and each foot becomes a ball. The tasks are made for four or more."
-            )
+        if self.shapeless:
+            names = listing(self.names[body] for body in self.shapeless)
+            findings.repairs.append(f"Collision meshes are missing, so shapes are guessed from the inertias: {names}.")
+        if self.biped and (sole := self.legs[0].sole):
+            length, width, _ = 200 * sole.half_sizes
+            findings.repairs.append(f"It is a biped. Each sole is taken as a box of {length:.1f} by {width:.1f} cm.")
+        elif self.biped:
+            findings.repairs.append("It is a biped on point feet, so it steps on the spot when it is asked to stand.")
         if (merged := len(self.bodies) - len({*model.jnt_bodyid[self.joints]}) - 1) > 0:
             findings.repairs.append(
                 f"{merged} links on fixed joints are merged into those that carry them, with their mass."

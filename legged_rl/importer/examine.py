@@ -20,6 +20,7 @@ from legged_rl.importer.frame import base_frame
 from legged_rl.importer.motors import HEAVY_LOAD, Setting, file_ranges, motor_settings, too_weak
 from legged_rl.importer.robot_file import robot_yaml
 from legged_rl.importer.simplify import simple_mjcf
+from legged_rl.importer.soles import fit_soles
 from legged_rl.importer.source import Source, load_source
 from legged_rl.importer.stance import mirror_pairs, solve_stance, unfit
 from legged_rl.importer.trial import overlaps, stand
@@ -31,7 +32,7 @@ STIFFER = (1, 1.25, 1.6, 2, 3)  # times the first guess of kp: each is tried unt
 MODEL = (
     "The model for every engine, which needs no other file. It has the file's joints, masses and inertias. Its "
     "collision shapes are guesses, fitted to the file's: a box for the base, at most a capsule for each link, and a "
-    "ball for each foot. Limits and motors come from the keys above."
+    "ball or a sole for each foot. Limits and motors come from the keys above."
 )
 
 
@@ -51,7 +52,9 @@ def examine(path: Path, feet: Sequence[str] = (), forward: str | None = None) ->
     source = load_source(path, findings)
     anatomy = Anatomy(source, feet, findings)
     findings.problems[:0] = wrong_units(anatomy)
-    mjcf = simple_mjcf(anatomy, base_frame(anatomy, findings, forward), findings)
+    fit_soles(anatomy, frame := base_frame(anatomy, findings, forward))
+    anatomy.report(findings)
+    mjcf = simple_mjcf(anatomy, frame, findings)
     figure = Figure(mjcf, anatomy)
     ranges, motors = file_ranges(source, figure, findings), read_actuators(source.model, figure.sources, findings)
     reachable = np.array([np.maximum(ranges[0], motors.target_range[0]), np.minimum(ranges[1], motors.target_range[1])])
@@ -75,6 +78,9 @@ def examine(path: Path, feet: Sequence[str] = (), forward: str | None = None) ->
         ),
         "default_joint_pos": stance,
     }
+    if figure.held.any():
+        driven = np.array(figure.names)[~figure.held].tolist()
+        settings["driven_joints"] = Setting(driven, "The legs'. PD control holds the others at their default angles.")
     heading = f"Written by `legged-rl check` from the robot's {source.kind.upper()}. SI units; x forward, y left, z up."
 
     def attempt(stiffer: float) -> tuple[bool, Examination]:
@@ -101,7 +107,7 @@ def examine_edited(path: Path) -> Examination:
     robot = load_robot(config)
     pose, outcome, load = stand(robot, findings)
     if (weak := load > HEAVY_LOAD).any():
-        findings.problems.append(too_weak(load.max(), np.array(robot.joint_names)[weak]))
+        findings.problems.append(too_weak(load.max(), np.array(robot.whole.joint_names)[weak]))
     return Examination(
         config, robot, pose, findings, _report(robot, outcome, findings), read_text(path, MAX_YAML_BYTES)
     )
@@ -113,7 +119,7 @@ def _stance(source: Source, figure: Figure, ranges: np.ndarray, torques: np.ndar
     how = f"From the keyframe '{source.keyframe}'"
     if (fault := source.keyframe and unfit(figure, pose)) or not source.keyframe:
         pose, how = (
-            solve_stance(figure, ranges, torques),
+            solve_stance(figure, ranges, torques, pose),
             "Guessed: bent legs, with level feet around the centre of mass",
         )
     if fault:
@@ -128,8 +134,9 @@ def _name(source: Source) -> str:
 
 
 def _report(robot: Robot, outcome: str, findings: Findings) -> list[str]:
+    held = f" to drive and {len(robot.held.names)} to hold" if robot.held else ""
     lines = [
-        f"{robot.name}: {robot.mass:.4g} kg, {len(robot.feet)} feet, {len(robot.joint_names)} joints, "
+        f"{robot.name}: {robot.mass:.4g} kg, {len(robot.feet)} feet, {len(robot.joint_names)} joints{held}, "
         f"a standing height of {robot.height:.3f} m.",
         *[outcome] * bool(outcome),
         "Problems:" if findings.problems else "Nothing was found that would stop it from learning.",

@@ -23,6 +23,8 @@ class Figure:
         self.names = [model.joint(joint).name for joint in range(1, model.njnt)]
         self.sources = [anatomy.model.joint(name).id for name in self.names]  # ids in the source's model
         self.legs = [Limb([self.sources.index(joint) for joint in leg.joints], leg.foot) for leg in anatomy.legs]
+        self.held = np.isin(self.sources, anatomy.held)
+        self.biped, self.on_soles = anatomy.biped, anatomy.legs[0].sole is not None
         self.length = float(np.mean([leg.length for leg in anatomy.legs]))
         self.mass = float(model.body_mass.sum())
 
@@ -32,15 +34,23 @@ class Figure:
 
     def points(self, leg: Limb) -> np.ndarray:
         """Its joints, and then its sole."""
-        foot = self.model.body(leg.foot)
-        sole = self.data.xpos[foot.id] - [0, 0, self.model.geom_size[foot.geomadr[0], 0]]
+        shape = self.model.body(leg.foot).geomadr[0]
+        sole = self.data.geom_xpos[shape] - [0, 0, self.model.geom_size[shape, 2 * self.on_soles]]
         return np.vstack([self.data.xanchor[1:][leg.joints], sole])
 
     def axes(self, leg: Limb) -> np.ndarray:
         return self.data.xaxis[1:][leg.joints]
 
+    def sole_turn(self, leg: Limb) -> np.ndarray:
+        """The sines by which its sole is pitched, rolled and yawed. A ball has none."""
+        return self.data.body(leg.foot).xmat[[2, 5, 3] if self.on_soles else []]
+
     def soles(self) -> np.ndarray:
         return np.array([self.points(leg)[-1] for leg in self.legs])
+
+    def height(self) -> float:
+        """Of the base above the lowest sole, or a little if that is not below it."""
+        return max(-self.soles()[:, 2].min(), 0.1 * self.length)
 
     def centre_of_mass(self) -> np.ndarray:
         return np.average(self.data.xipos, 0, self.model.body_mass)
@@ -56,6 +66,16 @@ class Figure:
             mujoco.mj_jac(model, data, jacobian, None, sole, model.body(leg.foot).id)
             torque -= jacobian[2] * load * self.mass * GRAVITY
         return np.abs(torque[6:])
+
+    def stepping_torque(self) -> np.ndarray:
+        """The most that it takes to stand on any one foot, which pushes towards the centre of mass as in a walk."""
+        model, data, torques, jacobian = self.model, self.data, [], np.zeros((3, self.model.nv))
+        mujoco.mj_forward(model, data)
+        for leg, sole in zip(self.legs, self.soles(), strict=True):
+            mujoco.mj_jac(model, data, jacobian, None, sole, model.body(leg.foot).id)
+            way = self.centre_of_mass() - sole
+            torques.append(data.qfrc_bias - way / max(way[2], 0.1 * self.length) @ jacobian * self.mass * GRAVITY)
+        return np.abs(torques).max(0)[6:]
 
     def inertia(self) -> np.ndarray:
         """That each joint swings, with the others and the base held still."""

@@ -8,18 +8,14 @@ import numpy as np
 from legged_rl.importer.actuators import Actuators
 from legged_rl.importer.figure import Figure
 from legged_rl.importer.findings import Findings, listing
+from legged_rl.importer.gains import guess_gains
 from legged_rl.importer.source import Source
 from legged_rl.robot.scale import GRAVITY, Scale, two_digits
 
-# The guesses give a Go1 about its own figures.
-SAG = 0.15  # rad, of the most loaded joint under the robot's weight
-SINK = 0.12  # of the standing height, by which the base may then drop. It is what counts for sprawling legs
-DAMPING_RATIO = 0.3
-SLOWEST = 25.0  # rad/s: the least natural frequency of a Go1's leg on its motor's spring
-ARMATURE, SPEED_LIMIT, ACTION_SCALES = 0.005, 25.0, (0.15, 0.35)
+SPEED_LIMIT = 25.0  # rad/s, about a Go1's
 TORQUE_RESERVE, UNREAL_RESERVE = 5.0, 50.0  # times the largest torque of standing
 SWING = 1.3  # rad, either way from the standing pose
-HEAVY_LOAD = 0.5  # of the torque limit, which leaves nothing for a trot
+HEAVY_LOAD = 0.5  # of the torque limit, which leaves nothing for walking
 PLACEHOLDER = 1e3  # rad or rad/s. From here on, a limit stands for none
 
 
@@ -47,7 +43,7 @@ def file_ranges(source: Source, figure: Figure, findings: Findings) -> np.ndarra
 
 def too_weak(load: float, names: Iterable[str]) -> str:
     return (
-        f"Motors too weak: standing alone takes {load:.0%} of the torque limit, and a trot takes twice that: "
+        f"Motors too weak: standing alone takes {load:.0%} of the torque limit, and walking takes twice that: "
         f"{listing(names)}."
     )
 
@@ -58,10 +54,10 @@ def motor_settings(
     """Keys of a robot's config, for the figure's pose. A guessed kp is `stiffer` times the first guess."""
     torques = motors.torque_limit
     names, pose, holding = np.array(figure.names), figure.data.qpos[7:], figure.holding_torque()
-    height = max(-figure.soles()[:, 2].min(), 0.1 * figure.length)
-    scale = Scale.of(height, figure.mass, figure.mass, len(names), len(figure.legs))
-    load = max(holding.max(), 0.06 * figure.mass * GRAVITY * height / scale.feet)
-    stiffness = max(load / SAG, np.square(holding).sum() / (figure.mass * GRAVITY * SINK * height))
+    if figure.biped:  # on one leg, its hips also keep the pelvis level
+        holding = np.maximum(holding, HEAVY_LOAD * figure.stepping_torque())
+    scale = Scale.of(figure.height(), figure.mass, figure.mass, len(names), len(figure.legs))
+    load = max(holding.max(), 0.06 * figure.mass * GRAVITY * figure.height() / scale.feet)
     settings, dofs = {}, source.model.jnt_dofadr[figure.sources]
 
     def fill(key: str, values: np.ndarray, known: np.ndarray, guess: Any, unit: str, how: str) -> np.ndarray:
@@ -110,31 +106,28 @@ def motor_settings(
     settings["joint_friction"] = Setting(
         source.model.dof_frictionloss[dofs].clip(min=0), "N m. From the file, where none means 0."
     )
-    armature, guess = motors.armature, two_digits(ARMATURE * scale.mass * scale.length**2 / scale.feet)
-    # Less than half of kp dt^2 would let a light link ring at physics steps of 10 ms.
-    guess = max(guess, two_digits(0.5 * max(stiffer * stiffness, motors.kp.max()) * 0.01**2))
-    armature = fill(
-        "armature", armature, armature > 0, guess, "kg m^2, of a rotor through its gears", "a Go1's, scaled"
-    )
     if source.model.dof_damping[dofs].any() or source.model.jnt_stiffness[figure.sources].any():
         findings.repairs.append("The joints' own damping and springs are left out: kd takes their place.")
 
-    inertia, torque = (figure.inertia() + armature).mean(), float(np.median(torques))
-    kp = min(two_digits(stiffer * max(stiffness, min(inertia * (SLOWEST / scale.time) ** 2, 3 * torque))), 3e4)
-    how = f"its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}"
-    how += f"; and then {stiffer:g} times that, so that it stands" * (stiffer > 1)
-    kps = fill("kp", motors.kp, motors.kp > 0, kp, "N m/rad", how)
-    guesses = [min(two_digits(2 * DAMPING_RATIO * np.sqrt(own * inertia)), 2e3) for own in kps]
-    how = f"a swinging leg has a damping ratio of {DAMPING_RATIO}"
-    kds = fill("kd", motors.kd, motors.kd > 0, guesses, "N m s/rad", how)
+    guesses = guess_gains(figure, motors, torques, load, scale, stiffer)
+    armature, kp, kd, action_scale = (guesses[key] for key in ("armature", "kp", "kd", "action_scale"))
+    fill(
+        "armature",
+        motors.armature,
+        motors.armature > 0,
+        armature.value,
+        "kg m^2, of a rotor through its gears",
+        armature.how,
+    )
+    how = kp.how + f"; and then {stiffer:g} times that, so that it stands" * (stiffer > 1)
+    kps = fill("kp", motors.kp, motors.kp > 0, kp.value, "N m/rad", how)
+    kds = fill("kd", motors.kd, motors.kd > 0, kd.value, "N m s/rad", kd.how)
     return settings | {
         "max_kp": Setting(
             min(two_digits(3 * kps.max()), 1e5), "Higher gains are refused. Guessed: put in what the real motors take."
         ),
         "max_kd": Setting(min(two_digits(4 * kds.max()), 1e4), ""),
         "action_scale": Setting(
-            two_digits(np.clip(0.5 * torque / np.median(kps), *ACTION_SCALES)),
-            f"rad of target for one unit of action. Guessed: {ACTION_SCALES[1]}, or less where that would take "
-            "over half the torque limit.",
+            action_scale.value, f"rad of target for one unit of action. Guessed: {action_scale.how}."
         ),
     }

@@ -10,6 +10,7 @@ Shape = mujoco.mjtGeom
 CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _LATTICE = np.array([point for point in product(range(-2, 3), repeat=3) if any(point)])
 DIRECTIONS = _LATTICE / np.linalg.norm(_LATTICE, axis=1, keepdims=True)
+LEAST_DENSITY = 700.0  # kg/m^3, of a link
 FOOT_RADII = (0.025, 0.045, 0.12)  # of a leg's length: the least, the guess, and the most for a ball that is fitted
 
 
@@ -52,6 +53,13 @@ def wheel_ball(points: np.ndarray, anchor: np.ndarray, axis: np.ndarray) -> Ball
     """On the axle, with the rim's radius."""
     along, radius = (points - anchor) @ axis, np.linalg.norm(np.cross(points - anchor, axis), axis=1).max()
     return Ball(anchor + axis * (along.min() + along.max()) / 2, float(radius))
+
+
+def corners_of_mass(mass: float, inertia: np.ndarray) -> np.ndarray:
+    """From its centre, of the even box that has this mass and inertia. It is smaller if the inertia was padded."""
+    moments, axes = np.linalg.eigh(inertia)
+    half = np.sqrt(1.5 * (moments.sum() - 2 * moments).clip(min=0) / mass)
+    return CORNERS * half / max(np.cbrt(LEAST_DENSITY * 8 * half.prod() / mass), 1) @ axes.T
 
 
 def box(points: np.ndarray, least: float) -> dict[str, object]:

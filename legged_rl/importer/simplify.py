@@ -40,25 +40,34 @@ def simple_mjcf(anatomy: Anatomy, frame: Frame, findings: Findings) -> str:
 
         leg = balls.get(link)
         ball = shapes.Ball(frame.place(leg.ball.centre) - origin, leg.ball.radius) if leg else None
+        if leg and leg.sole:
+            ball = shapes.Ball(leg.sole.centre - origin, leg.sole.half_sizes[2])
+        own_body = leg is not None and leg.foot != model.body(link).name
         mass, centre, inertia = _weigh(anatomy, frame, link, length, notes)
         centre = centre - origin
-        if ball:
+        if ball and own_body:
             parts = np.array([mass, -FOOT_SHARE * mass]), np.array([centre, ball.centre]), inertia[None]
             mass, centre, inertia = combined(*parts)
         inertia = possible(inertia, mass * (THINNEST * length) ** 2)
         _add(body, "inertial", mass=mass, pos=centre, fullinertia=inertia[ENTRIES])
 
         points = frame.place(shapes.surface(model, data, anatomy.shapes(anatomy.parts(link)))) - origin
+        if set(anatomy.parts(link)).intersection(anatomy.shapeless):
+            points = np.vstack([points, centre + shapes.corners_of_mass(mass, inertia)])
         if not joints:
             _add(body, "freejoint", name=unused_name("root", {model.joint(joint).name for joint in anatomy.joints}))
             hips = frame.place(data.xanchor[[leg.joints[0] for leg in anatomy.legs]])
             _add(body, "geom", **shapes.box(points if len(points) else hips, 0.05 * length))
-        elif len(points) and (shape := shapes.capsule(points, ball)):
+        elif len(points) and not (leg and leg.sole) and (shape := shapes.capsule(points, ball)):
             _add(body, "geom", **shape)
         if leg and ball:
-            foot, weight = _add(body, "body", name=leg.foot, pos=ball.centre), mass * FOOT_SHARE / (1 - FOOT_SHARE)
-            _add(foot, "inertial", mass=weight, pos=np.zeros(3), diaginertia=[0.4 * weight * ball.radius**2] * 3)
-            _add(foot, "geom", type="sphere", size=ball.radius)
+            if own_body:
+                body, weight = _add(body, "body", name=leg.foot, pos=ball.centre), mass * FOOT_SHARE / (1 - FOOT_SHARE)
+                _add(body, "inertial", mass=weight, pos=np.zeros(3), diaginertia=[0.4 * weight * ball.radius**2] * 3)
+            if leg.sole:
+                _add(body, "geom", type="box", size=leg.sole.half_sizes, pos=ball.centre * (not own_body))
+            else:
+                _add(body, "geom", type="sphere", size=ball.radius)
     findings.problems += [f"{note}: {listing(names)}." for note, names in notes.items()]
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode") + "\n"

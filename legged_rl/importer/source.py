@@ -36,6 +36,7 @@ class Source:
     rest: np.ndarray  # qpos, of the keyframe if there is one
     keyframe: str | None
     speed_limits: dict[str, float]
+    missing: dict[str, str]  # for each body whose collision mesh was not found, a sentence that says so
 
 
 def load_source(path: Path, findings: Findings) -> Source:
@@ -71,8 +72,8 @@ def load_source(path: Path, findings: Findings) -> Source:
         geom.contype, geom.conaffinity = int(bool(geom.contype or geom.conaffinity or geom.name in paired)), 0
     if document.is_urdf:
         _weigh_urdf(spec, findings)
-    _load_meshes(document, spec, meshes, findings)
     _name_all(spec)
+    missing = _load_meshes(document, spec, meshes, findings)
     try:
         model = spec.compile()
     except ValueError as error:
@@ -83,7 +84,7 @@ def load_source(path: Path, findings: Findings) -> Source:
     elif keys:
         findings.repairs.append(f"The keyframe is left out, since it does not have the model's {model.nq} numbers.")
     name = root.get("name") or root.get("model") or path.stem
-    return Source(name, "urdf" if document.is_urdf else "mjcf", model, rest, keyframe, speed_limits)
+    return Source(name, "urdf" if document.is_urdf else "mjcf", model, rest, keyframe, speed_limits, missing)
 
 
 def _refuse_over_limit(path: Path, kind: str, count: int) -> None:
@@ -162,8 +163,9 @@ def _weigh_urdf(spec: mujoco.MjSpec, findings: Findings) -> None:
 
 def _load_meshes(
     document: Document, spec: mujoco.MjSpec, meshes: dict[str, tuple[Element, str]], findings: Findings
-) -> None:
-    """Those that collide, and those that an MJCF takes a body's mass from."""
+) -> dict[str, str]:
+    """Those that collide, and those that an MJCF takes a body's mass from. Returns a source's `missing`."""
+    missing: dict[str, str] = {}
     finder, folder, lost = MeshFinder(document.path.parent), document.path.parent / spec.compiler.meshdir, []
     read = cache(read_mesh)
     always_weighed = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
@@ -178,19 +180,22 @@ def _load_meshes(
             mesh.file = mesh.content_type = ""
             if not weighed:
                 mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # which any surface has
-        elif collides:
-            raise UserError(
-                f"{document.where(element)}: the collision mesh '{reference}' is missing. "
-                f"Put it anywhere beneath {document.path.resolve().parent}"
-            )
-        else:
-            lost += weighed
-            for unused in (*users, mesh):
-                spec.delete(unused)
+            continue
+        message = (
+            f"{document.where(element)}: the collision mesh '{reference}' is missing. "
+            f"Put it anywhere beneath {document.path.resolve().parent}"
+        )
+        if collides and weighed:
+            raise UserError(message)
+        missing |= {geom.parent.name: message for geom in users if geom.contype}
+        lost += weighed
+        for unused in (*users, mesh):
+            spec.delete(unused)
     if lost:
         findings.problems.append(
             f"Mass is missing, since it comes from visual meshes that are not there: {listing(lost)}."
         )
+    return missing
 
 
 def _name_all(spec: mujoco.MjSpec) -> None:

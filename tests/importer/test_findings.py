@@ -22,13 +22,12 @@ BROKEN = {
     "rests on more than its feet: trunk": dog().replace(TRUNK_BOX, '<box size="0.2 0.1 0.56"/>'),
     "No feet to stand on.*FR_foot": re.sub("<collision>.*</collision>", "", dog()),
     "No feet: .*feet=": dog(legs=["FR"]),
-    "two legs": dog(legs=["FR", "FL"]),
     "Impossible inertia, so large.*trunk": dog().replace('"0.02" iyy="0.08" izz="0.09"', '"2e4" iyy="8e4" izz="9e4"'),
     "Impossible inertia, as if.*FR_hip": dog().replace('"0.001"', '"0"'),
     "move but have no mass.*FR_hip": dog().replace('mass value="0.5"', 'mass value="0"'),
     "No link has a mass": re.sub("<inertial>.*</inertial>", "", dog()),
     "couples joints": dog().replace("<axis", '<mimic joint="FL_roll"/><axis', 1),
-    "Held still.*FR_ankle": dog().replace('FR_ankle" type="fixed">', 'FR_ankle" type="prismatic"><axis xyz="0 0 1"/>'),
+    "Welded.*FR_ankle": dog().replace('FR_ankle" type="fixed">', 'FR_ankle" type="prismatic"><axis xyz="0 0 1"/>'),
 }
 
 

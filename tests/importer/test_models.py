@@ -124,7 +124,7 @@ def test_a_robot_drawn_with_y_up_is_turned_upright(tmp_path):
     close(found.robot.foot_place, upright.robot.foot_place, 0.02)
 
 
-def test_an_arm_and_a_spinning_sensor_are_held_still_and_keep_their_mass(tmp_path):
+def test_an_arm_is_held_and_a_spinning_sensor_is_welded_and_they_keep_their_mass(tmp_path):
     extra = [
         *(link("arm", 0.3, at="0 0 0.1"), joint("shoulder", "trunk", "arm", "0 0 0.06", "0 1 0", (-1, 1))),
         *(link("hand", 0.2, at="0 0 0.1"), joint("elbow", "arm", "hand", "0 0 0.2", "0 1 0", (-1, 1))),
@@ -134,7 +134,8 @@ def test_an_arm_and_a_spinning_sensor_are_held_still_and_keep_their_mass(tmp_pat
     found = examine(saved(tmp_path, dog(extra="".join(extra)).replace("_foot", "_tip")))
     assert (len(found.robot.joint_names), found.robot.feet[0]) == (12, "FR_tip")
     assert found.robot.mass == pytest.approx(DOG_MASS + 0.6, rel=1e-5)
-    assert any("no leg: shoulder, elbow, spin" in line for line in found.findings.repairs)
+    assert found.robot.held.names == ("shoulder", "elbow")
+    assert any("carry little: spin" in line for line in found.findings.repairs)
 
 
 def test_a_file_named_as_a_shipped_robot_is_not_taken_for_it(tmp_path):
