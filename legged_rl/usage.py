@@ -40,7 +40,7 @@ VERBS = {
         {
             "task=NAME|FILE": "flat, flat_long, velocity, rough, vision, gaits, sprint, legged_gym, recover, blank, "
             "or gym with task.id=",
-            "robot=go1|go2|FILE": "a FILE comes from legged-rl check",
+            "robot=go1|go2|g1|FILE": "a FILE comes from legged-rl check",
             "terrain=flat|rough|FILE": "a FILE holds heights, as PNG or NPY",
             "algo=ppo|rma|teacher": "a teacher reads the true state, and is then distilled",
             "model=mlp|gru|lstm": "the networks",
@@ -105,11 +105,11 @@ VERBS = {
     ),
     "deploy": Verb(
         "deploy.deploy",
-        "Run a policy on a Go1 or a Go2, or rehearse that. Untried on hardware.",
+        "Run a policy on a Go1, a Go2 or a G1, or rehearse that. Untried on hardware.",
         POLICY,
         {
             "url=udpm://GROUP:PORT": "a Go1's LCM bridge. There is no default url",
-            "url=dds://...": "a Go2, as 'url=dds://INTERFACE?domain=N'",
+            "url=dds://...": "a Go2 or a G1, as 'url=dds://INTERFACE?domain=N'",
             "url=sim|loopback": "rehearse: in this process, or with deploy.pyz in its own",
             "robot=FILE base=fixed": "rehearse on another robot.yaml, or hung up",
             "excite=true": "play a gentle motion for fit on a hanging robot",
@@ -125,7 +125,7 @@ VERBS = {
         "Fit latency, damping, friction, armature and motor strength to a log.",
         ("RECORD", "a record.csv from deploy, or a table with time, pos_* and target_*"),
         {
-            "robot=go1|go2|FILE": "the robot that made the log. Required",
+            "robot=go1|go2|g1|FILE": "the robot that made the log. Required",
             "base=fixed|free": "whether it hung or walked. A record.csv says so itself",
             "kp= kd=": "the gains, unless the log has them; by default the robot's",
             "out=DIR": "for robot.yaml, fit.json and fit.html",

@@ -93,7 +93,7 @@ def main() -> int:
     """Of `deploy.pyz`, which lies in the export folder."""
     program, *arguments = sys.argv
     if {"-h", "--help"} & set(arguments):
-        print(f"Runs the policy beside it on a Go1 or a Go2. Keys: {' '.join(key + '=' for key in KEYS)}")
+        print(f"Runs the policy beside it on a Go1, a Go2 or a G1. Keys: {' '.join(key + '=' for key in KEYS)}")
         return 0
     try:
         request = read_request(Policy(Path(program).parent), arguments)

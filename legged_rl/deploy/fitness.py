@@ -4,11 +4,12 @@ import json
 
 import numpy as np
 
-from legged_rl.deploy.hardware import HARDWARE, SUPPLIED, Hardware
+from legged_rl.deploy.hardware import HARDWARE, Hardware, unsupplied
+from legged_rl.deploy.motions import for_each_joint
 from legged_rl.deploy.runtime import Policy
 from legged_rl.errors import UserError, printable
 
-GAINS = {"kp": (1, 60), "kd": (0, 2)}  # a robot bounds neither
+MIN_KP = 1.0
 CONTROL_DT = (0.002, 0.05)  # s
 TOLERANCE = 1e-3  # rad, against the recorded sequence
 YES, WITHIN_LIMITS, NO = ANSWERS = ("yes", "within limits", "no")  # of a verdict, from best to worst
@@ -19,16 +20,16 @@ def hardware_for(policy: Policy) -> Hardware:
     """The robot that the policy can drive. Refuses one that fits none."""
     manifest = policy.manifest
     if "gym" in manifest:
-        raise UserError("this policy is for a Gymnasium env, and deploy drives a Go1 or a Go2")
+        raise UserError("this policy is for a Gymnasium env, and deploy drives a Go1, a Go2 or a G1")
     name = str(manifest.get("hardware", manifest["robot"]))
     if name not in HARDWARE:
-        raise UserError(f"this policy is for {manifest['robot']}, whose legs are neither a Go1's nor a Go2's")
+        raise UserError(f"this policy is for {manifest['robot']}, whose joints are not those of a Go1, a Go2 or a G1")
     reason = policy.why_not_deployable()
     if reason:
         raise UserError(reason)
-    lacking = [name for name in manifest["inputs"] if name not in SUPPLIED]
+    lacking = unsupplied(manifest["inputs"], HARDWARE[name])
     if lacking:
-        raise UserError(f"this policy reads {', '.join(lacking)}, which no link to a robot supplies")
+        raise UserError(f"this policy reads {', '.join(lacking)}, which no link to this robot supplies")
     try:
         _check_manifest(policy, HARDWARE[name])
         _replay(policy)
@@ -65,15 +66,19 @@ def refuse_by_verdict(policy: Policy, rehearsal: bool) -> None:
 
 def _check_manifest(policy: Policy, hardware: Hardware) -> None:
     manifest, joints = policy.manifest, hardware.joints
-    names, feet = manifest["joint_names"], manifest.get("foot_names", hardware.feet)
+    names, feet = (
+        [*manifest["joint_names"], *manifest.get("held_joint_pos", ())],
+        manifest.get("foot_names", hardware.feet),
+    )
     if sorted(names) != sorted(joints):
         odd = min(set(names) - set(joints) or set(joints) - set(names) or names)
         raise UserError(f"the policy's joint_names are not a {hardware.title}'s: they differ in {odd}")
     if "foot_contact" in manifest["inputs"] and sorted(feet) != sorted(hardware.feet):
         raise UserError(f"the policy reads foot_contact, and its foot_names are not a {hardware.title}'s")
-    order = [names.index(name) for name in joints]
-    for key, (low, high) in dict(GAINS, default_joint_pos=tuple(hardware.target_range)).items():
-        values = np.array(manifest[key], float).reshape(len(joints))[order]
+    max_kp, max_kd = hardware.max_gains
+    bounds = {"kp": (MIN_KP, max_kp), "kd": (0, max_kd), "default_joint_pos": tuple(hardware.target_range)}
+    for key, (low, high) in bounds.items():
+        values = for_each_joint(manifest, key, hardware)
         outside = values != np.clip(values, low, high)
         if outside.any():
             raise UserError(f"the policy's {key} of {values[outside][0]:g} at {joints[outside.argmax()]} is not safe")

@@ -25,6 +25,14 @@ NEWS = {
     safety.EXCITING: "Playing the excitation. L1 or L2 stops",
     safety.FAULT: "FAULT: {reason}. The robot stays damped. End this program with Ctrl-C",
 }
+ROPE_NEWS = {  # in their place, for a robot that cannot lie down
+    safety.DAMPED: "Damped. With the robot on its rope, R2 moves it to the standing pose",
+    safety.RISING: "Moving to the standing pose. L1 or L2 stops",
+    safety.STANDING: "In the standing pose, which does not balance. R2 starts the policy. Then lower the rope",
+    safety.RUNNING: "Running{gait}. The left stick walks and the right stick turns. R2 halts. L1 or L2 drops it",
+    safety.HALTING: "Coming to a halt. Hoist the robot, and it is damped. L1 or L2 drops it",
+    safety.LOWERING: "Hoisted. L1 or L2 stops",
+}
 EXCITATION_NEWS = {True: "Standing. R2 plays the excitation", False: "Standing. Hang the robot up for the excitation"}
 REMOTE_NEWS = "The remote does not change, so it may be lost. The robot stands until a stick or a button moves"
 
@@ -71,7 +79,8 @@ def _news(machine: SafetyStateMachine) -> str:
     if machine.mode == safety.RUNNING and machine.remote_lost:
         return REMOTE_NEWS
     gait = machine.controller.gait
-    return NEWS[machine.mode].format(reason=machine.reason, gait=f" a {gait}" if gait else "")
+    news = {**NEWS, **ROPE_NEWS} if machine.link.hardware.lying is None else NEWS
+    return news[machine.mode].format(reason=machine.reason, gait=f" a {gait}" if gait else "")
 
 
 @contextlib.contextmanager

@@ -89,7 +89,7 @@ class Monitor:
             return reading.reason
         source = self._link.sources[type(reading)]
         for field, values in reading._asdict().items():
-            size, (what, bound) = float(np.abs(values).max()), BOUNDS.get(field, ("", math.inf))
+            size, (what, bound) = float(np.abs(values).max(initial=0)), BOUNDS.get(field, ("", math.inf))
             if not math.isfinite(size):
                 return f"{source} holds a value that is not finite"
             if size > bound:

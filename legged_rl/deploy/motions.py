@@ -7,7 +7,7 @@ import numpy as np
 from legged_rl.deploy.hardware import Hardware
 from legged_rl.deploy.links.link import Imu, Joints
 from legged_rl.deploy.monitor import gravity
-from legged_rl.deploy.runtime import Policy
+from legged_rl.deploy.runtime import HELD_KEYS, Policy
 
 DEAD_ZONE = 0.1  # of a stick's travel
 EXCITATION_SECONDS, SWEEP_SECONDS = 24.0, 8.0
@@ -22,16 +22,13 @@ class Tuning(NamedTuple):
 
 
 class Controller:
-    """The policy, with joints and feet in the hardware's order."""
+    """The policy, with joints and feet in the hardware's order. Joints that it does not drive are held."""
 
     def __init__(self, policy: Policy, hardware: Hardware, tuning: Tuning) -> None:
         self.policy, self._hardware, self._tuning, manifest = policy, hardware, tuning, policy.manifest
         self.dt = manifest["control_dt"]
         self._to_policy = [hardware.joints.index(name) for name in manifest["joint_names"]]
-        self._to_robot = np.argsort(self._to_policy)
-        self.pose, self.kp, self.kd = (
-            np.array(manifest[key], float)[self._to_robot] for key in ("default_joint_pos", "kp", "kd")
-        )
+        self.pose, self.kp, self.kd = (for_each_joint(manifest, key, hardware) for key in HELD_KEYS)
         self._gaits = list(manifest.get("gaits") or [None])  # the first is in use
 
     @property
@@ -61,18 +58,25 @@ class Controller:
         if "foot_contact" in manifest["inputs"]:
             counts = imu.foot_counts[[self._hardware.feet.index(name) for name in manifest["foot_names"]]]
             readings["foot_contact"] = counts > (self._tuning.contact_counts or self._hardware.contact_counts)
-        return self.policy(**readings)[self._to_robot]
+        target = self.pose.copy()
+        target[self._to_policy] = self.policy(**readings)
+        return target
 
 
-def excitation(time: float) -> np.ndarray:
+def for_each_joint(manifest: "dict[str, Any]", key: str, hardware: Hardware) -> np.ndarray:
+    """One of `HELD_KEYS`, for the driven joints and the held ones."""
+    names, held = manifest["joint_names"], manifest.get(HELD_KEYS[key], {})
+    own = np.array(manifest[key], float).reshape(len(names))
+    return np.array([own[names.index(name)] if name in names else held[name] for name in hardware.joints], float)
+
+
+def excitation(time: float, hardware: Hardware) -> np.ndarray:
     """Offsets from the standing pose: sweeps in which slow motion shows friction, and quick motion latency and inertia.
 
-    The hips, the thighs and the calves each begin at another point of the sweep. The hips move as mirror images, and
-    the front legs against the rear ones, so that a robot on a rope hardly swings.
+    There are three, which each begin at another point, so that neighbouring joints do not move alike.
     """
     (lowest, highest), progress = SWEEP_HZ, (time / SWEEP_SECONDS + np.arange(3) / 3) % 1
     hertz = lowest * (highest / lowest) ** progress
     phase = 2 * np.pi * SWEEP_SECONDS * (hertz - lowest) / np.log(highest / lowest)
     fade = np.clip(20 * np.minimum(progress, 1 - progress), 0, 1) * np.clip(min(time, EXCITATION_SECONDS - time), 0, 1)
-    hip, thigh, calf = fade * np.minimum(SWEEP_SIZE, SWEEP_SPEED / (2 * np.pi * hertz)) * np.sin(phase)
-    return np.array([[side * hip / 2, end * thigh, end * calf] for end in (1, -1) for side in (-1, 1)]).ravel()
+    return hardware.sweeps @ (fade * np.minimum(SWEEP_SIZE, SWEEP_SPEED / (2 * np.pi * hertz)) * np.sin(phase))

@@ -4,7 +4,6 @@ import numpy as np
 
 BRIDGE_DT = 0.002  # s between two looks at the power
 TRIP_COUNT = 6  # of looks above the limit, less those below it
-BUDGET = 800.0  # W
 SPEED_GAIN = 0.25  # rad/s that a joint may gain from each N m, before a change of its gains takes effect
 RECOVERY = 2.0  # 1/s, at which lowered gains return
 
@@ -24,15 +23,15 @@ class CutOff:
 class PowerLimiter:
     """Lowers all gains by one share, which keeps the direction of each foot's force."""
 
-    def __init__(self, torque_limit: np.ndarray) -> None:
-        self._torque_limit, self._share = torque_limit, 1.0
+    def __init__(self, torque_limit: np.ndarray, budget: float) -> None:
+        self._torque_limit, self._budget, self._share = torque_limit, budget, 1.0
 
     def share(self, torque: np.ndarray, vel: np.ndarray, seconds: float) -> float:
         """`torque` is what the whole gains would ask for, and `seconds` have passed since the last call."""
         torque, share = np.abs(torque), min(self._share + RECOVERY * seconds, 1.0)
         while share > 0.05:
             given = np.minimum(share * torque, self._torque_limit)
-            if given @ (np.abs(vel) + SPEED_GAIN * given) <= BUDGET:
+            if given @ (np.abs(vel) + SPEED_GAIN * given) <= self._budget:
                 break
             share *= 0.9
         self._share = share

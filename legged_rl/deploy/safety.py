@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from legged_rl.deploy.hardware import LYING
 from legged_rl.deploy.links.link import ANOTHER_SENDER, Link, Remote
 from legged_rl.deploy.monitor import Monitor
 from legged_rl.deploy.motions import EXCITATION_SECONDS, Controller, excitation
@@ -25,7 +24,7 @@ ACCELERATION = 2.0  # m/s^2 and rad/s^2, of the command. A policy that is told t
 HALT_SECONDS = 0.7  # for which the command is zero before the robot is lowered
 # A lost remote's last message is repeated. A hand on a stick trembles, so one that does not change is not obeyed.
 REMOTE_SILENCE, REMOTE_FADE = 2.0, 1.0  # s until the command begins to fade, and then until it is zero
-# While the robot is aloft or not: the s over which the knees' load is smoothed, and the share of its weight below which
+# While the robot is aloft or not: the s over which the legs' load is smoothed, and the share of its weight below which
 # it counts as aloft. On the ground that takes longer than any flight between two steps.
 SUPPORT = {True: (0.15, 0.5), False: (0.4, 0.25)}
 HANGING_REACH, HANGING_SPEED = 0.2, 1.5  # rad from the standing pose, and rad/s
@@ -44,7 +43,7 @@ class SafetyStateMachine:
     ) -> None:
         self.controller, self.link, self.monitor = controller, link, Monitor(link, now)
         self._now, self.excite, self._announce = now, excite, announce
-        self._limiter = PowerLimiter(link.hardware.torque_limit)
+        self._limiter = PowerLimiter(link.hardware.torque_limit, link.hardware.power_budget)
         self.mode, self.reason = WAITING, ""  # for waiting, or for the fault
         self.velocity = np.zeros(3)
         self.target: "np.ndarray | None" = None  # None unless the motors are stiff
@@ -106,22 +105,22 @@ class SafetyStateMachine:
             self.mode, self._halted_for = HALTING, 0.0
 
     def _move(self, target: np.ndarray) -> None:
-        controller, pose = self.controller, self.controller.pose
+        controller, pose, lying = self.controller, self.controller.pose, self.link.hardware.lying
         if self.mode == EXCITING:
             self._excited_for += controller.dt
             if self.aloft and self._excited_for < EXCITATION_SECONDS:
-                self.target = pose + excitation(self._excited_for)
+                self.target = pose + excitation(self._excited_for, self.link.hardware)
             else:
                 self.mode = RISING
         if self.mode == HALTING and not self.velocity.any():
             self._halted_for += controller.dt
-            if self._halted_for > HALT_SECONDS:
+            if self._halted_for > HALT_SECONDS and (lying is not None or self.aloft):  # a biped waits for its rope
                 self.mode, target = LOWERING, self.monitor.joints.pos
         if self.mode == RISING:
             self.target, arrived = _approach(target, pose, controller.dt)
             self.mode = STANDING if arrived else RISING
         elif self.mode == LOWERING:
-            self.target, arrived = _approach(target, LYING, controller.dt)
+            self.target, arrived = _approach(target, pose if lying is None else lying, controller.dt)
             if arrived:
                 self.mode, self.target = DAMPED, None
         elif self.mode == HALTING:

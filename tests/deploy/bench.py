@@ -40,9 +40,10 @@ class Bench:
 
     def __init__(self, *script, policy="go1_flat", tamper=None, fixed=False, on_loopback=False, **changes):
         self.policy, self._script, self._tamper = Policy(POLICIES / policy), script, tamper
-        self.hardware, self._random = HARDWARE[policy[:3]], np.random.default_rng(0)
-        self.description = replace(stock(policy[:3]), **changes)
-        self.body, kind = Body(self.description, self.hardware, fixed), ROBOTS[policy[:3]]
+        name = self.policy.manifest["hardware"]
+        self.hardware, self._random = HARDWARE[name], np.random.default_rng(0)
+        self.description = replace(stock(name), **changes)
+        self.body, kind = Body(self.description, self.hardware, fixed), ROBOTS[name]
         bus, self.other_end = kind.on_loopback() if on_loopback else kind.in_memory()
         self.robot = robot = kind(bus, self.body, self._operate, paced=on_loopback)
         self.sent, self.path = [], []
@@ -81,9 +82,9 @@ class Bench:
 
     def drive(self, seconds, out, announce=lambda: None, **options):
         """For `seconds` after the time that the link usually takes to get control."""
-        request = self.request(seconds + {"go1": 0.204, "go2": 4.216}[self.hardware.name], out, **options)._replace(
-            url="sim"
-        )
+        request = self.request(
+            seconds + {"go1": 0.204, "go2": 4.216, "g1": 4.216}[self.hardware.name], out, **options
+        )._replace(url="sim")
         try:
             return drive(request, LINKS[self.hardware.name](self.other_end, self.robot.now), self.robot, announce)
         finally:
@@ -114,7 +115,7 @@ class Bench:
         last_stiff = max(index for index, message in enumerate(self.sent) if message["kp"].any())
         dampings = self.sent[last_stiff + 1 :]
         assert len(dampings) >= 10
-        assert all((message["kd"] == {"go1": 8, "go2": 3}[self.hardware.name]).all() for message in dampings)
+        assert all((message["kd"] == {"go1": 8, "go2": 3, "g1": 8}[self.hardware.name]).all() for message in dampings)
         assert not self.body.stiff
         return dampings[0]["time"]
 

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from legged_rl.deploy.links.dds_messages import Response
-from legged_rl.deploy.links.go2 import COMMANDS, LOW_CMD, LOW_STATE, STATES, Go2Link
-from legged_rl.deploy.simulated.go2 import MemoryBus, UnusedDomain
+from legged_rl.deploy.links.go2 import Go2Link
+from legged_rl.deploy.links.unitree import COMMANDS, STATES
+from legged_rl.deploy.simulated.dds_buses import MemoryBus, UnusedDomain
 from legged_rl.errors import UserError
 from tests.deploy.bench import Bench
 
+LOW_CMD, LOW_STATE = Go2Link.topics[COMMANDS], Go2Link.topics[STATES]
 POSE = np.array([0, 0.9, -1.8] * 4)
 
 
@@ -25,7 +27,7 @@ def test_the_robot_lies_down_before_its_own_controller_is_released_and_gets_no_c
 
 
 def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
-    monkeypatch.setattr("legged_rl.deploy.simulated.go2.STAND_DOWN", None)
+    monkeypatch.setattr("legged_rl.deploy.simulated.unitree.STAND_DOWN", None)
     bench = Bench(policy="go2_flat")
     with pytest.raises(UserError, match=r"no motor command was sent .* asked to lay the robot down"):
         bench.drive(1, tmp_path)
@@ -34,7 +36,7 @@ def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("spoilt", [{"code": 7002}, {"id": 1}, {"data": "["}, {"data": "{}"}])
 def test_only_a_good_answer_to_its_own_question_shows_that_the_controller_is_released(spoilt, tmp_path, monkeypatch):
-    monkeypatch.setattr("legged_rl.deploy.simulated.go2.Response", lambda *own: Response(*own)._replace(**spoilt))
+    monkeypatch.setattr("legged_rl.deploy.simulated.unitree.Response", lambda *own: Response(*own)._replace(**spoilt))
     bench = Bench(policy="go2_flat")
     bench.robot.own_mode = ""
     with pytest.raises(UserError, match="has not said whether its own controller is running"):
@@ -91,8 +93,10 @@ def test_the_remotes_bytes_and_a_state_of_another_size():
 
 
 def test_two_rehearsals_never_share_a_domain(monkeypatch):
-    monkeypatch.setattr("legged_rl.deploy.simulated.go2.DOMAINS", range(18, 20))  # which no other test can have drawn
-    with closing(UnusedDomain()) as first, closing(UnusedDomain()) as second:
+    monkeypatch.setattr(
+        "legged_rl.deploy.simulated.dds_buses.DOMAINS", range(18, 20)
+    )  # which no other test can have drawn
+    with closing(UnusedDomain({})) as first, closing(UnusedDomain({})) as second:
         assert first.loopback_url != second.loopback_url
         with pytest.raises(UserError, match="taken by another rehearsal"):
-            UnusedDomain()
+            UnusedDomain({})

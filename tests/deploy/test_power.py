@@ -16,7 +16,7 @@ FULL_STICK = (0, 99, {"left": (0, 1), "right": (1, 0)})
 
 @given(arrays(float, 12, elements=st.floats(-60, 60)), arrays(float, 12, elements=st.floats(-20, 20)))
 def test_the_lowered_gains_ask_for_at_most_800_w(torque, vel):
-    share = PowerLimiter(GO1.torque_limit).share(torque, vel, 0.004)
+    share = PowerLimiter(GO1.torque_limit, GO1.power_budget).share(torque, vel, 0.004)
     assert 0 < share <= 1
     assert np.minimum(np.abs(share * torque), GO1.torque_limit) @ np.abs(vel) <= 800
 
@@ -36,7 +36,7 @@ def test_a_push_that_would_trip_the_cut_off_is_survived_and_a_trip_is_named(tmp_
     assert min(message["kp"][0] for message in bench.sent if message["kp"].any()) < 30
     assert [message["kp"][0] for message in bench.sent if message["kp"].any()][-1] == 35
 
-    monkeypatch.setattr("legged_rl.deploy.power.BUDGET", np.inf)
+    monkeypatch.setattr(PowerLimiter, "share", lambda *_: 1.0)
     bench, status = pushed(tmp_path / "unlimited")
     assert (status, bench.body.cut_off.tripped) == (1, True)
     assert "FAULT: the power passed 900 W" in capsys.readouterr().out
@@ -74,7 +74,7 @@ def test_a_pronk_is_not_taken_for_hanging(tmp_path):
 
 
 def test_the_excitation_is_small_and_slow_and_begins_and_ends_at_the_standing_pose():
-    offsets = np.array([excitation(time) for time in np.arange(0, EXCITATION_SECONDS + 0.01, 0.02)])
+    offsets = np.array([excitation(time, GO1) for time in np.arange(0, EXCITATION_SECONDS + 0.01, 0.02)])
     assert np.abs(offsets).max(0) == pytest.approx([0.15, 0.3, 0.3] * 4, abs=0.01)
     assert np.abs(np.diff(offsets, axis=0)).max() / 0.02 < 2.6
     assert not offsets[[0, -1]].round(9).any()

@@ -27,8 +27,8 @@ class Go1Link(Link):
         self._arrived: "list[Reading]" = []
         self._listening = False
 
-    @staticmethod
-    def connect(url: str) -> Any:
+    @classmethod
+    def connect(cls, url: str) -> Any:
         lcm = import_extra("lcm", "deploy")
         with contextlib.suppress(RuntimeError):
             bus = lcm.LCM(url)

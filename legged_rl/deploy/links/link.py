@@ -39,7 +39,7 @@ ANOTHER_SENDER = Trouble("another program is sending commands to the robot")
 
 
 class Link(ABC):
-    """`bus` is what `connect` gives. It listens from the first `read` on, so one that only damps queues nothing."""
+    """`bus` is what `connect` gives. It listens from the first `read` on."""
 
     hardware: Hardware
     sources: ClassVar["dict[type, str]"]  # the channel or topic of each kind of reading
@@ -49,9 +49,9 @@ class Link(ABC):
     def __init__(self, bus: Any, now: "Callable[[], float]") -> None:
         self._bus, self._now = bus, now
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def connect(url: str) -> Any:
+    def connect(cls, url: str) -> Any:
         """It sends no command."""
 
     @abstractmethod

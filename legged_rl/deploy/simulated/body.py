@@ -7,9 +7,10 @@ import mujoco
 import numpy as np
 
 from legged_rl.config import RobotConfig
-from legged_rl.deploy.hardware import LYING, Hardware
+from legged_rl.deploy.hardware import Hardware
 from legged_rl.deploy.links.link import Imu, Joints
 from legged_rl.deploy.power import BRIDGE_DT, CutOff
+from legged_rl.deploy.simulated.rope import HOISTED, Rope, add_rope
 from legged_rl.robot.spec import build_spec, matching
 
 LYING_HEIGHT, HANGING_HEIGHT = 0.13, 0.7  # m
@@ -20,9 +21,10 @@ NOISE = {"pos": 0.0002, "vel": 0.02, "gyro": 0.005, "acceleration": 0.02}  # sta
 
 
 class Body:
-    """It begins folded, on the ground or held level in the air. Joints are in the hardware's order.
+    """It begins folded on the ground, or on its rope if it cannot lie down, unless it is held level in the air.
 
-    Whatever `robot` says, its motors have no more torque than the real ones, and it has their cut-off.
+    Joints are in the hardware's order. Whatever `robot` says, its motors have no more torque than the real ones, and
+    it has their cut-off.
     """
 
     def __init__(self, robot: RobotConfig, hardware: Hardware, fixed: bool = False) -> None:
@@ -30,10 +32,14 @@ class Body:
         self.model, self._strength = _build_model(robot, hardware)
         self.data, self._ticks = mujoco.MjData(self.model), 0
         self._order = np.array([self.model.joint(name).id - 1 for name in hardware.joints])
-        self.data.qpos[2], self.data.qpos[7 + self._order] = HANGING_HEIGHT if fixed else LYING_HEIGHT, LYING
+        roped = hardware.lying is None
+        self.first_pose = np.zeros(len(hardware.joints)) if hardware.lying is None else hardware.lying
+        self.data.qpos[2] = HOISTED if roped else HANGING_HEIGHT if fixed else LYING_HEIGHT
+        self.data.qpos[7 + self._order] = self.first_pose
+        self.rope = Rope(self.model, self.data) if roped else None
         self.hold(fixed)
         whole, self._fraction = divmod(robot.latency / BRIDGE_DT + 1e-9, 1)
-        self.command(LYING, 0, 0)
+        self.command(self.first_pose, 0, 0)
         self._on_their_way = deque([self._command] * (int(whole) + 2), int(whole) + 2)  # oldest first
 
     @property
@@ -59,6 +65,8 @@ class Body:
         old, new = self._on_their_way[0], self._on_their_way[1]
         kp, kd, pull = (new + self._fraction * (old - new)) * self._strength * (not self.cut_off.tripped)
         self.model.actuator_biasprm[:, 1], self.model.actuator_biasprm[:, 2], self.data.ctrl = -kp, -kd, pull
+        if self.rope:
+            self.rope.step()
         mujoco.mj_step(self.model, self.data)
         self._ticks += 1
         self.cut_off.look(self.data.actuator_force, self.data.qvel[6 + self._order])
@@ -100,10 +108,13 @@ def _build_model(robot: RobotConfig, hardware: Hardware) -> tuple[mujoco.MjModel
         motor = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-limit, limit])
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     feet = {name for pattern in robot.feet for name in matching(pattern, [body.name for body in spec.bodies], "body")}
-    calves = [spec.joint(name).parent for name in hardware.joints[2::3]]  # an imported robot has its own names for feet
+    calves = [spec.joint(name).parent for name in hardware.joints[2::3][: len(hardware.feet)]]
+    # An imported robot has its own names for feet.
     soles = [next(own for own in [calf, *calf.find_all("body")] if own.name in feet) for calf in calves]
     sensors = [(spec.body(robot.base), mujoco.mjtSensor.mjSENS_ACCELEROMETER)]
     for body, kind in sensors + [(sole, mujoco.mjtSensor.mjSENS_TOUCH) for sole in soles]:
         body.add_site(name=body.name, size=[0.05] * 3)
         spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=body.name)
+    if hardware.lying is None:
+        add_rope(spec, spec.joint("waist_pitch_joint").parent)
     return spec.compile(), own["motor_strength"]

@@ -24,8 +24,8 @@ class SimulatedGo1(SimulatedRobot):
         bus = Go1Link.connect("memq://")
         return bus, bus
 
-    @staticmethod
-    def on_loopback() -> tuple[Any, str]:
+    @classmethod
+    def on_loopback(cls) -> tuple[Any, str]:
         hub = Hub()
         return hub, hub.url
 

@@ -16,14 +16,15 @@ from legged_rl.deploy.motions import Controller
 from legged_rl.deploy.power import BRIDGE_DT
 from legged_rl.deploy.simulated.body import Body
 from legged_rl.deploy.simulated.go1 import SimulatedGo1
-from legged_rl.deploy.simulated.go2 import SimulatedGo2
 from legged_rl.deploy.simulated.robot import SimulatedRobot
+from legged_rl.deploy.simulated.unitree import SimulatedG1, SimulatedGo2
 
-ROBOTS: dict[str, type[SimulatedRobot]] = {"go1": SimulatedGo1, "go2": SimulatedGo2}
+ROBOTS: dict[str, type[SimulatedRobot]] = {"go1": SimulatedGo1, "go2": SimulatedGo2, "g1": SimulatedG1}
 SECONDS = 30.0  # unless minutes= says otherwise
-HANDOVER = {"go1": 0.0, "go2": 5.0}  # s more, in which the link takes control
+HANDOVER = {"go1": 0.0, "go2": 5.0, "g1": 5.0}  # s more, in which the link takes control
 STAND_AT, RUN_AT, PRESS = 0.3, 2.3, 0.1  # s from the first command
 LIE_DOWN, STOP = 4.0, 0.5  # s before the end
+LOWER, HOIST = 2.5, 3.0  # s more for a robot on a rope, before it walks and after it has halted
 STICKS = ((0, 1, 0, 0), (-0.6, 0, 0, 0), (0, 0, -0.8, 0), (0, -0.6, 0, 0), (0, 0, 0, 0))
 HOLD, SETTLE = 2.5, 1.0  # s for each of STICKS, which then repeat; and s of that which are not scored
 TREMOR = 0.002  # of a stick's travel
@@ -36,7 +37,7 @@ def rehearse(request: Request, robot: RobotConfig, fixed: bool) -> int:
     seconds = SECONDS + HANDOVER[hardware.name] if math.isinf(request.seconds) else request.seconds
     request, body = request._replace(seconds=seconds), Body(robot, hardware, fixed)
     script = Script(Controller(request.policy, hardware, request.tuning), seconds, fixed)
-    place = " that hangs" * fixed
+    place = " that hangs" if fixed else " on a rope" * bool(body.rope)
     print(f"Rehearsing for {seconds:g} s on a simulated {hardware.title}{place}. A script works the remote", flush=True)
     if request.url == "sim":
         own_end, links_end = kind.in_memory()
@@ -82,6 +83,7 @@ def run_bundle(
 class Script:
     """Stands, runs and goes through the sticks, with the next gait for each. It lies down and stops before the `end`.
 
+    A robot on a rope is lowered once its policy runs, and hoisted in place of lying down.
     It also notes how well the robot follows.
     """
 
@@ -92,15 +94,18 @@ class Script:
 
     def __call__(self, robot: SimulatedRobot) -> Remote:
         time = -1.0 if robot.commanded_at is None else robot.now() - robot.commanded_at
-        turn, since = divmod(time - RUN_AT, HOLD)
-        left = self._end - robot.now()
-        lie_down = 0 <= LIE_DOWN - left < PRESS and turn >= 0 and not self._fixed
+        rope, left = None if self._fixed else robot.body.rope, self._end - robot.now()
+        turn, since = divmod(time - RUN_AT - LOWER * bool(rope), HOLD)
+        halt = STOP if self._fixed else LIE_DOWN + HOIST * bool(rope)
+        lie_down = 0 <= halt - left < PRESS and turn >= 0 and not self._fixed
+        if rope:
+            rope.hoisted = time < RUN_AT or left < halt - 1
         buttons = {
             "R2": lie_down or any(0 <= time - moment < PRESS for moment in (STAND_AT, RUN_AT)),
             "R1": turn > 0 and since < PRESS,
             "L2": left < STOP,
         }
-        choice = int(turn) % len(STICKS) if turn >= 0 and left > (STOP if self._fixed else LIE_DOWN) else None
+        choice = int(turn) % len(STICKS) if turn >= 0 and left > halt else None
         if choice is not None and robot.body.stiff:
             self._fastest = max(self._fastest, np.abs(robot.body.data.qvel[6:]).max())
             if since > SETTLE:

@@ -1,4 +1,4 @@
-"""What the simulated Go1 and Go2 have in common."""
+"""What the simulated robots have in common."""
 
 import time
 from abc import ABC, abstractmethod
@@ -29,9 +29,9 @@ class SimulatedRobot(Clock, ABC):
     def in_memory() -> tuple[Any, Any]:
         """The two ends of a bus that opens no socket: the robot's, and the link's."""
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def on_loopback() -> tuple[Any, str]:
+    def on_loopback(cls) -> tuple[Any, str]:
         """The robot's end of a bus that stays on this computer and uses no multicast, and the URL of the other."""
 
     def now(self) -> float:
