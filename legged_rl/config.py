@@ -26,9 +26,9 @@ def positive(high: float, **kwargs: Any) -> Any:
     return within(0, high, exclusive=True, **kwargs)
 
 
-def interval(low: float, high: float) -> Any:
+def interval(low: float, high: float, **kwargs: Any) -> Any:
     """A [from, to] pair inside the given bounds."""
-    return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True})
+    return field(metadata={"bounds": (low, high, False), "length": 2, "ordered": True}, **kwargs)
 
 
 def filled(low: float, high: float, exclusive: bool = False, **kwargs: Any) -> Any:
@@ -151,6 +151,8 @@ class RandomisationConfig:
     imu_tilt: list[float] = interval(-1, 1)
     gyro_bias: list[float] = interval(-10, 10)
     latency: list[float] = interval(0, 0.5)
+    held_stiffness: list[float] = interval(0, 10, default_factory=lambda: [1.0, 1.0])
+    held_damping: list[float] = interval(0, 10, default_factory=lambda: [1.0, 1.0])
 
 
 @dataclass

@@ -48,34 +48,41 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
 
 pushes: {interval: 2.6, speed: 4.7} # rarer or gentler, it tracks better and falls more
 
-biped: # what changes for a robot with two feet
+biped: # what changes for a robot with two feet. A G1 learns it in about seven minutes
   recipe:
-    all: {algo.gamma: 0.97, algo.lam: 0.9}
-    cpu: {iterations: 1500, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}
-  gait_frequency: 2.8
-  ramp: 0.5
+    all: {algo.gamma: 0.96, algo.lam: 0.9}
+    cpu: {iterations: 3500, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}
+    gpu: {iterations: 1000}
+  gait_frequency: 3.3 # slower, it falls after more pushes
   commands:
-    vx: {range: [-1.5, 2.7], start: [-0.9, 1.5]}
+    vx: {range: [-2.3, 2.7], start: [-0.9, 1.5]} # only a robot that has learnt to run can run a hard push out
+    stand_chance: 0.2
+  observations: # without its clock, a standing robot does not step when it is pushed
+    actor: &clock {gait_clock: {standing: 1.0}, moving: {}}
+    critic: *clock
   rewards:
+    alive: {weight: 20.0}
     track_velocity: {weight: 2.0}
+    velocity_error: {weight: -3.0} # it tells a good recovery from a bad one long before a fall does
     track_yaw_rate: {weight: 1.5}
     track_yaw_rate_fine: {weight: 1.5}
-    yaw_rate_error: {weight: -1.0}
-    foot_swing: {weight: 4.0, height: 0.029, width: 0.015, gentleness: 1.0}
+    yaw_rate_error: {weight: -1.0} # exploration shakes a light pelvis by more than the bell curves' widths
+    foot_swing: {weight: 4.0, height: 0.031, width: 0.015, gentleness: 1.0} # with less weight, it never lifts a foot
     foot_drag: {weight: -1.5}
-    base_height: {weight: -200.0}
-    tilt: {weight: -5.0}
-    leg_spread: {weight: -0.5}
-    action_rate: {weight: -0.1, ramp_from: 0.5}
-    alive: {weight: 12.0}
     hard_landing: {weight: -20.0, height: 0.012, ramp_from: 0.0}
     sole_tilt: {weight: -2.0}
     feet_crossing: {weight: -3.0, share: 0.75}
+    tilt: {weight: -8.0}
+    base_height: {weight: -200.0}
+    excess_height: {weight: -30.0, share: 0.965} # seeds that settle on straight knees fall after many more pushes
+    leg_spread: {weight: -0.5}
     upper_body_pose: {weight: -1.0}
+    action_rate: {weight: -0.1, ramp_from: 0.5}
+    stand_motion: {weight: -0.05, ramp_from: 0.0}
   terminations:
     tilted: {angle: 0.8}
     collapsed: {fraction: 0.65}
   randomisation:
-    friction: [0.4, 1.15]
+    friction: [0.3, 1.15]
     latency: [0.0, 0.035]
-  pushes: {interval: 2.5, speed: 4.2}
+  pushes: {interval: 3.5, speed: 4.0}

@@ -97,6 +97,8 @@ randomisation: # uniform, for each env
   imu_tilt: [-0.05, 0.05] # rad, roll and pitch
   gyro_bias: [-0.02, 0.02] # rad/s, each axis
   latency: [0.0, 0.04] # s, from target to motor. Not uniform: half of the draws fall in the range's first quarter
+  held_stiffness: [0.25, 1.3] # times the kp of any joints that the policy does not drive, in place of `stiffness`
+  held_damping: [0.6, 3.0]
 
 pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean s between them; largest step in m/s
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

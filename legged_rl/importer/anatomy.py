@@ -79,6 +79,9 @@ class Anatomy(Tree):
             offset = middle(points) - data.xanchor[last]
             size = np.linalg.norm(np.ptp(points, axis=0))
             limb = np.linalg.norm(np.ptp(data.xanchor[self.chain(model.jnt_bodyid[last])], axis=0))
+            across = np.ptp(points @ np.linalg.svd(data.xaxis[last][None])[2][1:].T, axis=0)
+            if model.jnt_limited[last] and across.min() < 0.5 * across.max():
+                continue  # a flat foot, whose ankle may well lie in its middle
             if np.linalg.norm(np.cross(offset, data.xaxis[last])) < 0.05 * size < limb and self.shapes(parts):
                 self.joints.remove(last)
                 self._wheels[last] = parts

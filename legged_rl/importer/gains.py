@@ -70,14 +70,11 @@ def _quadruped(
     )
     inertia, torque = (figure.inertia() + _given_or(motors.armature, armature))[legs].mean(), np.median(torques[legs])
     kp = min(two_digits(stiffer * max(stiffness, min(inertia * (SLOWEST / scale.time) ** 2, 3 * torque))), MAX_KP)
-    kps, how = (
-        _given_or(motors.kp, kp),
-        f"its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}",
-    )
+    kps = _given_or(motors.kp, kp)
     action_scale = two_digits(np.clip(0.5 * torque / np.median(kps[legs]), *ACTION_SCALES))
     return {
         "armature": Guess(armature * ones, "a Go1's, scaled"),
-        "kp": Guess(kps, how),
+        "kp": Guess(kps, f"its weight bends a joint by up to {SAG} rad, and lowers it by up to {SINK:.0%}"),
         "kd": Guess(_damping(kps, inertia), f"a swinging leg has a damping ratio of {DAMPING_RATIO}"),
         "action_scale": Guess(
             action_scale * ones, f"{ACTION_SCALES[1]}, or less where that would take over half the torque limit"

@@ -110,18 +110,11 @@ def motor_settings(
         findings.repairs.append("The joints' own damping and springs are left out: kd takes their place.")
 
     guesses = guess_gains(figure, motors, torques, load, scale, stiffer)
-    armature, kp, kd, action_scale = (guesses[key] for key in ("armature", "kp", "kd", "action_scale"))
-    fill(
-        "armature",
-        motors.armature,
-        motors.armature > 0,
-        armature.value,
-        "kg m^2, of a rotor through its gears",
-        armature.how,
-    )
-    how = kp.how + f"; and then {stiffer:g} times that, so that it stands" * (stiffer > 1)
-    kps = fill("kp", motors.kp, motors.kp > 0, kp.value, "N m/rad", how)
-    kds = fill("kd", motors.kd, motors.kd > 0, kd.value, "N m s/rad", kd.how)
+    raised = {"kp": f"; and then {stiffer:g} times that, so that it stands" * (stiffer > 1)}
+    for key, unit in (("armature", "kg m^2, of a rotor through its gears"), ("kp", "N m/rad"), ("kd", "N m s/rad")):
+        given, (guess, how) = getattr(motors, key), guesses[key]
+        fill(key, given, given > 0, guess, unit, how + raised.get(key, ""))
+    kps, kds, action_scale = settings["kp"].value, settings["kd"].value, guesses["action_scale"]
     return settings | {
         "max_kp": Setting(
             min(two_digits(3 * kps.max()), 1e5), "Higher gains are refused. Guessed: put in what the real motors take."

@@ -29,7 +29,7 @@ def stand(robot: Robot, findings: Findings) -> tuple[np.ndarray, str, np.ndarray
     nominal = Dynamics.nominal(robot, 1)
     model.geom_friction[:, 0], model.dof_frictionloss[6:] = nominal.friction.item(), nominal.joint_friction[0]
     model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = nominal.kp[0], -np.vstack([nominal.kp, nominal.kd]).T
-    model.dof_armature[STEADIED] = STEADYING * robot.mass * robot.scale.biped
+    model.dof_armature[STEADIED] = STEADYING * robot.mass * robot.biped
     data = mujoco.MjData(model)
     data.qpos[:] = start = np.array([0, 0, robot.height, 1, 0, 0, 0, *whole.default_joint_pos])
     data.ctrl[:] = whole.default_joint_pos.clamp(*whole.target_range)
@@ -40,7 +40,7 @@ def stand(robot: Robot, findings: Findings) -> tuple[np.ndarray, str, np.ndarray
     load = np.abs(data.actuator_force * (not diverged)) / whole.torque_limit.numpy()
     tilt, height = np.arccos(np.clip(1 - 2 * np.square(pose[4:6]).sum(), -1, 1)), pose[2]
     state = f"after {SECONDS} s the base has sunk to {height:.3f} m"
-    state += " while it is kept upright" if robot.scale.biped else f" and tilts {np.degrees(tilt):.0f} degrees"
+    state += " while it is kept upright" if robot.biped else f" and tilts {np.degrees(tilt):.0f} degrees"
     if diverged:
         trouble = "The simulation blows up. Look at the masses and inertias, or raise armature."
     elif tilt > MAX_TILT or height < MIN_HEIGHT * robot.height:

@@ -36,6 +36,7 @@ class Robot:
     body_names: tuple[str, ...]  # the base first
     joint_names: tuple[str, ...]
     feet: tuple[str, ...]
+    biped: bool
     foot_joints: tuple[str, ...]  # the last joint that moves each foot
     mass: float
     base_mass: float
@@ -140,8 +141,8 @@ def load_robot(config: RobotConfig) -> Robot:
     if len(soles) == len(feet):
         values["sole_corners"] = np.array(soles) @ values["foot_axes"]
         values["sideways"] &= data.xanchor[1:, 2] > (ANKLE_HEIGHT - 1) * height
-    driven = driven_joints(config, names)
-    scale = Scale.of(height, mass, base_mass, len(driven), len(feet), is_biped(config.feet, config.mjcf))
+    driven, biped = driven_joints(config, names), is_biped(config.feet, config.mjcf)
+    scale = Scale.of(height, mass, base_mass, len(driven), len(feet), biped)
     whole = Robot(
         name=config.name,
         mjcf=spec.to_xml(),
@@ -149,6 +150,7 @@ def load_robot(config: RobotConfig) -> Robot:
         body_names=bodies,
         joint_names=names,
         feet=feet,
+        biped=biped,
         foot_joints=tuple(_last_joint(model, foot) for foot in feet),
         mass=mass,
         base_mass=base_mass,

@@ -122,9 +122,15 @@ def gait_command(state: Sensors) -> Tensor:
 
 
 @sensed(swap_feet)
-def gait_clock(state: Sensors) -> Tensor:
-    """The sine and cosine of each foot's clock. They read zero when the robot is asked to stand."""
-    return torch.cat([state.foot_angle.sin(), state.foot_angle.cos()], -1) * state.moving
+def gait_clock(state: Sensors, standing: float = 0.0) -> Tensor:
+    """The sine and cosine of each foot's clock. When the robot is asked to stand, they are `standing` times that."""
+    return torch.cat([state.foot_angle.sin(), state.foot_angle.cos()], -1) * state.moving.clamp(min=standing)
+
+
+@sensed(unchanged)
+def moving(state: Sensors) -> Tensor:
+    """1 when asked to move, and 0 when asked to stand."""
+    return state.moving
 
 
 @privileged(signs(1, -1, 1), scale=2.0, per="speed")
@@ -196,8 +202,10 @@ def com_shift(state: State) -> Tensor:
 
 @privileged(unchanged)
 def motor(state: State) -> Tensor:
-    """The factors on stiffness, damping and joint friction."""
-    return torch.cat([state.variation.stiffness, state.variation.damping, state.variation.joint_friction], -1)
+    """The factors on stiffness, damping and joint friction, and then those on the gains of any held joints."""
+    own = state.variation
+    factors = own.stiffness, own.damping, own.joint_friction, own.held_stiffness, own.held_damping
+    return torch.cat([factor for factor in factors if factor is not None], -1)
 
 
 @privileged(unchanged, scale=20.0)

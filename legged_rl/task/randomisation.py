@@ -28,11 +28,14 @@ class Variation(PerEnv):
     imu_tilt: Tensor
     gyro_bias: Tensor
     latency: Tensor
+    held_stiffness: Tensor | None = None  # only a robot with held joints has these two
+    held_damping: Tensor | None = None
 
     @staticmethod
     def nominal(robot: Robot, num_envs: int) -> "Variation":
         joints = len(robot.joint_names)
         factors = {"friction": 1, "stiffness": 1, "damping": 1, "motor_strength": joints, "joint_friction": 1}
+        factors |= {"held_stiffness": 1, "held_damping": 1} if robot.held else {}
         offsets = {"payload": 1, "com_shift": 3, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3, "latency": 1}
         values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
         return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
@@ -51,14 +54,16 @@ class Variation(PerEnv):
         Under an actuator model there is no `pd_control`, or Genesis would go on damping by kd.
         """
         strength = self.strength(robot) if pd_control else 0 * self.motor_strength
-        whole = robot.whole
-        strength = robot.with_held(strength, whole.motor_strength)
+        whole, kp, kd = robot.whole, robot.kp * self.stiffness * strength, robot.kd * self.damping * strength
+        if self.held_stiffness is not None and self.held_damping is not None:
+            kp = robot.with_held(kp, whole.kp * whole.motor_strength * self.held_stiffness)
+            kd = robot.with_held(kd, whole.kd * whole.motor_strength * self.held_damping)
         return Dynamics(
             friction=self.friction,
             payload=self.payload,
             com_shift=self.com_shift,
-            kp=robot.with_held(robot.kp, whole.kp) * self.stiffness * strength,
-            kd=robot.with_held(robot.kd, whole.kd) * self.damping * strength,
+            kp=kp,
+            kd=kd,
             joint_friction=whole.joint_friction * self.joint_friction,
         )
 
@@ -69,7 +74,8 @@ class Randomisation:
     def __init__(self, config: RandomisationConfig, robot: Robot) -> None:
         if config.payload[0] <= -robot.base_mass:
             raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
-        self._widths = {name: value.shape[1] for name, value in vars(Variation.nominal(robot, 1)).items()}
+        nominal = vars(Variation.nominal(robot, 1))
+        self._widths = {name: value.shape[1] for name, value in nominal.items() if value is not None}
         names = [name for name, width in self._widths.items() for _ in range(width)]
         self._ranges = robot.kp.new_tensor([getattr(config, name) for name in names])
         # A policy that seldom meets the shortest latency comes to rely on some, and falls where there is none.

@@ -172,6 +172,12 @@ def base_height(state: State) -> Tensor:
 
 
 @REWARDS
+def excess_height(state: State, share: float) -> Tensor:
+    """How far the base is above this share of its standing height."""
+    return (state.base_height - share * state.robot.height).clamp(min=0) / state.robot.scale.length
+
+
+@REWARDS
 def leg_spread(state: State) -> Tensor:
     """Squared offsets of the joints that move the legs sideways."""
     return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).square() * state.robot.sideways)
@@ -264,7 +270,13 @@ def feet_crossing(state: State, share: float) -> Tensor:
 @REWARDS
 def stand_pose(state: State) -> Tensor:
     """Summed distance of the joints from the default pose, when asked to stand."""
-    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.moving))
+    return _over_joints(state, (state.joint_pos - state.robot.default_joint_pos).abs() * (1 - state.stepping))
+
+
+@REWARDS
+def stand_motion(state: State) -> Tensor:
+    """Summed absolute speed of the joints, when asked to stand."""
+    return _over_joints(state, state.joint_vel.abs() * (1 - state.stepping)) * state.robot.scale.time
 
 
 @REWARDS

@@ -20,6 +20,7 @@ from legged_rl.terrain import HeightMap
 
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
 STAND_BELOW = 0.05  # a velocity command with no entry this large means standing still
+STAGGER = 0.1  # m/s, for a Go1's size, which a biped cannot stop with its ankles
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Sensors(PerEnv):
     @cached_property
     def moving(self) -> Tensor:
         """[env, 1]: 1 when asked to move, 0 when asked to stand. A biped on point feet must step even then."""
-        if self.robot.scale.biped and self.robot.sole_corners is None:
+        if self.robot.biped and self.robot.sole_corners is None:
             return torch.ones_like(self.phase)
         return (self.command[:, :3].abs().amax(-1, keepdim=True) >= STAND_BELOW).float()
 
@@ -214,7 +215,14 @@ class State(Sensors):
     @cached_property
     def foot_lift(self) -> Tensor:
         """[env, foot]: how far up each foot should be, from 0 in stance to 1 in mid-swing."""
-        return self.foot_angle.sin().clamp(min=0) * self.moving
+        return self.foot_angle.sin().clamp(min=0) * self.stepping
+
+    @cached_property
+    def stepping(self) -> Tensor:
+        """[env, 1]: as `moving`, but a biped that is asked to stand should also step while it staggers."""
+        if not self.robot.biped:
+            return self.moving
+        return self.moving.masked_fill(self.planar_error[:, None] > STAGGER * self.robot.scale.speed, 1)
 
     @cached_property
     def planar_error(self) -> Tensor:

@@ -10,9 +10,10 @@ from legged_rl.compiler.stages import kernels
 from legged_rl.errors import UserError
 from legged_rl.settings import compose, load_robot_file
 from legged_rl.task.description import Task
+from legged_rl.task.observations import OBSERVATIONS
 from legged_rl.task.rewards import REWARDS
 from tests.env.test_compiled_step import assert_kernel_equals_eager
-from tests.support import QUIET, Driver, close
+from tests.support import QUIET, Driver, close, random_numbers
 
 STANDING = Task(compose(["robot=g1"])).example
 COS, SIN = math.cos(0.3), math.sin(0.3)
@@ -57,9 +58,23 @@ def test_a_biped_on_points_goes_on_stepping_when_it_is_asked_to_stand():
     assert (STANDING.moving.sum(), points.moving.sum()) == (0, 4)
 
 
-def test_under_an_actuator_model_the_held_joints_keep_their_gains():
-    kp = STANDING.variation.dynamics(STANDING.robot, pd_control=False).kp
-    close(kp[:, :15], [0] * 12 + [300] * 3)
+def test_asked_to_stand_it_reads_its_clock_and_should_step_only_while_it_staggers():
+    speeds = torch.tensor([[0, 0.15, 0], [0, 0.17, 0], [-1, 0, 0], [0, 0, 1]])
+    state = replace(STANDING, base_lin_vel=speeds, phase=STANDING.phase + 0.25, joint_pos=STANDING.joint_pos + 0.1)
+    close(state.foot_lift, [[0, 0], [1, 0], [1, 0], [0, 0]])
+    close(REWARDS.functions["stand_pose"](state), [1.2, 0, 0, 1.2])
+    close(OBSERVATIONS.functions["gait_clock"](state, standing=0.5), [0.5, -0.5, 0, 0])
+
+
+@pytest.mark.parametrize("pd_control", [True, False], ids=["PD", "actuator model"])
+def test_the_held_joints_have_their_own_factors_on_their_gains(pd_control):
+    ranges = [
+        f"task.randomisation.{key}" for key in ("held_stiffness=[0.5,0.5]", "held_damping=[3,3]", "damping=[2,2]")
+    ]
+    variation = Task(compose(["robot=g1", *QUIET, *ranges])).randomisation.draw(random_numbers(4))
+    dynamics = variation.dynamics(STANDING.robot, pd_control)
+    close(dynamics.kp[:, 11:13], [40 * pd_control, 150])
+    close(dynamics.kd[:, 11:13], [4 * pd_control, 9])
 
 
 def test_a_reset_puts_the_soles_at_its_clearance_with_the_arms_in_their_pose():

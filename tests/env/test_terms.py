@@ -60,6 +60,7 @@ BY_HAND = {
     "alive": ({}, 1),
     "tilt": ({}, 0.36),
     "base_height": ({}, 0.01),
+    "excess_height": ({"share": 0.5}, 0.2878 / 2 - 0.1),
     "leg_spread": ({}, 0.64),
     "joint_limits": ({"margin": 0.1}, 0.037 + 0.082),
     "vertical_speed": ({}, 0.04),
@@ -72,6 +73,7 @@ BY_HAND = {
     "sole_tilt": ({}, 0),  # this and the next are for bipeds, whose tests have other values
     "upper_body_pose": ({}, 0),
     "stand_pose": ({}, 0),
+    "stand_motion": ({}, 0),
     "collision": ({"bodies": ["*_thigh", "*_calf", "FR_thigh"]}, 1),
     "impact": ({"bodies": ["*"], "force": 1.5}, 0.5 + 3.5),
     "stumble": ({}, 1),
@@ -148,6 +150,7 @@ def test_a_foot_should_land_half_a_stance_ahead_of_its_place(pacing):
 def test_a_zero_command_asks_for_the_default_pose_with_feet_down(state):
     standing = replace(state, command=torch.zeros(1, 3), foot_pos=torch.tensor([feet([(0, 0)] * 4, [0] * 4)]))
     close(REWARDS.functions["stand_pose"](standing), 0.8 + 0.1 + 1.0)
+    close(REWARDS.functions["stand_motion"](standing), 24)
     close(REWARDS.functions["foot_swing"](standing, height=0.07, width=0.03), 1)
 
 

@@ -35,9 +35,15 @@ def test_a_humanoid_gets_level_soles_forward_knees_and_a_held_upper_body(text, t
     assert examine_edited(saved(tmp_path, found.text, "robot.yaml")).report[:2] == found.report[:2]
 
 
+def test_a_foot_with_its_ankle_in_its_middle_is_no_wheel(tmp_path):
+    robot = examine(saved(tmp_path, humanoid().replace("0.04 0 -0.04", "0 0 0"))).robot
+    assert len(robot.joint_names) == 12
+    close(robot.sole_corners[..., 2], -0.01, 1e-3)
+
+
 def test_a_biped_on_points_keeps_its_balls(tmp_path):
     found = examine(saved(tmp_path, strider()))
-    assert (found.findings.problems, found.robot.sole_corners, found.robot.scale.biped) == ([], None, True)
+    assert (found.findings.problems, found.robot.sole_corners, found.robot.biped) == ([], None, True)
     close(found.robot.default_joint_pos[2::3], -2 * math.acos(0.85), 0.02)
     assert "steps on the spot" in " ".join(found.report)
 

@@ -12,7 +12,7 @@ SMOOTHING = 13  # frames
 
 def size_of(robot: Robot) -> float:
     """Its standing height, or more for a robot that is low and wide, and less for a biped, which is narrow."""
-    return max(robot.height * (0.75 if robot.scale.biped else 1), 0.7 * max(robot.stance_size))
+    return max(robot.height * (0.75 if robot.biped else 1), 0.7 * max(robot.stance_size))
 
 
 def aims(poses: np.ndarray, height: float) -> np.ndarray:
