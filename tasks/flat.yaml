@@ -48,10 +48,10 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
 
 pushes: {interval: 2.6, speed: 4.7} # rarer or gentler, it tracks better and falls more
 
-biped: # what changes for a robot with two feet. A G1 learns it in about seven minutes
+biped: # what changes for a robot with two feet. A G1 learns it in about eight minutes
   recipe:
-    all: {algo.gamma: 0.96, algo.lam: 0.9}
-    cpu: {iterations: 3500, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}
+    all: {algo.gamma: 0.96, algo.lam: 0.9, algo.calm_emphasis: [0.0, 0.0, 0.2, 0.4]}
+    cpu: {iterations: 3800, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}
     gpu: {iterations: 1000}
   gait_frequency: 3.3 # slower, it falls after more pushes
   commands:
@@ -61,7 +61,7 @@ biped: # what changes for a robot with two feet. A G1 learns it in about seven m
     actor: &clock {gait_clock: {standing: 1.0}, moving: {}}
     critic: *clock
   rewards:
-    alive: {weight: 20.0}
+    alive: {weight: 30.0}
     track_velocity: {weight: 2.0}
     velocity_error: {weight: -3.0} # it tells a good recovery from a bad one long before a fall does
     track_yaw_rate: {weight: 1.5}
@@ -71,14 +71,14 @@ biped: # what changes for a robot with two feet. A G1 learns it in about seven m
     foot_drag: {weight: -1.5}
     hard_landing: {weight: -20.0, height: 0.012, ramp_from: 0.0}
     sole_tilt: {weight: -2.0}
-    feet_crossing: {weight: -3.0, share: 0.75}
+    feet_crossing: {weight: -2.0, share: 1.0} # on a narrower track, it falls after sideways pushes
     tilt: {weight: -8.0}
     base_height: {weight: -200.0}
-    excess_height: {weight: -30.0, share: 0.965} # seeds that settle on straight knees fall after many more pushes
+    excess_height: {weight: -30.0, share: 0.975} # seeds that settle on straight knees fall after many more pushes
     leg_spread: {weight: -0.5}
     upper_body_pose: {weight: -1.0}
     action_rate: {weight: -0.1, ramp_from: 0.5}
-    stand_motion: {weight: -0.05, ramp_from: 0.0}
+    stand_motion: {weight: -0.1, ramp_from: 0.0}
   terminations:
     tilted: {angle: 0.8}
     collapsed: {fraction: 0.65}

@@ -53,7 +53,7 @@ kd: {"*": 2.0, "*_knee_*": 4.0, "waist_*": 3.0, "*_wrist_*": 1.0}
 
 max_kp: 300.0
 max_kd: 10.0
-action_scale: {"*": 0.4, "*_hip_pitch_*": 0.55, "*_hip_roll_*": 0.25, "*_hip_yaw_*": 0.2, "*_ankle_roll_*": 0.2}
+action_scale: {"*": 0.4, "*_hip_pitch_*": 0.55, "*_hip_roll_*": 0.35, "*_hip_yaw_*": 0.2, "*_ankle_roll_*": 0.2}
 
 # Parts without a joint, such as the head and the hands, are counted with their link. The right side is the left's
 # mirror image. The shapes are rough, except for the soles, which end at Unitree's four contact points.

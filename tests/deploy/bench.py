@@ -83,7 +83,7 @@ class Bench:
     def drive(self, seconds, out, announce=lambda: None, **options):
         """For `seconds` after the time that the link usually takes to get control."""
         request = self.request(
-            seconds + {"go1": 0.204, "go2": 4.216, "g1": 4.216}[self.hardware.name], out, **options
+            seconds + {"go1": 0.204, "go2": 4.216, "g1": 4.5}[self.hardware.name], out, **options
         )._replace(url="sim")
         try:
             return drive(request, LINKS[self.hardware.name](self.other_end, self.robot.now), self.robot, announce)

@@ -36,7 +36,7 @@ ROBOT = "url=udpm://never.opened:1"
         (["go1_flat", ROBOT, "minutes=-1"], "minutes must be a number above 0"),
         (["go1_flat", ROBOT, "out=/"], "is not empty"),
         (["go1_flt", ROBOT], "Did you mean 'go1_flat'"),
-        (["go1_vision", ROBOT], "reads depth, which no link to a robot supplies"),
+        (["go1_vision", ROBOT], "reads depth, which no link to this robot supplies"),
         (["go1_flat", "url=dds://eth0?domain=0"], "for a Go1, pass the bridge's"),
         (["go2_flat"], "no default address"),
         (["go2_flat", ROBOT], "for a Go2, pass the network interface and the DDS domain"),
@@ -59,7 +59,7 @@ def test_a_mistake_exits_2_before_lcm_is_opened(arguments, cause, urls, tmp_path
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"robot": "dog", "hardware": None}, "this policy is for dog, whose legs are neither"),
+        ({"robot": "dog", "hardware": None}, "this policy is for dog, whose joints are not those"),
         ({"verdict": {"outcome": "falls", "warnings": []}}, "may not run on a robot. It falls."),
         ({"verdict": {"outcome": "walks", "answer": "no", "summary": "A.", "warnings": ["B."]}}, "robot. A. B."),
         ({"verdict": {"outcome": "walks"}}, "is damaged"),

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from legged_rl.task.actuators import DelayLine
 from legged_rl.task.randomisation import Randomisation
@@ -29,9 +30,11 @@ def test_e6_a_thousand_redraws_stay_in_range(robot):
 
 def test_every_quantity_spans_its_range_and_damping_is_0_4_to_1(robot):
     config = compose(["task=velocity"]).task.randomisation
-    drawn = Randomisation(config, robot).draw(random_numbers(4000))
+    with_held = load_robot(compose(["robot=g1"]).robot)
+    drawn, of_g1 = (Randomisation(config, own).draw(random_numbers(4000)) for own in (robot, with_held))
     for name, (low, high) in vars(config).items():
-        close(torch.stack(getattr(drawn, name).aminmax()), [low, high], 0.01 * (high - low))
+        values = getattr(of_g1 if name.startswith("held_") else drawn, name)
+        close(torch.stack(values.aminmax()), [low, high], 0.01 * (high - low))
     kd = replace(drawn, motor_strength=torch.ones(4000, 12)).dynamics(robot).kd
     close(torch.stack(kd.aminmax()), [0.4, 1.0], 0.01)
 

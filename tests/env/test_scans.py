@@ -61,5 +61,6 @@ def test_heights_are_above_the_ground_under_the_feet(read, robot):
 )
 def test_a_foot_should_clear_what_lies_in_its_way(read, shift, height, miss):
     """The front right foot is in mid-swing, and looks 0.105 m ahead. The others are where they should be."""
-    state = replace(read(shift=shift), phase=torch.tensor([[0.25]]), foot_height=torch.tensor([[height, 0, 0, 0.08]]))
+    state = replace(read(shift=shift), phase=torch.tensor([[0.25]]))
+    state.foot_height = torch.tensor([[height, 0, 0, 0.08]])
     close(foot_clearance(state, height=0.08, slack=0.04, width=0.05), (3 + math.exp(-miss)) / 4)

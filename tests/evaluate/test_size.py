@@ -22,9 +22,9 @@ from tests.support import TINY, close
 @pytest.mark.parametrize(
     ("scale", "size"),
     [
-        (Scale(1.9, 4.1, 4.1), (2, 1.4, 4)),
-        (Scale(0.4, 0.2, 0.2), (0.375, 0.61, 0.1875)),
-        (Scale(2.7, 3, 1.3), (3, 1.7, 1.5)),
+        (Scale(1.9, 4.1, 4.1), (2, 1.4, 4, 1, 1.4)),
+        (Scale(0.4, 0.2, 0.2), (0.375, 0.61, 0.1875, 1, 0.61)),
+        (Scale(2.7, 3, 1.3), (3, 1.7, 1.5, 1, 1.7)),
     ],
 )
 def test_a_robot_gets_the_nearest_class_of_trials(scale, size):
@@ -48,7 +48,7 @@ def test_a_large_robots_results_name_the_trials_that_it_was_given(tmp_path, brie
     given, run = {}, suite._run
     monkeypatch.setattr(suite, "_run", lambda *args, **options: given.update(args[2]) or run(*args, **options))
     results = run_suite(Policy(tmp_path / "export"), EvalConfig())
-    assert results["scale"] == {"length": 4, "speed": 2, "payload": 12}
+    assert results["scale"] == {"length": 4, "speed": 2, "payload": 12, "turn": 1, "push": 2}
     assert list(results["pushes"]) == ["2", "4", "6", "8"] and given[8][0].push == (8, 0)
     assert list(results["stairs"]) == ["16", "32", "48", "64", "80", "100"]
     assert list(results["slopes"]) == ["10", "20", "25"]

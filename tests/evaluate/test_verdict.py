@@ -70,7 +70,7 @@ def test_the_outcome(changes, outcome, words):
         ),
         ({"delay_20ms": (1, 0)}, None, "With 20 ms of delay it falls in 1 of 12 trials."),
         ({"nominal": (0, 2)}, None, "On level ground it would trip the power cut-off of 900 W in 2 of 12 trials."),
-        ({"inputs": ("joint_pos", "depth")}, None, "Reads depth, which no link to a robot supplies."),
+        ({"inputs": ("joint_pos", "depth")}, None, "Reads depth, which no link to this robot supplies."),
         ({"vx_1": (1, 0)}, None, "Asked for 1 m/s, it falls in 1 of 1 trials."),
         ({"vx_2": (1, 0)}, "max_speed=1", "Asked for 2 m/s, it falls in 1 of 1 trials."),
         ({"delay_40ms": (3, 0)}, "at most 20 ms of delay", "With 40 ms of delay it falls in 3 of 12 trials."),

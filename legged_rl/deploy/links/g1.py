@@ -34,13 +34,14 @@ class G1Link(UnitreeLink):
         self._bus.write(COMMANDS, self.topics[COMMANDS].encode({"mode_machine": self._mode_machine or 0, **values}))
 
     def _unload(self) -> "Generator[str, None, bool]":
-        hangs = True
-        for reason in self._wait(HANG, "Unitree's controller is released once the robot hangs from its rope"):
+        loaded_at = self._now()
+        while self._now() - loaded_at < HANG:
+            yield "Unitree's controller is released once the robot hangs from its rope"
             pos, _, torque = self._joints
             weighed = pos[G1_KNEES].min() > G1_STRAIGHT and G1.support(pos, torque) < UNLOADED
-            hangs = hangs and bool(weighed or np.abs(torque[LEGS]).max() < LIMP)
-            yield reason
-        return hangs
+            if not (weighed or np.abs(torque[LEGS]).max() < LIMP):
+                loaded_at = self._now()
+        return True
 
     def _foot_counts(self, data: bytes) -> np.ndarray:
         return np.zeros(0)

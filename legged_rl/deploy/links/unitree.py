@@ -56,7 +56,7 @@ class UnitreeLink(Link):
 
     @abstractmethod
     def _unload(self) -> "Generator[str, None, bool]":
-        """Waits a while for the robot's weight to be off its legs, which a release lets go limp. Says whether it is."""
+        """Waits for the robot's weight to be off its legs, which a release lets go limp. Says whether it is."""
 
     @abstractmethod
     def _foot_counts(self, data: bytes) -> np.ndarray: ...
