@@ -147,7 +147,7 @@ def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
     assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
     assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
     go1 = [f"go1_{task}" for task in ("flat", "gaits", "recover", "rough", "sprint", "vision")]
-    assert list(results["runtime"]) == [*go1, "go2_flat", "go2_rough"]
+    assert list(results["runtime"]) == ["g1_flat", *go1, "go2_flat", "go2_rough"]
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
     assert [run["reached"] for run in results["race"].values()] == [False, False]
     assert [[run["seed"] for run in own["seeds"]] for own in results["race"].values()] == [[0, 1, 2]] * 2

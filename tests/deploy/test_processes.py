@@ -35,7 +35,7 @@ def walk_until(event, policy, out, watch_for=0.7, python=sys.executable):
                 event(processes[0], readings)
 
         bench = Bench(STAND, RUN, (0, 99, {"left": (0, 1)}), policy=policy, tamper=tamper, on_loopback=True)
-        if policy == "go2_flat":
+        if bench.hardware.name != "go1":
             bench.robot.own_mode = ""  # the handover has a test of its own
 
         def watch(process, bench=bench, processes=processes):
@@ -48,7 +48,7 @@ def walk_until(event, policy, out, watch_for=0.7, python=sys.executable):
         early = [message for message in bench.sent if RUN[1] < message["time"] < WHEN]
         faults = [row for row in bench.rows() if row["mode"] == "fault"] if watch_for > 1 else []
         if early and all(message["kp"].any() for message in early) and not faults:
-            assert bench.velocity(WHEN - 0.2, WHEN)[0] > 0.5
+            assert bench.velocity(WHEN - 0.2, WHEN)[0] > 0.5 or bench.body.rope  # on which a G1 still hangs
             return bench
     pytest.fail("the robot never walked")
 
@@ -80,6 +80,12 @@ def test_a_controller_that_is_killed_or_stopped_leaves_the_robot_damped(name, po
         while watchdogs[-1].status() != psutil.STATUS_ZOMBIE:
             with suppress(psutil.TimeoutExpired):
                 watchdogs[-1].wait(0.1)
+
+
+def test_a_g1_obeys_the_watchdog_of_a_killed_controller(tmp_path):
+    """It ignores a command without its `mode_machine`, which the watchdog must so have read for itself."""
+    bench = walk_until(once(lambda process: process.kill()), "g1_flat", tmp_path)
+    assert WHEN < bench.damped_since() < WHEN + 0.7 and not bench.robot.ignored
 
 
 @BOTH

@@ -20,8 +20,10 @@ from legged_rl.evaluate.rig import Rig, Trial
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
 from legged_rl.evaluate.table import score_rows
 from legged_rl.files import data_folder, shipped_policies
+from legged_rl.settings import load_robot_file
 from legged_rl.task.gaits import GAIT_UNITS
 from legged_rl.terrain import Terrain
+from tests.deploy.bench import changed_export
 
 NAMES = list(shipped_policies())
 
@@ -77,7 +79,7 @@ def test_a_shipped_policy_is_scored_and_init_starts_from_it_on_its_own_task(name
     assert main(["train", f"init={name}", *still, *settings]) == 0
     old, new = shipped(name), Policy(tmp_path / "export")
     outcome = "succeeds" if name == "go1_recover" else "walks"
-    assert (old.verdict["outcome"], new.verdict, new.manifest["robot"]) == (outcome, None, name[:3])
+    assert (old.verdict["outcome"], new.verdict, new.manifest["robot"]) == (outcome, None, name.split("_")[0])
     assert new.manifest["provenance"]["command"].startswith(old.manifest["provenance"]["command"])
     for step in json.loads((old.folder / "sequence.json").read_text())[:10]:
         expected = step.pop("joint_target")
@@ -100,6 +102,27 @@ def test_a_flat_policy_keeps_its_scores(name, upright, swing, tmp_path, no_obsta
     assert results["gait"]["swing_height"] >= swing
     assert results["verdict"]["outcome"] == "walks"
     assert results["verdict"]["advice"] in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_g1_flat_meets_its_targets(no_obstacles):
+    results = run_suite(shipped("g1_flat"), EvalConfig(seed=77))
+    assert np.abs([row["command"] for row in results["commands"]]).max(0) == pytest.approx([0.8, 0.4, 0.8])
+    for scenario, planar, yaw in (("nominal", 0.12, 0.2), ("delay_20ms", 0.16, 0.3)):
+        row = results["tracking"][scenario]
+        assert (row["planar_error"] <= planar, row["yaw_error"] <= yaw, row["falls"]) == (True, True, 0), row
+    assert [results["pushes"][speed] for speed in ("0.5", "1", "1.5")] == [1, 1, 1]
+    assert results["gait"]["swing_height"] > 0.05 and results["standing"]["drift"] < 0.02
+
+
+@pytest.mark.slow
+def test_g1_flat_also_tracks_with_softly_held_joints_and_stronger_ankles(tmp_path):
+    robot = load_robot_file("g1")
+    robot.torque_limit["*_ankle_*"], held = 50, shipped("g1_flat").manifest["held_kp"]
+    soft = changed_export(tmp_path / "soft", "g1_flat", held_kp={name: min(kp, 100) for name, kp in held.items()})
+    assert suite_robot(Policy(soft), robot).whole.kp[12] == 100
+    errors = nominal_tracking(Policy(soft), EvalConfig(robot=robot))
+    assert errors["planar_error"] <= 0.12 and errors["yaw_error"] <= 0.2
 
 
 @pytest.mark.slow
