@@ -48,7 +48,7 @@ randomisation: # nearly centred on the nominal robot, since the policy walks at 
 
 pushes: {interval: 2.6, speed: 4.7} # rarer or gentler, it tracks better and falls more
 
-biped: # what changes for a robot with two feet. A G1 learns it in about eight minutes
+biped: # what changes for a robot with two feet. A G1 learns it in about seven minutes
   recipe:
     all: {algo.gamma: 0.96, algo.lam: 0.9, algo.calm_emphasis: [0.0, 0.0, 0.2, 0.4]}
     cpu: {iterations: 3800, model.actor: [128, 128], model.critic: [128, 128], model.estimator: [64, 32]}

@@ -83,6 +83,13 @@ def test_menagerie_is_found_and_its_visual_shapes_are_posed_by_joint_name(folder
     assert node("/world/3").position + node("/world").position == pytest.approx([0, 1, 3])
 
 
+def test_a_g1_is_shown_with_its_held_joints(server):
+    viewer = make_viewer(server, "g1_flat")
+    pose = advance(viewer, 1)
+    assert pose[2] > 0.7 and viewer.panel.state.value == "Upright"
+    assert viewer._scene._data.joint("right_elbow_joint").qpos[0] == pytest.approx(0.9, abs=0.1)
+
+
 def test_the_dressed_robot_has_the_shape_of_the_simulated_one(robot):
     policy = Policy(shipped_policies()["go1_flat"])
     looks, real = dressed(robot_config(policy)).compile(), mujoco.MjModel.from_xml_string(robot.mjcf)
