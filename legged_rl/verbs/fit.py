@@ -40,7 +40,8 @@ def fit(path: str, arguments: Sequence[str]) -> None:
     refuse_if_taken(out)
     if not name:
         raise UserError("fit needs the robot that made the log: robot=go1, robot=go2, robot=g1 or robot=FILE")
-    robot = load_robot(config := load_robot_file(name)).whole
+    driven = load_robot(config := load_robot_file(name))
+    robot, held = driven.whole, driven.held.names if driven.held else ()
     file = Path(path).expanduser()
     log = read_log(file / "record.csv" if file.is_dir() else file, robot.joint_names)
     log, gains = _with_gains(log, config, robot, parse_overrides(settings.rest))
@@ -51,6 +52,9 @@ def fit(path: str, arguments: Sequence[str]) -> None:
     result = fit_robot(log, stretches, robot, fixed)
 
     summary = _summary(result, log, robot)
+    if held:
+        _keep_given(summary, held)
+        console.print("Held joints hardly move, so they keep the figures of the robot's file")
     summary |= {"robot": config.name, "base": "fixed" if fixed else "free"}
     summary["warnings"] = fit_warnings(summary)
     with replacing_folder(out, ()) as draft:
@@ -99,6 +103,12 @@ def _summary(result: Fit, log: Log, robot: Robot) -> dict[str, Any]:
         "errors": figures(result.errors),
         "given": figures(result.given),
     }
+
+
+def _keep_given(summary: dict[str, Any], joints: Sequence[str]) -> None:
+    for key in JOINT_FIGURES:
+        summary[key] |= {name: summary["given"][key][name] for name in joints}
+        summary["errors"][key] |= dict.fromkeys(joints, 0.0)
 
 
 def _robot_file(config: RobotConfig, summary: dict[str, Any], log: Log, robot: Robot) -> str:

@@ -12,6 +12,7 @@ from legged_rl.deploy.links.unitree import COMMANDS, STATES
 from legged_rl.deploy.simulated.dds_buses import MemoryBus
 from legged_rl.errors import UserError
 from legged_rl.robot.spec import build_spec
+from legged_rl.settings import load_robot_file
 from tests.deploy.bench import RUN, STAND, Bench, changed_export, stock
 
 LOW_CMD, LOW_STATE = G1Link.topics[COMMANDS], G1Link.topics[STATES]
@@ -122,6 +123,16 @@ def test_the_excitation_moves_only_the_legs_and_hardly_swings_it_on_its_rope(tmp
     travel = np.ptp([message["q"] for message in bench.sent if message["kp"].any() and message["time"] > 1.5], axis=0)
     assert travel[:12].min() > 0.05 and not travel[12:].any()
     assert np.abs(bench.during(1.5, 9.9)[:, 1:3]).max() < 0.5
+
+
+@pytest.mark.slow
+def test_a_fit_finds_the_legs_figures_and_keeps_the_held_joints(tmp_path):
+    Bench(STAND, RUN, policy="g1_flat", fixed=True, motor_strength=0.8).drive(8, tmp_path / "log", excite=True)
+    assert main(["fit", str(tmp_path / "log"), "robot=g1", f"out={tmp_path / 'fit'}"]) == 0
+    fitted = load_robot_file(tmp_path / "fit/robot.yaml")
+    assert fitted.motor_strength["left_knee_joint"] == pytest.approx(0.8, abs=0.1)
+    assert (fitted.motor_strength["waist_roll_joint"], fitted.armature["waist_roll_joint"]) == (1, 0.00722)
+    assert fitted.driven_joints == stock("g1").driven_joints
 
 
 @pytest.mark.slow

@@ -9,7 +9,14 @@ from tests.support import Driver
 pytestmark = pytest.mark.genesis
 
 MASKED = {"set_qpos", "set_dofs_velocity"}  # with a mask, and values for every env
-WHOLE_BATCH = {"control_dofs_position", "set_dofs_force_range", "get_links_vel", "get_error_envs_mask", "step"}
+WHOLE_BATCH = {
+    "control_dofs_position",
+    "set_dofs_force_range",
+    "get_links_vel",
+    "get_links_ang",
+    "get_error_envs_mask",
+    "step",
+}
 
 
 class Spy:
