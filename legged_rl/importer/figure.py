@@ -41,6 +41,14 @@ class Figure:
     def axes(self, leg: Limb) -> np.ndarray:
         return self.data.xaxis[1:][leg.joints]
 
+    def pitching(self, leg: Limb) -> np.ndarray:
+        """The places in the leg of the joints that swing it forwards."""
+        return np.flatnonzero(self.pitches()[leg.joints])
+
+    def pitches(self) -> np.ndarray:
+        """[joint]: whether it turns about the base's y axis, more or less."""
+        return np.abs(self.data.xaxis[1:, 1]) > 0.7
+
     def sole_turn(self, leg: Limb) -> np.ndarray:
         """The sines by which its sole is pitched, rolled and yawed. A ball has none."""
         return self.data.body(leg.foot).xmat[[2, 5, 3] if self.on_soles else []]

@@ -83,11 +83,11 @@ def _quadruped(
 
 
 def _biped(figure: Figure, motors: Actuators, scale: Scale, stiffer: float) -> dict[str, Guess]:
-    shares, pitches = np.tile(HIP, (len(figure.names), 1)), np.abs(figure.data.xaxis[1:, 1]) > 0.7
+    shares = np.tile(HIP, (len(figure.names), 1))
     for leg in figure.legs:
         joints, heights = np.array(leg.joints), figure.points(leg)[:, 2]
         heights = (heights[:-1] - heights[-1]) / figure.height()
-        shares[joints[pitches[joints]][1:]] = KNEE
+        shares[joints[figure.pitching(leg)[1:]]] = KNEE
         shares[joints[(heights < ANKLE_HEIGHT) & figure.on_soles]] = ANKLE
     kp = shares[:, 0] * figure.mass * GRAVITY * figure.height()
     kp *= max((figure.holding_torque() / SAG / kp)[~figure.held].max(), 1)  # bent legs need more than a G1's
@@ -96,7 +96,7 @@ def _biped(figure: Figure, motors: Actuators, scale: Scale, stiffer: float) -> d
         "armature": Guess(rounded(kp * LONGEST_STEP**2), "a G1's, scaled"),
         "kp": Guess(kp, "a G1's, scaled"),
         "kd": Guess(rounded(kp * shares[:, 1] * scale.time).clip(max=MAX_KD), "a G1's, scaled"),
-        "action_scale": Guess(np.array([BIPED_ACTION_SCALES[own] for own in pitches]), "about a G1's"),
+        "action_scale": Guess(np.array([BIPED_ACTION_SCALES[own] for own in figure.pitches()]), "about a G1's"),
     }
 
 

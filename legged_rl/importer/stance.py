@@ -31,7 +31,7 @@ def unfit(figure: Figure, pose: np.ndarray) -> str | None:
     if max(np.abs(figure.sole_turn(leg)[:2]).max(initial=0) for leg in figure.legs) > 0.05:
         return "its soles are tilted"
     if figure.on_soles:
-        legs = [figure.points(leg)[_pitching(figure, leg)] for leg in figure.legs]
+        legs = [figure.points(leg)[figure.pitching(leg)] for leg in figure.legs]
     bends = [
         np.cross(*np.diff(leg[-3:], axis=0)) @ ([0, 1, 0] if figure.on_soles else figure.axes(own)[-1])
         for leg, own in zip(legs, figure.legs, strict=True)
@@ -73,14 +73,9 @@ def _crouch(figure: Figure, joint_range: np.ndarray, depth: float, rest: np.ndar
     return pose
 
 
-def _pitching(figure: Figure, leg: Limb) -> np.ndarray:
-    """The places in the leg of the joints that swing it forwards."""
-    return np.flatnonzero(np.abs(figure.axes(leg)[:, 1]) > 0.7)
-
-
 def _foothold(figure: Figure, leg: Limb, depth: float) -> np.ndarray:
     points, axes = figure.points(leg), figure.axes(leg)
-    pitching = _pitching(figure, leg)
+    pitching = figure.pitching(leg)
     hip, outwards = points[0], (points[-1] - points[0]) * [1, 1, 0]
     length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
     if np.linalg.norm(outwards) > 0.2 * length and (abs(axes[0, 2]) > 0.7 or not len(pitching)):
@@ -129,7 +124,7 @@ def _reach(
     shares = [[0.5] * len(start[:-2]) + list(last[-len(start) :]) for last in product((0.2, 0.5, 0.8), repeat=2)]
     guesses = [low + (high - low) * own for own in shares]
     if figure.on_soles:
-        bends = np.eye(len(start))[_pitching(figure, leg)]
+        bends = np.eye(len(start))[figure.pitching(leg)]
         guesses = [(start + bend).clip(low, high) for bend in (*bends / 2, *bends / -2, 0)]
     found = [least_squares(guess, residuals, [low, high], verbose=0, max_iter=40)[0] for guess in guesses]
     misses = [np.linalg.norm(miss(angles)) for angles in found]
