@@ -1,7 +1,6 @@
 # What `distill` changes in the teacher's config.
 defaults:
   - terrain: null
-  - sim: null
   - model: mlp
   - preset: null
   - _self_

@@ -23,7 +23,7 @@ def unknown(kind: str, name: object, choices: "Iterable[str]") -> UserError:
 
 
 def one_line(error: Exception) -> str:
-    """Another library's message, to be quoted in ours."""
+    """Puts another library's message on one line, to be quoted in ours."""
     return " ".join(str(error).split())
 
 

@@ -5,10 +5,10 @@ python scripts/check_kernels.py
 
 import torch
 
-from legged_rl.config import Config
 from legged_rl.env import make_env
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
+from legged_rl.settings.schema import Config
 
 CASES = ("preset=gpu", "preset=cpu num_envs=13", "preset=gpu task=gaits", "preset=gpu task=sprint num_envs=1")
 STEPS = 100  # by when robots have fallen and restarted

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from legged_rl import hardware
-from legged_rl.folders import unused_path
+from legged_rl.run import devices
+from legged_rl.run.paths import unused_path
 
-VERSIONS = "import sys, legged_rl.verbs.provenance as p; print(sys.version, p.commit(), p.versions())"
+VERSIONS = "import sys, legged_rl.run.provenance as p; print(sys.version, p.commit(), p.versions())"
 WALKS = (  # standing still scores 0.69 m/s
     "import json, sys; scores = json.load(open(sys.argv[1]))['tracking']['nominal']; print(scores); "
     "sys.exit(scores['planar_error'] > 0.2)"
@@ -54,7 +54,7 @@ def write_report(commands: Mapping[str, Sequence[str]], report: Path) -> bool:
 
 
 def main() -> int:
-    if not hardware.has_nvidia_gpu():
+    if not devices.has_nvidia_gpu():
         print("gpu-check: no NVIDIA GPU is visible to nvidia-smi, so there is nothing to check.", file=sys.stderr)
         return 2
     folder = unused_path("gpu_check")

@@ -111,7 +111,7 @@ def _wait_for(run: RunFolder, iteration: float, job: subprocess.Popen[str]) -> f
 
 
 def _kill(job: subprocess.Popen[str]) -> None:
-    """With torchrun's ranks, as when a machine is taken away."""
+    """Kills the process with all its torchrun workers, as when a machine is taken away."""
     launcher = psutil.Process(job.pid)
     launcher.suspend()  # so that it starts no rank meanwhile
     for process in [*launcher.children(recursive=True), launcher]:

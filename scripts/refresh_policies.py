@@ -5,12 +5,12 @@ After changing the suite, add the word `verdicts`, and it also scores them again
 
 import sys
 
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
 from legged_rl.export.bundle import write_bundle
 from legged_rl.export.write import record_verdict
-from legged_rl.files import shipped_policies
+from legged_rl.settings.files import shipped_policies
+from legged_rl.settings.schema import EvalConfig
 
 if __name__ == "__main__":
     for name, folder in shipped_policies().items():

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from legged_rl.cli import main
-from legged_rl.config import Config
 from legged_rl.env import LocomotionEnv, make_env
+from legged_rl.settings.schema import Config
 from legged_rl.task.description import Task
 from legged_rl.task.terms import Term
 
@@ -32,10 +32,10 @@ def spoilt_term(term: Term, joint: int) -> Term:
 
 
 def spoilt_env(task: Task, sim: Any, *ground: Any) -> LocomotionEnv:
-    push, observation = sim.push, task.observer.terms["joint_vel"]
+    push, observation = sim.push, task.actor_group.terms["joint_vel"]
     sim.push = lambda velocity: push(spoilt(velocity, sim.read().joint_pos[:, 0]))
     task.rewards[0] = spoilt_term(task.rewards[0], 3)
-    task.observer.terms["joint_vel"] = observation._replace(function=spoilt_term(observation.function, 6))
+    task.actor_group.terms["joint_vel"] = observation._replace(function=spoilt_term(observation.function, 6))
     return LocomotionEnv(task, sim, *ground)
 
 
@@ -45,7 +45,7 @@ def only_in_training(config: Config) -> LocomotionEnv:
 
 
 def train_with_nan(settings: Sequence[str]) -> int:
-    with patch("legged_rl.verbs.train.make_env", only_in_training):
+    with patch("legged_rl.cli.train.make_env", only_in_training):
         return main(["train", *settings])
 
 

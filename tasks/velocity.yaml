@@ -1,12 +1,9 @@
 # Follow velocity commands. The other robot tasks extend this one. SI units throughout.
 name: velocity
-scale_to_robot: true # the figures are a Go1's, and grow or shrink with the robot. false takes them as they stand
 control_dt: 0.02
 episode_length: 10.0
 gait_frequency: 2.5 # of the trot clock
-torque_speed_curve: false # driving torque falls in a straight line to zero at the robot's speed_limit
 action_limit: 5.0
-relative_actions: false # an action moves the target from where the joint is, and not from the default pose
 sensor_noise: 1.0 # scales the noise of every actor term
 ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
 
@@ -58,8 +55,6 @@ observations: # a term takes `scale`, and in the actor `noise`, in place of its 
     motor: {}
     latency: {}
 
-# Of a step's sum, except on the step of a fall. At 0, falling never pays, but no cost counts while the sum is below it.
-reward_floor: 0.0 # null turns it off
 rewards:
   track_velocity: {weight: 1.0, width: 0.5}
   track_velocity_fine: {fn: track_velocity, weight: 1.8, width: 0.2, ramp_from: 0.0}

@@ -7,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from legged_rl.cli import main
+from legged_rl.evaluate.runner import Trial
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
 from tests.support import TINY
@@ -61,13 +62,13 @@ def no_obstacles(monkeypatch):
 @pytest.fixture
 def nominal_only(monkeypatch):
     """For a test that scores no changes to the robot."""
-    monkeypatch.setattr("legged_rl.evaluate.suite.CHANGES", {"nominal": {}})
+    monkeypatch.setattr("legged_rl.evaluate.suite.conditions", lambda size: {"nominal": Trial()})
 
 
 @pytest.fixture
 def few_hardships(nominal_only, monkeypatch):
     """For a test that scores neither pushes nor changes to the robot, which are most of the trials on level ground."""
-    monkeypatch.setattr("legged_rl.evaluate.pushes.DIRECTIONS", 1)
+    monkeypatch.setattr("legged_rl.evaluate.scenarios.DIRECTIONS", 1)
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def brief_suite(no_obstacles, monkeypatch):
     """For a test of what is done with the scores."""
     monkeypatch.setattr("legged_rl.evaluate.suite.FLAT_SECONDS", 2.5)
     monkeypatch.setattr("legged_rl.evaluate.gaits.CHANGE_TIME", (0.5, 1.0))
-    monkeypatch.setattr("legged_rl.evaluate.pushes.DIRECTIONS", 1)
+    monkeypatch.setattr("legged_rl.evaluate.scenarios.DIRECTIONS", 1)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -99,4 +100,4 @@ def trained_run(tmp_path_factory):
 @pytest.fixture
 def no_replay(monkeypatch):
     """For a test that watches or changes the learner's Python, which a replay does not run."""
-    monkeypatch.setattr("legged_rl.replay.replay.RECORDINGS", {})
+    monkeypatch.setattr("legged_rl.compiler.replay.replay.RECORDINGS", {})

@@ -10,15 +10,15 @@ import torch
 
 from legged_rl.env import make_env
 from legged_rl.learn import Learner
-from legged_rl.ranks import ALONE
+from legged_rl.learn.distributed import SINGLE_PROCESS
 from legged_rl.robot.model import load_robot
 from legged_rl.rollout import Rollout
 from legged_rl.run.folder import RunFolder
+from legged_rl.run.runner import make_teacher
 from legged_rl.settings import compose, compose_student
 from legged_rl.sim.mujoco import build_model
 from legged_rl.task.observations import DECLARATIONS
 from legged_rl.task.random import Random, draw_seeds
-from legged_rl.verbs.train import make_teacher
 
 # Episodes and commands are short, so that a few iterations see resets, redraws and the curriculum.
 TINY = [
@@ -49,8 +49,8 @@ def on_threads(count):
         torch.set_num_threads(usual)
 
 
-def make_learner(*overrides, ranks=ALONE):
-    return learner_for(compose([*TINY, "sim=mujoco", *overrides]), ranks)
+def make_learner(*overrides, distributed=SINGLE_PROCESS):
+    return learner_for(compose([*TINY, "sim=mujoco", *overrides]), distributed)
 
 
 def make_student(teachers, *overrides, make_env=make_env):
@@ -84,8 +84,10 @@ def make_gym_learner(name, *overrides):
     return learner_for(compose([*toy(name), *overrides]))
 
 
-def learner_for(config, ranks=ALONE, env=None):
-    return Learner(env or make_env(config), config.model, config.algo, config.iterations, ranks, make_teacher(config))
+def learner_for(config, distributed=SINGLE_PROCESS, env=None):
+    return Learner(
+        env or make_env(config), config.model, config.algo, config.iterations, distributed, make_teacher(config)
+    )
 
 
 class Driver:
@@ -107,8 +109,8 @@ class Driver:
 
     def seen(self, term):
         """What the actor reads of one term now, without its scale."""
-        observer = self.env.task.observer
-        return (self.rollout.latest("observation") / observer.scale)[:, observer.slices[term]]
+        group = self.env.task.actor_group
+        return (self.rollout.latest("observation") / group.scale)[:, group.slices[term]]
 
     def place(self, env, quat=(1, 0, 0, 0), height=2.0, qvel=()):
         mask = torch.arange(self.env.num_envs) == env

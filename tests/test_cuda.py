@@ -10,7 +10,7 @@ import torch
 
 from legged_rl.cli import main
 from tests.env.test_compiled_step import assert_kernel_equals_eager
-from tests.env.test_own import entry
+from tests.env.test_user_terms import entry
 from tests.learn.test_replayed import LEARNERS, run_of
 from tests.support import TINY, close, make_learner
 from tests.test_no_host_sync import stand_in_learner
@@ -57,7 +57,7 @@ def test_cuda_graphs_equal_the_eager_run(kind, monkeypatch):
 STEPS_IN_GENESIS = """
 import torch
 from tests.env.test_compiled_step import assert_kernel_equals_eager
-from tests.env.test_own import entry
+from tests.env.test_user_terms import entry
 from tests.support import make_learner
 learner = make_learner("sim=genesis", "device=cuda")
 learner.iterate()

@@ -79,10 +79,10 @@ def test_a_migration_gives_each_weight_its_own_moments(run):
 def test_the_restored_env_is_where_its_saved_observations_say(run):
     learner = learner_for(run.config())
     learner.load_state_dict(run.load_checkpoint())
-    observer = learner.env.task.observers["privileged"]
-    now, saved = observer(learner.env.state), learner.rollout.latest("privileged")
+    group = learner.env.task.observation_groups["privileged"]
+    now, saved = group(learner.env.state), learner.rollout.latest("privileged")
     for term in ("joint_pos", "last_action", "command", "gait_clock", "friction", "com_shift", "latency"):
-        close(now[:, observer.slices[term]], saved[:, observer.slices[term]])
+        close(now[:, group.slices[term]], saved[:, group.slices[term]])
 
 
 def test_an_export_of_a_newer_version_is_named(run):

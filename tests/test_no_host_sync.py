@@ -7,15 +7,15 @@ import pytest
 import torch
 
 from legged_rl.env import LocomotionEnv
-from legged_rl.files import data_folder
-from legged_rl.importer import examine
+from legged_rl.evaluate.examine import examine
 from legged_rl.learn.ppo import PPO
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
+from legged_rl.settings.files import data_folder
 from legged_rl.task.description import Task
 from legged_rl.task.rewards import REWARDS
 from legged_rl.terrain import make_course
-from tests.env.test_own import entry
+from tests.env.test_user_terms import entry
 from tests.guard import HostSync, StandInSimulator, no_host_sync
 from tests.robots import hexapod, saved
 from tests.support import TINY, learner_for, make_gym_learner, make_learner, make_student

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from legged_rl import hardware, tuning
+from legged_rl.cli import process
 from legged_rl.errors import UserError
-from legged_rl.files import write_json
+from legged_rl.run import devices
+from legged_rl.run.atomic import write_json
 from legged_rl.sim import genesis
 from scripts import check_packages
 
@@ -32,7 +33,7 @@ def test_files_are_written_where_only_a_writable_one_can_be_synced(tmp_path, mon
 
 
 def test_the_benchmark_imports_without_the_resource_module():
-    code = "import sys, torch; sys.modules['resource'] = None; import legged_rl.verbs.bench"
+    code = "import sys, torch; sys.modules['resource'] = None; import legged_rl.cli.bench"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -43,14 +44,14 @@ def test_malloc_is_tuned_only_as_far_as_glibc_allows(most, expected, monkeypatch
     taken = {}
 
     def mallopt(option, value):
-        if option == tuning.M_TRIM_THRESHOLD or value <= most:
+        if option == process.M_TRIM_THRESHOLD or value <= most:
             taken[option] = value
         return option in taken
 
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.31"))
     monkeypatch.setattr("ctypes.CDLL", lambda name: SimpleNamespace(mallopt=mallopt))
-    tuning.tune_process()
+    process.tune_process()
     assert taken == expected
 
 
@@ -74,9 +75,9 @@ def test_pymeshlab_is_left_for_pip_to_fit_to_the_systems_glibc():
 
 
 def test_an_older_gpu_is_given_the_command_for_the_pinned_torch_that_the_manual_has(monkeypatch):
-    monkeypatch.setattr(hardware, "_cuda_problem", lambda: "no kernel image is available")
-    monkeypatch.setattr(hardware, "has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr(devices, "_cuda_problem", lambda: "no kernel image is available")
+    monkeypatch.setattr(devices, "has_nvidia_gpu", lambda: True)
     (pin,) = re.findall("^torch==.*", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
     with pytest.raises(UserError, match=rf"driver 580.*pip install .*{pin} .*cu126") as refusal:
-        hardware.choose_device(None)
+        devices.choose_device(None)
     assert re.search("pip install .*cu126", str(refusal.value))[0] in (ROOT / "docs/reference.md").read_text()

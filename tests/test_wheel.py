@@ -11,9 +11,9 @@ from tests.support import TINY
 pytestmark = pytest.mark.slow
 
 
-def test_a_wheel_trains_outside_the_checkout(tmp_path):
-    def run(*command):
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+def test_a_wheel_trains_outside_the_checkout_with_no_compiler_on_the_path(tmp_path):
+    def run(*command, env=None):
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True, env=env).stdout
 
     # The new environment borrows this one's dependencies, but not its link to the checkout.
     venv.create(tmp_path / "env")
@@ -24,9 +24,12 @@ def test_a_wheel_trains_outside_the_checkout(tmp_path):
     assert sorted(path.name for path in packages.iterdir() if path.suffix != ".dist-info") == ["legged_rl"]
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    printed = run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1")
+    bare = {"PATH": str(tmp_path / "env/bin"), "HOME": str(tmp_path)}  # with an empty kernel cache
+    printed = run(tmp_path / "env/bin/legged-rl", "train", *TINY, "iterations=1", env=bare)
     assert "Export of iteration 1: runs/go1_flat_" in printed
     assert list(tmp_path.glob("runs/*/report.html")) and list(tmp_path.glob("runs/*/export/deploy.pyz"))
-    shipped = Path(run(python, "-c", "from legged_rl.files import data_folder; print(data_folder('policies'))").strip())
+    shipped = Path(
+        run(python, "-c", "from legged_rl.settings.files import data_folder; print(data_folder('policies'))").strip()
+    )
     assert shipped.is_relative_to(packages)
     assert (shipped / "go1_flat/policy.onnx").is_file()

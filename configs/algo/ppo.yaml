@@ -19,7 +19,6 @@ learning_rate_range: [0.00001, 0.01]
 regression_rate: 0.002 # the learning rate of the critic and the estimator
 regression_decay: [1.0] # the share of that rate that is left
 max_grad_norm: 1.0
-precision: float32 # of the networks' arithmetic. The command line picks bfloat16 on a GPU that has it
 symmetry: true # average each action with the mirror image of the action for the mirrored robot
 privileged_actor: false # the actor also reads the critic's terms, and has no estimator
 adaptation: null # see rma.yaml

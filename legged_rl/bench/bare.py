@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from mujoco.batch import Batch
 
-from legged_rl.config import Config
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
+from legged_rl.settings.schema import Config
 from legged_rl.sim.mujoco import build_model
 from legged_rl.terrain import Terrain
 
@@ -32,7 +32,7 @@ def bare_scene() -> tuple[mujoco.MjModel, list[float], np.ndarray]:
 
 
 class BareBatch:
-    """That scene in `mujoco.batch`. A call takes `steps` control steps in all."""
+    """Steps the bare scene in `mujoco.batch`. A call takes `steps` control steps in all."""
 
     steps = ROBOTS * STEPS
 

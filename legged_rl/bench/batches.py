@@ -22,7 +22,7 @@ SCHEMA = {
 
 
 def compare_batches(device: str, seconds: float, with_rsl_rl: bool) -> list[dict[str, float]]:
-    """For each number of epochs, the seconds that all of an update's batches take."""
+    """Returns the seconds that building all of an update's batches takes, for each number of epochs."""
     rollout = random_rollout(ENVS, END_CHANCE, device)
     draws: dict[str, Callable[[int], Iterator[Any]]] = {"legged_rl": partial(our_batches, rollout)}
     if with_rsl_rl:

@@ -9,11 +9,11 @@ import torch
 
 from legged_rl.bench.bare import ACTION_STD, EVERY_SHAPE, ROBOTS, STEPS, BareBatch
 from legged_rl.bench.timing import steps_per_second
-from legged_rl.config import Config
-from legged_rl.engines import REFERENCE
 from legged_rl.env import make_env
 from legged_rl.rollout import Rollout
 from legged_rl.settings import compose
+from legged_rl.settings.schema import Config
+from legged_rl.sim.engines import REFERENCE_ENGINE
 
 FEET = ("sim.dt=0.01", "sim.collisions=feet", "sim.self_collisions=false")  # the least that trains a walker
 ROUGH = ("task=rough", "terrain.start_level=9")
@@ -61,8 +61,8 @@ def compare_engines(device: str, others: Sequence[str], seconds: float) -> dict[
         contenders[name] = stepped, stepped.steps
         if device == "cpu":
             contenders[f"{name}_one_thread"] = stepped.on_one_thread, stepped.steps
-    stepped = SteppedEnv(go1_config(REFERENCE, ROUGH, device))
-    contenders[f"{REFERENCE}_rough"] = stepped, stepped.steps
+    stepped = SteppedEnv(go1_config(REFERENCE_ENGINE, ROUGH, device))
+    contenders[f"{REFERENCE_ENGINE}_rough"] = stepped, stepped.steps
     for name in others:
         if name == "mujoco_warp":
             from legged_rl.bench.warp import BareWarp
@@ -79,7 +79,10 @@ def has_warp() -> bool:
 
 
 def build_seconds(physics: Sequence[str], device: str, cache: str) -> float:
-    """From a config to an env that is ready to step, with this folder as the cache. Give it a process of its own."""
+    """Returns the seconds that making an env takes, with this folder as the kernel cache.
+
+    Give it a process of its own.
+    """
     os.environ["XDG_CACHE_HOME"] = cache
     config, started = go1_config("native", physics, device), time.perf_counter()
     make_env(config)

@@ -11,11 +11,11 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 from torch import Tensor, nn
 
-from legged_rl.config import Config
 from legged_rl.env import as_rsl_rl, make_env
-from legged_rl.models import Decision, Gaussian
+from legged_rl.models import ActorOutput, Gaussian
 from legged_rl.models.mlp import ACTIVATION
 from legged_rl.rollout import Rollout
+from legged_rl.settings.schema import Config
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Recipe:
 
 
 class RslLearner:
-    """A call is one iteration, of `steps` control steps in all."""
+    """Trains with rsl_rl. A call is one iteration, of `steps` control steps in all."""
 
     def __init__(self, config: Config, recipe: Recipe) -> None:
         self.adapter = as_rsl_rl(make_env(config), recipe.history, reward_scale=config.algo.reward_scale)
@@ -99,6 +99,6 @@ class _Actor(nn.Module):
         super().__init__()
         self.normaliser, self.mlp, self.history = model.obs_normalizer, model.mlp, history
 
-    def forward(self, history: Tensor, *_: object) -> Decision:
+    def forward(self, history: Tensor, *_: object) -> ActorOutput:
         mean = self.mlp(self.normaliser(history.flatten(1)))
-        return Decision(Gaussian(mean, torch.zeros_like(mean)), None, None)
+        return ActorOutput(Gaussian(mean, torch.zeros_like(mean)), None, None)

@@ -7,13 +7,13 @@ from itertools import cycle, islice
 import numpy as np
 
 from legged_rl.deploy import Policy
-from legged_rl.files import shipped_policies
+from legged_rl.settings.files import shipped_policies
 
 STEPS, WARM_UP = 10_000, 100
 
 
 def measure_runtime() -> dict[str, dict[str, float]]:
-    """For each shipped policy, over its recorded inputs. The time includes the checks on them."""
+    """Times one call of each shipped policy, on its recorded inputs. The time includes the checks on them."""
     results = {}
     for name, folder in shipped_policies().items():
         policy, steps, times = Policy(folder), json.loads((folder / "sequence.json").read_bytes()), []

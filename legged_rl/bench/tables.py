@@ -7,7 +7,7 @@ from rich.table import Table
 
 from legged_rl.bench.bare import ROBOTS
 from legged_rl.bench.batches import ENVS, STEPS
-from legged_rl.bench.references import GOAL
+from legged_rl.bench.race import GOAL
 
 CONTENDERS = {
     "bare": "bare mujoco.batch",
@@ -30,7 +30,7 @@ ENGINE_ROWS = {
 
 
 def cases_table(cases: list[dict[str, Any]]) -> Table:
-    """Of one engine on one device. A share of time leaves out what the columns before it count."""
+    """Tabulates the cases of one engine on one device. A share of time leaves out what the columns before it count."""
     columns = ("Envs", "Physics", "Env step", "Update", "Training", "Start", "Memory", "Ops")
     title = "sim={sim} device={device} in {precision}: steps/s, and share of time".format(**cases[0])
     table = Table(*columns, title=title, box=box.SIMPLE_HEAD, padding=0)

@@ -20,7 +20,10 @@ def now() -> float:
 
 
 def median_seconds(contenders: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, float]:
-    """Of one call of each. After one call to warm up, they take turns, so that a busy spell slows them all."""
+    """Returns the median time of one call of each contender.
+
+    After one call to warm up, they take turns, so that a busy spell slows them all.
+    """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for contender in contenders.values():
         contender()
@@ -35,7 +38,7 @@ def median_seconds(contenders: Mapping[str, Callable[[], object]], seconds: floa
 
 
 def steps_per_second(contenders: Mapping[str, tuple[Callable[[], object], int]], seconds: float) -> dict[str, float]:
-    """Each is a function, and the steps that one call of it takes. `seconds` are for each."""
+    """Returns each contender's rate, timed for `seconds` each. A contender is a function and its steps per call."""
     taken = median_seconds({name: call for name, (call, _) in contenders.items()}, seconds * len(contenders))
     return {name: steps / taken[name] for name, (_, steps) in contenders.items()}
 

@@ -10,10 +10,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from legged_rl.bench.timing import median_seconds, time_spent_in
-from legged_rl.config import Config
+from legged_rl.compiler.replay import cores
 from legged_rl.env import LocomotionEnv, make_env
 from legged_rl.learn import Learner
-from legged_rl.replay import cores
+from legged_rl.settings.schema import Config
 
 WARM_UP = 8  # iterations, in which a learner records its stages and first tries fewer threads
 
@@ -24,14 +24,17 @@ def seeded_learner(config: Config) -> Learner:
 
 
 def warmed_up(learner: Learner) -> Learner:
-    """Beside the steps of an engine that is not replayed, recording takes no time worth leaving out."""
+    """Runs the iterations in which a learner records its stages.
+
+    Over an engine that is not replayed, none are needed.
+    """
     for _ in range(WARM_UP if learner.env.replayable else 0):
         learner.iterate()
     return learner
 
 
 def measure_training(config: Config, seconds: float, launched: float) -> dict[str, Any]:
-    """`launched` is the `time.time()` at which this process was started."""
+    """Measures one config. `launched` is the `time.time()` at which this process was started."""
     learner = seeded_learner(config)
     start_up, env = time.time() - launched, warmed_up(learner).env
     assert isinstance(env, LocomotionEnv)
@@ -94,6 +97,6 @@ def _peak_memory() -> int:
 
 
 def _gpu_memory() -> int:
-    """All that is in use on the device, since torch does not see the engine's. Neither gives memory back."""
+    """The bytes in use on the whole device, since torch does not see the engine's memory. Neither gives memory back."""
     free, total = torch.cuda.mem_get_info()
     return total - free

@@ -11,7 +11,7 @@ CONTACTS, CONSTRAINTS = 16, 96  # room for each robot
 
 
 class BareWarp:
-    """As `BareBatch`. On CUDA a control step is replayed as a graph, as its authors advise."""
+    """Steps the bare scene in MuJoCo Warp. On CUDA a control step is replayed as a graph, as its authors advise."""
 
     def __init__(self, device: str) -> None:
         warp.config.log_level = warp.LOG_ERROR

@@ -36,7 +36,10 @@ def mark(flags: Tensor, places: Tensor, mask: Tensor) -> None:
 
 
 def look_up(table: Tensor, place: Value) -> list[Value]:
-    """For code that is written over scalars: a row of a matrix that all envs share, or the nearest row that exists."""
+    """Loads a row of a matrix that all envs share, or the nearest row that exists.
+
+    It is for code written over scalars.
+    """
     tracer = active_tracer()
     with tracer.paused():
         return tracer.lower.row(table, place)
@@ -72,7 +75,9 @@ def repeat(count: int, function: Callable[[Tree], Tree], start: Tree) -> Tree:
 
 
 def inline_or_beside(function: Callable[[Any], Tree], label: str, like: Tree) -> Callable[[Any], Tree]:
-    """For a function that may do anything. Its results have the types of those in `like`, and those shapes for an env.
+    """Wraps a function that may do anything.
+
+    Its results have the types of those in `like`, and those shapes for an env.
 
     A `Program` compiles it if it can. Otherwise it says why, and calls it in torch between two kernels.
     """
@@ -82,13 +87,15 @@ def inline_or_beside(function: Callable[[Any], Tree], label: str, like: Tree) ->
             return function(argument)
         try:
             scalars = iter(_inlined(tracer, function, argument))
-            return map_tensors(lambda own: tracer.tensor(next(scalars)[None], own.dtype), like)
+            return map_tensors(lambda leaf: tracer.tensor(next(scalars)[None], leaf.dtype), like)
         except Untraceable as reason:
             if label not in tracer.beside:
                 tracer.beside.add(label)
                 message = "Note: %s runs in torch beside the kernel, which is slower, since it %s"
                 logging.getLogger(__name__).warning(message, label, reason)
-            blank = map_tensors(lambda own: torch.zeros(1, *own.shape[1:], dtype=own.dtype, device=tracer.device), like)
+            blank = map_tensors(
+                lambda leaf: torch.zeros(1, *leaf.shape[1:], dtype=leaf.dtype, device=tracer.device), like
+            )
             return _beside(tracer, function, argument, blank)
 
     return call
@@ -111,7 +118,7 @@ def _inlined(tracer: Tracer, function: Callable[[Any], Any], argument: Any) -> l
 
             tracer.writable = set()
             result = function(map_tensors(among_strangers, argument))
-            results.append([tracer.scalars(own[row : row + 1]) for _, own in named_tensors(result)])
+            results.append([tracer.scalars(leaf[row : row + 1]) for _, leaf in named_tensors(result)])
     except Exception as error:
         raise Untraceable(f"fails on a few example envs ({error})") from None
     finally:
@@ -125,7 +132,7 @@ def _beside(tracer: Tracer, function: Callable[[Any], Tree], argument: Any, like
     def table(tree: Any) -> Table[Any]:
         token = ACTIVE.set(None)
         with tracer.paused():
-            made = Table(map_tensors(lambda own: own.new_zeros(tracer.num_envs, *own.shape[1:]), tree), tracer.block)
+            made = Table(map_tensors(lambda leaf: leaf.new_zeros(tracer.num_envs, *leaf.shape[1:]), tree), tracer.block)
         ACTIVE.reset(token)
         return made
 

@@ -66,7 +66,7 @@ def _integer_division(a: Value, b: Value) -> Value:
 
 
 def fmod(a: Value, b: Value) -> Value:
-    """With the sign of `a`. Floats are exact while the quotient is below 2^24."""
+    """The remainder with the sign of `a`. Floats are exact while the quotient is below 2^24."""
     graph = a.graph
     if a.kind != FLOAT:
         return subtract(a, multiply(_integer_division(a, b), b))
@@ -81,7 +81,7 @@ def _opposite(a: Value, b: Value) -> Value:
 
 
 def remainder(a: Value, b: Value) -> Value:
-    """With the sign of `b`."""
+    """The remainder with the sign of `b`."""
     rest = fmod(a, b)
     return where(_opposite(rest, b), add(rest, b), rest)
 

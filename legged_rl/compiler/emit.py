@@ -34,7 +34,9 @@ class Emitter:
         self._constants: dict[Value, str] = {}
         self._offsets: dict[Buffer, list[str]] = {}
         self._columns: dict[tuple[Buffer, int, Value | None], list[str]] = {}  # each quad that has been loaded
-        self._gathered = {(*own.detail, *own.operands) for own in values(kernel.body) if own.operation == "gather"}
+        self._gathered = {
+            (*value.detail, *value.operands) for value in values(kernel.body) if value.operation == "gather"
+        }
         buffers = kernel.buffers()
         self.tensors = [buffer for buffer in buffers if buffer.layout is not Layout.LOCAL]
         self._left = self._emit("sub i64 %count, %env")
@@ -45,7 +47,7 @@ class Emitter:
 
     @property
     def envs(self) -> int:
-        """That one pass through the body takes."""
+        """The number of envs that one pass through the body takes."""
         return self._width
 
     def _emit(self, instruction: str) -> str:
@@ -183,7 +185,7 @@ class Emitter:
         return self._from_quad(buffer, first, index, None)
 
     def _from_quad(self, buffer: Buffer, first: int, index: int, offset: Value | None) -> str:
-        """One of four neighbouring columns. Each lane's row is at `offset`, or else is its env's own."""
+        """Loads one of four neighbouring columns. Each lane's row is at `offset`, or else is its env's own."""
         if (key := (buffer, first, offset)) not in self._columns:
             offsets = self._lane_offsets(offset) if offset else self._row_offsets(buffer)
             self._columns[key] = self._load_columns(buffer, first, offsets)
@@ -240,7 +242,9 @@ class Emitter:
     def _scatter(self, buffer: Buffer, _: int, offset: Value, value: Value, condition: Value) -> None:
         scalar = STORED[buffer.kind]
         operands = (INT, self._operand(offset)), (scalar, self._as_stored(value)), (BOOL, self._operand(condition))
-        for lane, (place, number, wanted) in enumerate(zip(*(self._lanes(*own) for own in operands), strict=True)):
+        for lane, (place, number, wanted) in enumerate(
+            zip(*(self._lanes(*operand) for operand in operands), strict=True)
+        ):
             real = self._emit(f"icmp sgt i64 {self._left}, {lane}")  # and not a spare lane
             after = self._rarely(self._emit(f"and i1 {real}, {wanted}"))
             place = self._emit(f"sext i32 {place} to i64")
@@ -248,7 +252,7 @@ class Emitter:
             self._jump(after)
 
     def _store_rows(self, buffer: Buffer, _: int, *values: Value) -> None:
-        """All of a result. A last vector with spare lanes writes to the stack, and its real rows are copied."""
+        """Stores a whole result. A last vector with spare lanes writes to the stack, and its real rows are copied."""
         if self._width == 1:
             for index, value in enumerate(values):
                 self._store(buffer, index, value)
@@ -277,7 +281,7 @@ class Emitter:
         self._jump(after)
 
     def _transposed(self, scalar: str, vectors: Sequence[str]) -> list[str]:
-        """Of four vectors, within each quad of lanes."""
+        """Transposes four vectors, within each quad of lanes."""
         width = self._width
 
         def in_each_quad(a: str, b: str, *lanes: int) -> str:

@@ -22,8 +22,10 @@ _COMPILING = threading.Lock()
 
 
 def fused(function: Function) -> Function:
-    """Its positional arguments and its results hold tensors [sample, ...]. Tensors that are given by keyword are shared
-    by all samples, and get no gradient. Any other argument is a constant of the kernel.
+    """Compiles a function of samples into one kernel, with its gradient.
+
+    Its positional arguments and its results hold tensors [sample, ...]. Tensors that are given by keyword are shared by
+    all samples, and get no gradient. Any other argument is a constant of the kernel.
 
     Torch runs it as it stands while it is exported, or if its tensors have no values or are too wide.
     """
@@ -43,7 +45,9 @@ def fused(function: Function) -> Function:
 
             def on_tensors(*given: Tensor) -> Any:
                 left = iter(given)
-                args, kwargs = tree_unflatten([next(left) if own is Tensor else own for own in constants], structure)
+                args, kwargs = tree_unflatten(
+                    [next(left) if constant is Tensor else constant for constant in constants], structure
+                )
                 return function(*args, **kwargs)
 
             with _COMPILING:  # a tape holds a kernel's address, so none may be replaced
@@ -61,7 +65,7 @@ def _compilable(tensors: Sequence[Tensor], rows: int) -> bool:
 
 
 class _Kernels:
-    """`wanted` says for each of the first inputs, which are those with rows, whether it needs a gradient."""
+    """The forward and backward kernels. `wanted` says whether each input that has rows needs a gradient."""
 
     def __init__(self, function: Callable[..., Any], inputs: Sequence[Tensor], wanted: Sequence[bool]) -> None:
         self._function, self._wanted, device = function, wanted, inputs[0].device
@@ -90,7 +94,7 @@ class _Kernels:
         return {str(n): result for n, result in enumerate(results)}
 
     def _gradients(self, *given: Tensor) -> dict[str, Tensor]:
-        """It computes the results again, which is quicker than storing what led to them."""
+        """The backward pass. It computes the results again, which is quicker than storing what led to them."""
         of_results, inputs = given[: self._outputs], given[self._outputs :]
         leaves = {str(n): inputs[n].requires_grad_() for n, wanted in enumerate(self._wanted) if wanted}
         with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
@@ -113,7 +117,7 @@ class _Differentiable(torch.autograd.Function):
 
 
 class ConstantMatrix:
-    """For an argument of a fused function. A kernel leaves out the products with its zeros."""
+    """A constant matrix as an argument of a fused function. A kernel leaves out the products with its zeros."""
 
     _contents = WeakIdKeyDictionary()  # of each matrix, since reading them waits for its device
 
@@ -121,7 +125,7 @@ class ConstantMatrix:
         self._matrix = matrix
 
     def applied_to(self, values: Tensor) -> Tensor:
-        """`values @ matrix`."""
+        """Returns `values @ matrix`."""
         if not ACTIVE.get():
             return values @ self._matrix
         entries = values.unbind(-1)
@@ -135,7 +139,7 @@ class ConstantMatrix:
         return isinstance(other, ConstantMatrix) and self._sparse() == other._sparse()
 
     def _sparse(self) -> tuple[tuple[tuple[int, float], ...], ...]:
-        """For each column, the rows that are not 0, with their factors."""
+        """The rows that are not 0 in each column, with their factors."""
         if self._matrix not in self._contents:
             columns = ([term for term in enumerate(column) if term[1]] for column in self._matrix.T.tolist())
             self._contents[self._matrix] = tuple(tuple(terms or [(0, 0.0)]) for terms in columns)

@@ -105,7 +105,10 @@ class Layout(Enum):
 
 @dataclass(eq=False)
 class Buffer:
-    """`size` scalars for each env. Indexing it loads or stores one of them, at this point of the program."""
+    """A buffer of `size` scalars for each env.
+
+    Indexing it loads or stores one of them, at this point of the program.
+    """
 
     graph: "Graph"
     layout: Layout
@@ -135,7 +138,11 @@ class Loop:
 
 @dataclass(eq=False)
 class Branch:
-    """Its body runs for a whole vector of envs if `condition` holds in any, so it must leave the others as they are."""
+    """A conditional block.
+
+    Its body runs for a whole vector of envs if `condition` holds in any of them, so it must leave the others as they
+    are.
+    """
 
     condition: Value
     body: "list[Statement]" = field(default_factory=list)
@@ -182,7 +189,7 @@ class Graph:
         return self.record(operation, values[0].kind, *values)
 
     def compare(self, relation: str, *operands: Any) -> Value:
-        """`relation` is one of lt, le, gt, ge, eq and ne. Only ne holds for NaN."""
+        """Compares by a `relation` among lt, le, gt, ge, eq and ne. Only ne holds for NaN."""
         return self.record("compare", BOOL, *self._alike(operands), detail=relation)
 
     def select(self, condition: Value, *choices: Any) -> Value:
@@ -219,7 +226,7 @@ class Graph:
             self.effect("store", "", value, detail=(buffer, index))
 
     def effect(self, operation: str, kind: str, *operands: Value, detail: Any = None) -> Value:
-        """As `record`, for what reads or writes memory, and so is never the same twice."""
+        """Records an operation that reads or writes memory, and so is never merged with an equal one."""
         value = Value(self, operation, kind, operands, detail)
         self.body.append(value)
         return value

@@ -1,4 +1,4 @@
-"""`legged_rl::launch`, an operation of torch's that runs a CPU kernel. A tape records it as it does any other.
+"""The torch operation `legged_rl::launch`, which runs a CPU kernel. A tape records it as it does any other.
 
 It is machine code itself, so a replay calls it without Python.
 """
@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 from torch import Tensor
 
 from legged_rl.compiler.machine import Machine
-from legged_rl.replay import cores, taping
+from legged_rl.compiler.replay import cores, taping
 
 CHUNK = 32  # envs that a thread takes at a time
 HEADER = "count", "threads", "share", "counters", "thread_number"  # a kernel's words, before the tensors' addresses
@@ -156,7 +156,7 @@ class Launcher:
 
 @cache
 def _operation() -> tuple[Code, Any]:
-    """Its code, which must be kept, and the operation."""
+    """Returns the operation's machine code, which must be kept alive, and the operation."""
     code = Code(Machine(llvm.get_process_triple(), ""), SOURCE)
     schema = "(int table, int count, int threads, Tensor(a!)[] tensors) -> ()"
     return code, cores.native_operation("launch", schema, code.address)

@@ -1,4 +1,4 @@
-"""From LLVM IR to one processor's code, and what a target must offer."""
+"""Compiling LLVM IR for one processor, and the interface of a target."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

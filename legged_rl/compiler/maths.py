@@ -20,7 +20,7 @@ def where(condition: Value, chosen: Any, other: Any) -> Value:
 
 
 def at_least(value: Value, bound: Any) -> Value:
-    """One instruction. NaN in `value` stays, and NaN in `bound` is ignored."""
+    """The maximum, in one instruction. NaN in `value` stays, and NaN in `bound` is ignored."""
     return where(value < bound, bound, value)
 
 
@@ -73,7 +73,7 @@ def expm1(x: Value) -> Value:
 
 
 def log(x: Value) -> Value:
-    """With x = m 2^e and m near 1, log x = e log 2 + 2 atanh((m - 1) / (m + 1))."""
+    """The logarithm. With x = m 2^e and m near 1, log x = e log 2 + 2 atanh((m - 1) / (m + 1))."""
     graph, tiny = x.graph, x < SMALLEST_NORMAL
     bits = _bits(where(tiny, x * 2.0**MANTISSA_BITS, x))
     exponent = graph.apply("ashr", graph.apply("sub", bits, np.float32(0.5**0.5).view(np.int32)), MANTISSA_BITS)

@@ -11,7 +11,7 @@ Number = int | str  # a constant, or a register
 
 @dataclass(frozen=True)
 class Matrix:
-    """Its address, and the floats from one row and from one column to the next."""
+    """A matrix in memory: its address, and its row and column strides in floats."""
 
     base: str
     row: int
@@ -30,7 +30,10 @@ def splat(number: float) -> str:
 
 
 class Writer:
-    """`width` floats make a vector. Every sum is taken in one order, so all widths give the same bits."""
+    """Emits matrix code.
+
+    `width` floats make a vector. Every sum is taken in one order, so all widths give the same bits.
+    """
 
     def __init__(self, width: int) -> None:
         self.width, self.vector = width, f"<{width} x float>"
@@ -60,7 +63,7 @@ class Writer:
         self.lines.append(f"store {self.vector} {value}, ptr {address}, align 4")
 
     def keep(self, target: Matrix, total: str, cell: Cell) -> None:
-        """For the `finish` of a product."""
+        """Makes a `finish` function for a product, which stores its result."""
         self.store(total, cell(target))
 
     def fma(self, *operands: str) -> str:
@@ -100,11 +103,11 @@ class Writer:
             body(whole, size - whole)
 
     def each(self, rows: int, columns: int, body: Callable[[Cell], None]) -> None:
-        """For each vector of a matrix whose columns are padded."""
+        """Emits code for each vector of a matrix whose columns are padded."""
         self.blocks(rows, 1, lambda row, _: self.blocks(columns, self.width, lambda at, _: body(self._cell(row, at))))
 
     def copy(self, target: Matrix, source: Matrix, rows: Number, columns: int, padded: bool = False) -> None:
-        """If the target is `padded`, zeros fill its last vector of each row."""
+        """Copies a matrix. If the target is `padded`, zeros fill the last vector of each row."""
 
         def piece(row: str, column: Number, count: int) -> None:
             kind, start = f"<{count} x float>", self.at(source, row, column)
@@ -143,8 +146,8 @@ class Writer:
             cells = [self._cell(row, column, down, across) for down in range(height) for across in starts]
 
             def add_term(term: str, *sums: str) -> list[str]:
-                factors, own = self.at(lefts, 0, term), self.at(rights, term)
-                vectors, before = [self.load(self.at(own, 0, across).base) for across in starts], iter(sums)
+                factors, right_row = self.at(lefts, 0, term), self.at(rights, term)
+                vectors, before = [self.load(self.at(right_row, 0, across).base) for across in starts], iter(sums)
                 splats = self._splats(self.at(factors, down).base for down in range(height))
                 return [self.fma(splat, vector, next(before)) for splat in splats for vector in vectors]
 
@@ -154,7 +157,7 @@ class Writer:
 
         def panel(column: Number, span: int) -> None:
             height = 8 if 8 * span <= self._sums * self.width else 4
-            self.blocks(rows, height, lambda row, own: block(row, own, column, span))
+            self.blocks(rows, height, lambda row, row_count: block(row, row_count, column, span))
 
         self.blocks(columns, self._across * self.width, panel)
 

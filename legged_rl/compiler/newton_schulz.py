@@ -14,7 +14,7 @@ Quintic = tuple[float, float, float]
 
 
 def newton_schulz(matrices: Tensor, rounds: Sequence[Quintic]) -> Tensor:
-    """Each round (a, b, c) takes each X of [batch, rows, columns] to X (a + b G + c G G), where G is X.T X."""
+    """Applies each round (a, b, c) to each X of [batch, rows, columns], as X (a + b G + c G G) with G = X.T X."""
     batch, rows, columns = matrices.shape
     if matrices.dtype is not torch.float32 or not matrices.is_cpu or columns % WIDEST_VECTOR or not matrices.numel():
         for a, b, c in rounds:

@@ -29,7 +29,7 @@ class Lowering:
         self._shadows, self._graph = shadows, shadows.graph
 
     def __call__(self, name: str, dtype: torch.dtype, args: Sequence[Any], kwargs: dict[str, Any]) -> np.ndarray:
-        """`dtype` is that of the result."""
+        """Applies the rule for one torch operation. `dtype` is that of the result."""
         kind = kind_of(dtype)
         if name in COMPARISONS:
             common = kind_of(torch.result_type(*args))
@@ -57,7 +57,7 @@ class Lowering:
         graph.effect("scatter", "", address, graph.constant(1, buffer.kind), condition, detail=(buffer, 0))
 
     def row(self, table: Tensor, place: Value) -> list[Value]:
-        """That row of a matrix that all envs share."""
+        """Loads that row of a matrix that all envs share."""
         return [self._load(table, 0, first, self._graph.cast(place, INT)) for first in offsets(table[0])]
 
     def _varies(self, operand: Any) -> bool:
@@ -139,7 +139,7 @@ class Lowering:
         return np.asarray(np.array(scalars, dtype=object)[moved.numpy(force=True)], dtype=object)
 
     def _look_up(self, name: str, table: Tensor, *args: Any) -> np.ndarray:
-        """With an index that each env has to itself. One that is out of range takes the nearest end."""
+        """Gathers with an index that differs between envs. One that is out of range takes the nearest end."""
         if name == "index":
             *skipped, index = args[0]
             if any(other is not None for other in skipped) or index.dtype == torch.bool:
@@ -159,8 +159,8 @@ class Lowering:
         choices, places = np.broadcast_to(choices, (*shape, choices.shape[-1])), np.broadcast_to(places, shape)
         result = np.empty(shape, dtype=object)
         for at in np.ndindex(shape):
-            own, place = choices[at], places[at]
-            result[at] = self._choose(own, place) if traced else self._load(table, dim, own[0], place)
+            choice, place = choices[at], places[at]
+            result[at] = self._choose(choice, place) if traced else self._load(table, dim, choice[0], place)
         return result
 
     def _choose(self, choices: np.ndarray, place: Any) -> Value:
@@ -175,5 +175,5 @@ class Lowering:
         return self._graph.record("gather", buffer.kind, self._offset(table, dim, place), detail=(buffer, int(first)))
 
     def _offset(self, table: Tensor, dim: int, place: Value) -> Value:
-        """It never leads outside the table."""
+        """The offset of an index, clamped so that it never leads outside the table."""
         return self._graph.apply("mul", maths.clamp(place, 0, table.shape[dim] - 1), table.stride(dim))

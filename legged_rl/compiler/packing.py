@@ -46,8 +46,8 @@ class _Packer:
             alike = tuple(value if kind == first else None for value, kind in zip(lanes, kinds, strict=True))
             packed = self._pack_alike(alike)
             if alike != lanes:
-                rest = self._pack(tuple(None if own else value for value, own in zip(lanes, alike, strict=True)))
-                places = tuple(lane if own else self._width + lane for lane, own in enumerate(alike))
+                rest = self._pack(tuple(None if twins else value for value, twins in zip(lanes, alike, strict=True)))
+                places = tuple(lane if twins else self._width + lane for lane, twins in enumerate(alike))
                 packed = self.graph.record("shuffle", packed.kind, packed, rest, detail=places)
             self._packed[lanes] = packed
         return self._packed[lanes]
@@ -75,7 +75,7 @@ class _Packer:
 
 
 class _RowEmitter(Emitter):
-    """A load or a store has a span of columns in place of an index: the first, and their count."""
+    """An emitter whose loads and stores take a span of columns, as the first and their count, in place of an index."""
 
     @property
     def envs(self) -> int:
@@ -84,7 +84,7 @@ class _RowEmitter(Emitter):
     def _operand(self, value: Value) -> str:
         if value.operation != "constants":
             return super()._operand(value)
-        return f"<{', '.join(f'{own.kind} {self._number(own)}' for own in value.operands)}>"
+        return f"<{', '.join(f'{operand.kind} {self._number(operand)}' for operand in value.operands)}>"
 
     def _instruction(self, value: Value) -> str:
         if value.operation != "shuffle":

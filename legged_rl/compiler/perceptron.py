@@ -20,7 +20,7 @@ TILE = 64  # rows
 
 
 def perceptron(values: Tensor, parameters: Sequence[Tensor]) -> Tensor:
-    """`values` are [sample, input], and `parameters` each layer's weight and then its bias, as `nn.Linear` has them."""
+    """Runs a compiled MLP on `values` [sample, input]. `parameters` are each layer's weight and then its bias."""
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in (values, *parameters)):
         return _Differentiable.apply(values, *parameters)
     return _forward(values, parameters, False)[0]
@@ -59,14 +59,19 @@ def _sizes(values: Tensor, parameters: Sequence[Tensor]) -> tuple[int, ...]:
     sizes = values.shape[1], *(len(bias) for bias in parameters[1::2])
     shapes = [shape for inputs, outputs in pairwise(sizes) for shape in ((outputs, inputs), (outputs,))]
     if [parameter.shape for parameter in parameters] != shapes or values.ndim != 2 or not values.numel():
-        raise ValueError(f"{list(values.shape)} does not fit layers of {[list(own.shape) for own in parameters[::2]]}")
+        raise ValueError(
+            f"{list(values.shape)} does not fit layers of {[list(weight.shape) for weight in parameters[::2]]}"
+        )
     if any(tensor.dtype is not torch.float32 or not tensor.is_cpu for tensor in (values, *parameters)):
         raise ValueError("the compiled layers take float32 on the CPU")
     return sizes
 
 
 class _Pass(Routine):
-    """Its tensors are the inputs, the outputs or their gradient, the sums, and the parameters."""
+    """One pass through the layers.
+
+    Its tensors are the inputs, the outputs or their gradient, the sums and the weights.
+    """
 
     def _begin(self, sizes: tuple[int, ...]) -> None:
         self._sizes, self._wide = sizes, [self._ir.padded(size) for size in sizes]
@@ -78,12 +83,12 @@ class _Pass(Routine):
         return [(self._tensor(inputs), self._tensor(outputs)) for inputs, outputs in pairwise(self._sizes)]
 
     def _rows_from(self, first: str) -> str:
-        """Of the tile that begins there."""
+        """The number of rows in the tile that begins there."""
         left = self._ir.emit(f"sub i64 %count, {first}")
         return self._ir.emit(f"select i1 {self._ir.emit(f'icmp slt i64 {left}, {TILE}')}, i64 {left}, i64 {TILE}")
 
     def _sums_of(self, layer: int, first: str) -> Matrix:
-        """Those that make the input of `layer`."""
+        """The pre-activations that make the input of `layer`."""
         return self._ir.at(self._sums, first, sum(self._wide[1:layer]))
 
     def _hardswish(self, sums: str) -> str:
@@ -122,7 +127,7 @@ class _Forward(_Pass):
 
 
 class _Backward(_Pass):
-    """After the parameters come the gradients: of the inputs, and of each parameter."""
+    """The backward pass. After the parameters come the gradients of the inputs, and of each parameter."""
 
     def _write(self, sizes: tuple[int, ...], to_inputs: bool) -> None:
         self._begin(sizes)

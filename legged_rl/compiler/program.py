@@ -26,11 +26,13 @@ def target_for(device: torch.device) -> Target:
 
 
 class Program:
-    """`function` takes tensors [env, ...] and returns some by name. It may read and write tables, and live tensors.
+    """A torch function of one env, compiled into a kernel that runs over all envs.
 
-    It is traced once, on one env. Called from another program's function, it becomes a part of that program.
-    Its last `shared` inputs are the same for all envs. Without `num_envs` it can use no table, and takes any number of
-    envs, from several threads at once.
+    `function` takes tensors [env, ...] and returns some by name. It may read and write tables, and live tensors.
+
+    It is traced once, on one env. Called from another program's function, it becomes a part of that program. Its last
+    `shared` inputs are the same for all envs. Without `num_envs` it can use no table, and takes any number of envs,
+    from several threads at once.
     """
 
     def __init__(

@@ -15,7 +15,10 @@ _COMPILING = threading.Lock()
 
 
 class Routine:
-    """It takes a `%count` and float32 tensors, and has working memory of its own. It runs on the calling thread."""
+    """A hand-emitted CPU function, which takes a `%count` and float32 tensors, and has working memory of its own.
+
+    It runs on the calling thread.
+    """
 
     @classmethod
     def of(cls, *settings: Hashable) -> Self:

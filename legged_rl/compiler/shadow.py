@@ -12,7 +12,7 @@ from legged_rl.compiler.graph import KINDS, Buffer, Graph, Layout
 
 
 class Untraceable(BaseException):
-    """Its text says what the function does that cannot be compiled. `except Exception` in that function lets it by."""
+    """Raised when a function does what cannot be compiled. An `except Exception` in that function does not catch it."""
 
 
 def kind_of(dtype: torch.dtype) -> str:
@@ -22,7 +22,7 @@ def kind_of(dtype: torch.dtype) -> str:
 
 
 def offsets(tensor: Tensor) -> np.ndarray:
-    """Where each element lies in the tensor's storage."""
+    """The offset of each element in the tensor's storage."""
     places = np.full(tensor.shape, tensor.storage_offset())
     for index, stride in zip(np.indices(tensor.shape, sparse=True), tensor.stride(), strict=True):
         places += index * stride
@@ -30,13 +30,16 @@ def offsets(tensor: Tensor) -> np.ndarray:
 
 
 def each(function: object, *arrays: object) -> np.ndarray:
-    """`function` of each element, with broadcasting."""
+    """Applies `function` to each element, with broadcasting."""
     with np.errstate(all="ignore"):  # NumPy would report Python's own comparisons with NaN
         return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=object)  # type: ignore[call-overload]
 
 
 class Shadows:
-    """A tensor without scalars is a constant: the program takes the numbers that it holds now."""
+    """The scalars behind each traced tensor.
+
+    A tensor without any is a constant, whose present values are compiled in.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -52,7 +55,7 @@ class Shadows:
         return tensor.untyped_storage() in self._live
 
     def make_live(self, tensor: Tensor) -> None:
-        """From now on its numbers are loaded when the program runs."""
+        """Marks a tensor whose values are loaded each time that the program runs."""
         self._live.add(tensor.untyped_storage())
 
     def shared_buffer(self, tensor: Tensor) -> Buffer:
@@ -63,7 +66,7 @@ class Shadows:
         return self._buffers[storage]
 
     def read(self, tensor: Tensor, kind: str | None = None) -> np.ndarray:
-        """Its scalars, in its own kind or converted to another."""
+        """A tensor's scalars, in its own kind or converted to another."""
         graph, kind = self.graph, kind or kind_of(tensor.dtype)
         if self.is_traced(tensor):
             scalars = self._scalars[tensor.untyped_storage()][offsets(tensor)]

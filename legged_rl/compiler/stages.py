@@ -1,4 +1,4 @@
-"""From a graph to the kernels that run it: one, unless it calls Python on the way."""
+"""Cutting a graph into kernels. There is one, unless the graph calls Python on the way."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -67,7 +67,7 @@ def _walk(body: list[Statement]) -> Iterator[Statement]:
 
 
 def _needed(body: list[Statement], used: set[Value]) -> list[Statement]:
-    """Without the values on which no store depends."""
+    """Removes the values on which no store depends."""
     kept: list[Statement] = []
     for statement in reversed(body):
         if isinstance(statement, Value):
@@ -88,8 +88,10 @@ def _split(body: list[Statement]) -> list[Stage]:
 
     def opened(statements: list[Statement]) -> Iterator[Statement]:
         """A branch only saves work, so one that calls Python is always taken."""
-        for own in statements:
-            yield from opened(own.body) if isinstance(own, Branch) and calls_python(own) else [own]
+        for statement in statements:
+            yield from (
+                opened(statement.body) if isinstance(statement, Branch) and calls_python(statement) else [statement]
+            )
 
     stages: list[Stage] = []
     for on_host, statements in groupby(opened(body), calls_python):

@@ -51,7 +51,7 @@ class Table(Generic[Tree]):
         data.copy_(value.reshape(len(data), self.block, data.shape[1]).transpose(1, 2))
 
     def buffer(self, name: str) -> Buffer:
-        """For code that is written over scalars."""
+        """The table as a `Buffer`, for code that is written over scalars."""
         tracer, data = active_tracer(), self._data[name]
         assert (self.num_envs, self.block) == (tracer.num_envs, tracer.block)
         if id(data) not in tracer.buffers:

@@ -31,7 +31,10 @@ ACTIVE: ContextVar["Tracer | None"] = ContextVar("tracer", default=None)
 
 
 class Tracer(TorchDispatchMode):
-    """Each operation also runs for real, which gives its result's shape and type. The numbers mean nothing."""
+    """Records torch operations as a graph of scalars.
+
+    Each also runs for real, only to give its result's shape and type.
+    """
 
     def __init__(self, device: torch.device, num_envs: int, block: int) -> None:
         """`num_envs` and `block` are those of the tables that the program will run on."""
@@ -68,12 +71,12 @@ class Tracer(TorchDispatchMode):
             self._paused = before
 
     def scalars(self, tensor: Tensor) -> np.ndarray:
-        """Those of the one env in a tensor [1, ...]."""
+        """The scalars of the one env in a tensor [1, ...]."""
         with self.paused():
             return self.shadows.read(tensor)[0, ...]
 
     def tensor(self, scalars: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
-        """With these scalars [env, ...]. Its type is that of the first, unless one is given."""
+        """Makes a traced tensor from scalars [env, ...]. Its type is that of the first, unless one is given."""
         if dtype is None:
             dtype = DTYPES[scalars.flat[0].kind] if isinstance(scalars.flat[0], Value) else torch.float32
         with self.paused():
@@ -135,8 +138,8 @@ class Tracer(TorchDispatchMode):
             with self.paused():
                 scalars = [self.lower(name, result.dtype, args, options)]
         with self.paused():
-            for tensor, own in zip(_tensors(result), scalars, strict=True):
-                self.shadows.write(tensor, own)
+            for tensor, values in zip(_tensors(result), scalars, strict=True):
+                self.shadows.write(tensor, values)
         return result
 
     def _example(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -167,7 +170,7 @@ def _tensors(values: Any) -> list[Tensor]:
 
 
 def active_tracer() -> Tracer:
-    """For code that is written over scalars, and so runs only inside a `Program`."""
+    """The tracer of the enclosing `Program`, for code that is written over scalars."""
     tracer = ACTIVE.get()
     assert tracer
     return tracer

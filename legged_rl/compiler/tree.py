@@ -29,7 +29,10 @@ def map_tensors(function: Callable[..., Tensor], tree: Tree, *others: Any) -> Tr
 
 
 def named_tensors(tree: Any, path: str = "") -> Iterator[tuple[str, Tensor]]:
-    """In the order in which `map_tensors` visits them. A name is the path to the tensor, joined by dots."""
+    """Lists the tensors in the order in which `map_tensors` visits them.
+
+    A name is the path to the tensor, joined by dots.
+    """
     if isinstance(tree, Tensor):
         yield path, tree
     for name, branch in _branches(tree).items():

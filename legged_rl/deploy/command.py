@@ -8,20 +8,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from legged_rl.deploy.fitness import hardware_for, refuse_by_verdict, speed_limits, verdict_lines
+from legged_rl.deploy.controller import Controller, DriveOptions
 from legged_rl.deploy.hardware import Hardware
-from legged_rl.deploy.links import LINKS, open_link
+from legged_rl.deploy.links import KNOWN_ROBOTS, LINKS, open_link
 from legged_rl.deploy.links.link import Link
 from legged_rl.deploy.loop import Clock, run_loop
-from legged_rl.deploy.motions import Controller, Tuning
+from legged_rl.deploy.preflight import hardware_for, refuse_by_verdict, speed_limits, verdict_lines
 from legged_rl.deploy.record import Record
 from legged_rl.deploy.runtime import Policy
 from legged_rl.deploy.safety import FAULT, WAITING, SafetyStateMachine
 from legged_rl.deploy.watchdog import watching
 from legged_rl.errors import UserError, unknown
-from legged_rl.folders import refuse_if_taken, unused_path
+from legged_rl.run.paths import refuse_if_taken, unused_path
 
-KEYS = ("url", "minutes", "out", "excite", *Tuning._fields)
+KEYS = ("url", "minutes", "out", "excite", *DriveOptions._fields)
 REHEARSALS = ("sim", "loopback")
 ON_LOOPBACK = r"tcpq://127\.0\.0\.1:\d+|dds://lo\?domain=0*[1-9]\d*"  # where the second of those listens
 
@@ -32,16 +32,16 @@ class Request(NamedTuple):
     url: str
     seconds: float
     out: Path
-    tuning: Tuning
+    options: DriveOptions
     excite: bool = False
 
 
-def read_request(policy: Policy, arguments: "Sequence[str]", other_keys: "Sequence[str]" = ()) -> Request:
+def read_request(policy: Policy, arguments: "Sequence[str]") -> Request:
     """Refuses every mistake, shows the verdict, and opens no connection."""
     given = {}
     for key, _, value in (text.partition("=") for text in arguments):
         if key not in KEYS:
-            raise unknown("key for deploy:", key, [*KEYS, *other_keys])
+            raise unknown("key for deploy:", key, KEYS)
         if not value:
             raise UserError(f"{key}= needs a value")
         given[key] = value
@@ -60,9 +60,9 @@ def read_request(policy: Policy, arguments: "Sequence[str]", other_keys: "Sequen
         refuse_by_verdict(policy, url in REHEARSALS or bool(re.fullmatch(ON_LOOPBACK, url)))
         print("\n".join(verdict_lines(policy)), flush=True)
     seconds = 60 * numbers.pop("minutes", math.inf)
-    tuning, limits = Tuning(**numbers)._asdict(), speed_limits(policy)
-    tuning = {key: min(value, limits.get(key, math.inf)) for key, value in tuning.items()}
-    return Request(policy, hardware, url, seconds, out, Tuning(**tuning), excite == "true")
+    options, limits = DriveOptions(**numbers)._asdict(), speed_limits(policy)
+    options = {key: min(value, limits.get(key, math.inf)) for key, value in options.items()}
+    return Request(policy, hardware, url, seconds, out, DriveOptions(**options), excite == "true")
 
 
 def drive_robot(request: Request) -> int:
@@ -74,7 +74,7 @@ def drive_robot(request: Request) -> int:
 
 def drive(request: Request, link: Link, clock: Clock, announce: "Callable[[], object]" = lambda: None) -> int:
     """The exit status: 1 after a fault, 128 and the signal's number after a signal, or else 0."""
-    controller = Controller(request.policy, request.hardware, request.tuning)
+    controller = Controller(request.policy, request.hardware, request.options)
     machine = SafetyStateMachine(controller, link, clock.now, request.excite, announce)
     request.out.mkdir(parents=True, exist_ok=True)
     with contextlib.closing(Record(request.out / "record.csv", request.hardware)) as record:
@@ -90,10 +90,10 @@ def drive(request: Request, link: Link, clock: Clock, announce: "Callable[[], ob
 
 
 def main() -> int:
-    """Of `deploy.pyz`, which lies in the export folder."""
+    """The entry point of `deploy.pyz`, which lies in the export folder."""
     program, *arguments = sys.argv
     if {"-h", "--help"} & set(arguments):
-        print(f"Runs the policy beside it on a Go1, a Go2 or a G1. Keys: {' '.join(key + '=' for key in KEYS)}")
+        print(f"Runs the policy beside it on {KNOWN_ROBOTS}. Keys: {' '.join(key + '=' for key in KEYS)}")
         return 0
     try:
         request = read_request(Policy(Path(program).parent), arguments)

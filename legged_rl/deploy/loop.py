@@ -48,7 +48,7 @@ class Clock:
 
 
 def run_loop(machine: SafetyStateMachine, clock: Clock, record: Record, seconds: float) -> "int | None":
-    """Until `seconds` have passed, or until a signal, whose number it returns."""
+    """Runs the state machine until `seconds` have passed or a signal comes. Returns the signal's number, if any."""
     with _noted_signals() as signals:
         try:
             started = due = clock.now()
@@ -85,7 +85,7 @@ def _news(machine: SafetyStateMachine) -> str:
 
 @contextlib.contextmanager
 def _noted_signals() -> "Iterator[list[int]]":
-    """They raise nothing, so that no number of them can cut the damping short."""
+    """Collects stop signals in a list. They raise nothing, so that no number of them can cut the damping short."""
     signals: "list[int]" = []
 
     def note(number: int, frame: Any) -> None:

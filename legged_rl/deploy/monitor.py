@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from legged_rl.deploy.links.link import BUTTONS, Imu, Joints, Link, Reading, Remote, Trouble
+from legged_rl.deploy.links.link import BUTTONS, BadReading, Imu, Joints, Link, Reading, Remote
 from legged_rl.deploy.power import CutOff
 
 STALE_AFTER = 0.1  # s without a message, or without a change in the readings
@@ -22,7 +22,7 @@ BOUNDS = {  # field -> what it is, and a size that it cannot have
 
 
 class Monitor:
-    """It looks at every message, since a press or a bad value may not last until the next tick."""
+    """Checks every message from the robot, since a button press or a bad value may not last until the next tick."""
 
     def __init__(self, link: Link, now: "Callable[[], float]") -> None:
         self._link, self._now = link, now
@@ -52,7 +52,7 @@ class Monitor:
             trouble = self._wrong_with(reading)
             if trouble:
                 self._trouble, self._trouble_at = trouble, now
-            if isinstance(reading, Trouble):
+            if isinstance(reading, BadReading):
                 continue
             kind = type(reading)
             if not all(map(np.array_equal, reading, self._latest.get(kind, reading))):
@@ -85,7 +85,7 @@ class Monitor:
         return self._now() - self._changed_at[kind]
 
     def _wrong_with(self, reading: Reading) -> "str | None":
-        if isinstance(reading, Trouble):
+        if isinstance(reading, BadReading):
             return reading.reason
         source = self._link.sources[type(reading)]
         for field, values in reading._asdict().items():

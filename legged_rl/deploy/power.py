@@ -1,4 +1,7 @@
-"""When a Go1 cuts its motors, and how the controller stays below that. Power is the sum of |torque x speed|."""
+"""The rule by which a Go1 cuts its motors, and the limiter that keeps the controller below it.
+
+Power is the sum of |torque x speed|.
+"""
 
 import numpy as np
 
@@ -27,7 +30,7 @@ class PowerLimiter:
         self._torque_limit, self._budget, self._share = torque_limit, budget, 1.0
 
     def share(self, torque: np.ndarray, vel: np.ndarray, seconds: float) -> float:
-        """`torque` is what the whole gains would ask for, and `seconds` have passed since the last call."""
+        """Returns the factor on the gains. `torque` is what the full gains ask for, `seconds` after the last call."""
         torque, share = np.abs(torque), min(self._share + RECOVERY * seconds, 1.0)
         while share > 0.05:
             given = np.minimum(share * torque, self._torque_limit)

@@ -40,8 +40,8 @@ class Record:
     def add(self, time: float, step: int, tick_seconds: float, machine: SafetyStateMachine) -> None:
         joints, imu = machine.monitor.joints, machine.monitor.imu
         sent = [
-            np.zeros(len(joints.pos)) + own
-            for own in (np.nan if machine.target is None else machine.target, *machine.gains)
+            np.zeros(len(joints.pos)) + values
+            for values in (np.nan if machine.target is None else machine.target, *machine.gains)
         ]
         body = [[1000 * tick_seconds], machine.velocity, [np.abs(joints.torque * joints.vel).sum()], imu.gyro]
         numbers = np.concatenate([*body, gravity(imu.quat), imu.foot_counts, *joints, *sent]).tolist()
@@ -64,6 +64,6 @@ class Record:
 
 
 def _as_text(name: str) -> str:
-    """A spreadsheet takes a cell that begins with one of these signs for a formula, and may split a row at a `;`."""
+    """Escapes a cell, since a spreadsheet runs one that begins with a formula sign, and may split a row at a `;`."""
     name = printable(name).replace(";", " ")
     return f"'{name}" if name.lstrip()[:1] in ("=", "+", "-", "@") else name

@@ -53,6 +53,15 @@ class Policy:
         verdict, weights = self.manifest.get("verdict"), self.manifest.get("weights_id")
         return verdict if isinstance(verdict, dict) and verdict.get("weights_id", weights) == weights else None
 
+    @property
+    def has_robot(self) -> bool:
+        """False for the policy of a Gymnasium env."""
+        return _has_robot(self.manifest)
+
+    def require_robot(self, user: str) -> None:
+        if not self.has_robot:
+            raise UserError(f"{user} needs a robot, and this policy is for a Gymnasium env")
+
     def why_not_deployable(self) -> "str | None":
         names = self.manifest.get("privileged")
         if not names:
@@ -82,7 +91,7 @@ class Policy:
             self.state[np.asarray(mask, dtype=bool)] = 0
 
     def __call__(self, **readings: "ArrayLike") -> np.ndarray:
-        """Takes the manifest's `inputs` but `state`: for one robot, or all with a leading batch axis."""
+        """Runs one step. It takes the manifest's `inputs` but `state`, for one robot or with a leading batch axis."""
         if not readings.keys() >= set(self.manifest.get("privileged", ())):
             raise UserError(self.why_not_deployable())
         if readings.keys() != self._shapes.keys():
@@ -107,6 +116,10 @@ class Policy:
         return output if batch else output[0]
 
 
+def _has_robot(manifest: "dict[str, Any]") -> bool:
+    return "gym" not in manifest
+
+
 def _misfit(session: Any, manifest: "dict[str, Any]") -> "str | None":
     stamped = session.get_modelmeta().custom_metadata_map.get("weights_id")
     if stamped and manifest.get("weights_id", stamped) != stamped:
@@ -119,13 +132,13 @@ def _misfit(session: Any, manifest: "dict[str, Any]") -> "str | None":
                 f"it takes {port.name} as {port.type} {port.shape[1:]}, where the manifest has {inputs.get(port.name)}"
             )
     outputs = session.get_outputs()
-    wanted = [("joint_names", None if "gym" in manifest else len(manifest["joint_names"]))]
+    wanted = [("joint_names", len(manifest["joint_names"]) if _has_robot(manifest) else None)]
     wanted += [("state_size", state[0])] * (state != [0])
     if len(outputs) != len(wanted):
         return f"its outputs are {', '.join(port.name for port in outputs)}"
     for index, (key, size) in enumerate(wanted):
         shape = outputs[index].shape[1:]
-        if size and any(isinstance(own, int) and own != size for own in shape):
+        if size and any(isinstance(length, int) and length != size for length in shape):
             return f"its {outputs[index].name} has the shape {shape}, and {key} asks for {size}"
     return None
 
@@ -139,7 +152,7 @@ def _read_manifest(path: Path) -> "dict[str, Any]":
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not a policy's manifest: {error}") from None
     check_format_version(path, version, FORMAT_VERSION)
-    required = REQUIRED_KEYS if "gym" in manifest else {**REQUIRED_KEYS, **ROBOT_KEYS}
+    required = {**REQUIRED_KEYS, **ROBOT_KEYS} if _has_robot(manifest) else REQUIRED_KEYS
     missing = [key for key in required if key not in manifest]
     if missing:
         raise UserError(f"{path} lacks {', '.join(missing)}")

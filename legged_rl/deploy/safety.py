@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from legged_rl.deploy.controller import EXCITATION_SECONDS, Controller, excitation
 from legged_rl.deploy.links.link import ANOTHER_SENDER, Link, Remote
 from legged_rl.deploy.monitor import Monitor
-from legged_rl.deploy.motions import EXCITATION_SECONDS, Controller, excitation
 from legged_rl.deploy.power import PowerLimiter
 from legged_rl.deploy.watchdog import TIMEOUT
 from legged_rl.errors import UserError
@@ -31,7 +31,10 @@ HANGING_REACH, HANGING_SPEED = 0.2, 1.5  # rad from the standing pose, and rad/s
 
 
 class SafetyStateMachine:
-    """`announce` is called before each command, and raises an `OSError` if no watchdog hears it."""
+    """Decides on each tick what the robot is sent.
+
+    `announce` is called before each command, and raises an `OSError` if no watchdog hears it.
+    """
 
     def __init__(
         self,

@@ -78,7 +78,7 @@ def main() -> None:
 
 
 def leave_damped(link: Link, sleep: "Callable[[float], None]") -> None:
-    """A robot goes on with its last command for ever."""
+    """Sends damping several times, since a robot goes on with its last command for ever."""
     for _ in range(LAST_DAMPINGS - 1):
         with contextlib.suppress(OSError):  # the next may get through
             link.damp()

@@ -2,25 +2,25 @@
 
 from typing import TYPE_CHECKING, Any, overload
 
-from legged_rl.config import Config, GymConfig
+from legged_rl.env.adapters.stepper import Stepper
 from legged_rl.env.locomotion import LocomotionEnv
-from legged_rl.env.stepper import Stepper
 from legged_rl.errors import UserError, import_extra
-from legged_rl.sim import make_simulator
+from legged_rl.settings.schema import AnyConfig, Config, GymConfig
+from legged_rl.sim.factory import make_simulator
 from legged_rl.task.actuator_model import Drive
 from legged_rl.task.description import Task
 from legged_rl.task.observations import extra_sensor, privileged, sensed, signs, swap_feet, swap_joints, unchanged
-from legged_rl.task.own_commands import command
 from legged_rl.task.random import Random
 from legged_rl.task.resets import Start
 from legged_rl.task.state import Sensors, State
 from legged_rl.task.terms import remembers
+from legged_rl.task.user_commands import command
 from legged_rl.terrain import Terrain, make_course
 
 if TYPE_CHECKING:
-    from legged_rl.env.gym import GymEnv
-    from legged_rl.env.rsl_rl import RslRlAdapter
-    from legged_rl.env.vector_env import GymnasiumAdapter
+    from legged_rl.env.adapters.gymnasium import GymnasiumAdapter
+    from legged_rl.env.adapters.rsl_rl import RslRlAdapter
+    from legged_rl.env.gym.env import GymEnv
 
 __all__ = [
     "Drive",
@@ -48,14 +48,11 @@ __all__ = [
 def make_env(config: Config) -> LocomotionEnv: ...
 @overload
 def make_env(config: GymConfig) -> "GymEnv": ...
-def make_env(config: Config | GymConfig) -> Any:
+def make_env(config: AnyConfig) -> Any:
     if isinstance(config, GymConfig):
-        import_extra("gymnasium", "task=gym")
-        from legged_rl.env.gym import GymEnv, make_vector_env
+        from legged_rl.env.gym.env import make_gym_env
 
-        if config.algo.privileged_actor:
-            raise UserError("algo=teacher needs privileged observations, and a Gymnasium env has none")
-        return GymEnv(make_vector_env(config.task.id, config.task.arguments, config.num_envs), config.device)
+        return make_gym_env(config)
     task = Task(config, config.device)
     course = make_course(task.terrain, task.robot.scale.obstacle)
     ground = course.terrain if course else Terrain()
@@ -68,7 +65,7 @@ def as_gymnasium(env: LocomotionEnv, history: int = 1, run_steps: int | None = N
     each env, which by default is the run of the env's config. With 0, everything is at full strength from the start.
     """
     import_extra("gymnasium", "as_gymnasium")
-    from legged_rl.env.vector_env import GymnasiumAdapter
+    from legged_rl.env.adapters.gymnasium import GymnasiumAdapter
 
     return GymnasiumAdapter(Stepper(env, history, run_steps))
 
@@ -76,9 +73,13 @@ def as_gymnasium(env: LocomotionEnv, history: int = 1, run_steps: int | None = N
 def as_rsl_rl(
     env: LocomotionEnv, history: int = 1, run_steps: int | None = None, reward_scale: float | None = None
 ) -> "RslRlAdapter":
-    """As `as_gymnasium`. Rewards are multiplied by `reward_scale`: by default the control step, as in legged_gym."""
+    """Wraps the env as an rsl_rl `VecEnv`.
+
+    `history` and `run_steps` are as for `as_gymnasium`. Rewards are multiplied by `reward_scale`, which by default is
+    the control step, as in legged_gym.
+    """
     try:
-        from legged_rl.env.rsl_rl import RslRlAdapter
+        from legged_rl.env.adapters.rsl_rl import RslRlAdapter
     except ImportError as error:
         raise UserError(f"as_rsl_rl needs rsl_rl ({error}): use `make install`, or pip install rsl-rl-lib") from None
     return RslRlAdapter(Stepper(env, history, run_steps), reward_scale)

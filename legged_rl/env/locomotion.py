@@ -12,20 +12,21 @@ from legged_rl.env.memory import Schedules
 from legged_rl.env.metrics import error_metrics, reward_shares
 from legged_rl.env.step import Fields, Step
 from legged_rl.errors import UserError
+from legged_rl.robot.rotations import tilt_frame
+from legged_rl.robot.scale import Scale
 from legged_rl.rollout import Rollout, Slot
-from legged_rl.rotations import tilt_frame
 from legged_rl.sim.protocol import Simulator
 from legged_rl.task.depth import DepthRenderer
 from legged_rl.task.description import Task
-from legged_rl.task.levels import Levels
 from legged_rl.task.state import State
+from legged_rl.task.terrain_curriculum import TerrainCurriculum
 from legged_rl.terrain import Course, HeightMap, Terrain
 
 STEPS_BEFORE_COMPARING = 15  # by when robots have landed, so that comparing with the CPU covers the contacts
 
 
 class LocomotionEnv:
-    """Follows `legged_rl.learn.Env`. Its tensors are allocated once, and keep their addresses."""
+    """Many robots on one task, as a `legged_rl.learn.Env`. Its tensors are allocated once, and keep their addresses."""
 
     def __init__(self, task: Task, sim: Simulator, course: Course | None) -> None:
         self.task, self.sim, self.robot = task, sim, task.robot
@@ -37,12 +38,14 @@ class LocomotionEnv:
         target = target_for(self.device) if sim.compiled else None
         block = target.block if target else self.num_envs
         self.ground = HeightMap(course.terrain if course else Terrain(), self.device)
-        self.levels = None
+        self.terrain_curriculum = None
         if course:
-            self.levels = Levels(course, task.terrain, self.num_envs, block, task.config.control_dt, self.device)
+            self.terrain_curriculum = TerrainCurriculum(
+                course, task.terrain, self.num_envs, block, task.config.control_dt, self.device
+            )
         self.renderer = task.camera and DepthRenderer(task.camera, self.ground, self.num_envs, task.config.sensor_noise)
-        self._step = Step(task, sim, self.schedules, self.ground, self.levels)
-        memory, _ = self._step.start(self.levels.first_tiles() if self.levels else None)
+        self._step = Step(task, sim, self.schedules, self.ground, self.terrain_curriculum)
+        memory, _ = self._step.start(self.terrain_curriculum.first_tiles() if self.terrain_curriculum else None)
         self.memory, self.episode_steps = Table(memory, block), self._step.episode_steps
         self._restart_program = Program(self._restart, self.num_envs, target) if target else None
         self.program: Program | None = None
@@ -55,6 +58,17 @@ class LocomotionEnv:
                 self.compare_with_cpu()
         self.replayable = self.program is not None and not self.program.calls_python
 
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user, on how the task was fitted to the robot."""
+        scale, notes = self.robot.scale, []
+        if self.task.why_no_mirror:
+            notes.append(f"It trains without symmetry, which is slower, since {self.task.why_no_mirror}.")
+        if scale != Scale():
+            factors = f"lengths by {scale.length:g}, speeds by {scale.pace:.2g}, masses by {scale.mass:g}"
+            notes.append(f"The task is scaled from a Go1: {factors}")
+        return notes
+
     @cached_property
     def state(self) -> State:
         """The truth, after the last step or reset. Later steps leave it as it is."""
@@ -65,12 +79,12 @@ class LocomotionEnv:
 
     @property
     def sensors(self) -> State:
-        """As the robots' own sensors read it, without their noise."""
+        """The state as the robots' own sensors read it, with their biases but without their noise."""
         return self.state.measured(tilt_frame(self.state.variation.imu_tilt))
 
     @property
     def time_left(self) -> Tensor:
-        """[env], control steps until each episode's time limit."""
+        """The control steps [env] until each episode's time limit."""
         return self.memory["episode.steps_left"]
 
     @time_left.setter
@@ -100,11 +114,14 @@ class LocomotionEnv:
         self._finish(slot)
 
     def end_episodes(self, mask: Tensor) -> None:
-        """These envs restart on their next step."""
+        """Makes the masked envs reset on their next step."""
         self.memory["ended"] = self.memory["ended"] | mask
 
     def restart_ended(self, slot: Slot) -> None:
-        """Without a step. The observed fields that it writes hold only for the envs whose episode had ended."""
+        """Resets the envs whose episode has ended, without a step.
+
+        The observed fields that it writes hold only for the envs whose episode had ended.
+        """
         if self._restart_program:
             self._restart_program(out=slot)  # type: ignore[arg-type]
         else:
@@ -124,9 +141,9 @@ class LocomotionEnv:
         weights, tracks = self.schedules.bin_weights.clone(), self.task.commands.has_velocity
         return (
             reward_shares(rollout, list(self.task.config.rewards), self.task.config.reward_floor)
-            | error_metrics(rollout, self.num_bins, self.task.observers.get("estimator_target"), tracks)
+            | error_metrics(rollout, self.num_bins, self.task.observation_groups.get("estimator_target"), tracks)
             | self._step.faults.count(rollout["fault"])
-            | (self.levels.report(self.memory["tile.level"]) if self.levels else {})
+            | (self.terrain_curriculum.report(self.memory["tile.level"]) if self.terrain_curriculum else {})
             | ({"bins/weight": weights, "curriculum": weights.mean()} if tracks else {})
         )
 
@@ -143,7 +160,7 @@ class LocomotionEnv:
         vars(self).pop("state", None)
 
     def adopt_curriculum(self, state: dict[str, Any]) -> None:
-        """That of another env's `state_dict`, if it has as many bins."""
+        """Takes over the command curriculum from another env's `state_dict`, if that has as many bins."""
         if len(weights := state["schedules"]["bin_weights"]) == self.num_bins:
             self.schedules.set_bin_weights(weights)
 
@@ -156,8 +173,10 @@ class LocomotionEnv:
 
     def load_curricula(self, state: dict[str, Any]) -> None:
         self.adopt_curriculum(state)
-        if self.levels:
-            self.memory["tile.level"] = self.levels.adopted(state["memory"]["tile.level"], self.memory["tile.level"])
+        if self.terrain_curriculum:
+            self.memory["tile.level"] = self.terrain_curriculum.adopted(
+                state["memory"]["tile.level"], self.memory["tile.level"]
+            )
 
     def compare_with_cpu(self) -> None:
         """Raises a `UserError` unless a compiled step gives on the CPU what it gives here. It changes nothing."""
@@ -182,7 +201,7 @@ class LocomotionEnv:
         return fields
 
     def _finish(self, slot: Slot) -> None:
-        """Takes a depth image on the steps that renew it."""
+        """Drops the cached state, and renders a depth image on the steps that renew it."""
         vars(self).pop("state", None)
         if self.renderer and "depth" in slot:
             slot["depth"].copy_(self.renderer.expose(self.memory["camera_poses"]))

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import PerEnv
+from legged_rl.task.command_curriculum import running_totals
 from legged_rl.task.commands import Command
-from legged_rl.task.curriculum import running_totals
-from legged_rl.task.levels import Tile
-from legged_rl.task.randomisation import Variation
-from legged_rl.task.state import Past
+from legged_rl.task.randomisation import DomainParams
+from legged_rl.task.state import EpisodeState
 from legged_rl.task.terms import TermMemory
+from legged_rl.task.terrain_curriculum import Tile
 
 
 @dataclass(frozen=True)
-class Episode(Past):
-    """What begins anew with each episode."""
+class Episode(EpisodeState):
+    """The part of the memory that is reset with each episode."""
 
     steps_left: Tensor  # [env]
     settling: Tensor  # [env], s for which the tracking errors are still left out of the metrics
@@ -26,10 +26,10 @@ class Episode(Past):
 
 
 @dataclass(frozen=True)
-class Memory(PerEnv):
+class EnvMemory(PerEnv):
     episode: Episode
     command: Command
-    variation: Variation
+    variation: DomainParams
     ended: Tensor  # [env]: the episode ended on the last step, so the next one only resets
     redraw_due: Tensor  # [env]: an episode has begun since the variation was drawn
     random_seeds: Tensor  # [env, 2]

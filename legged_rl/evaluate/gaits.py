@@ -9,9 +9,8 @@ import numpy as np
 
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import scores
-from legged_rl.evaluate.pushes import push_trials
-from legged_rl.evaluate.rig import SETTLE, Trace, Trial
-from legged_rl.evaluate.size import WALKING_SPEED, Size
+from legged_rl.evaluate.runner import SETTLE, Trace, Trial
+from legged_rl.evaluate.scenarios import WALKING_SPEED, TrialScale, push_trials
 from legged_rl.robot.model import Robot
 from legged_rl.task.gaits import GAIT_UNITS
 
@@ -41,7 +40,9 @@ class Push:
     speed: float
 
 
-def gait_trials(policy: Policy, random: np.random.Generator, size: Size) -> dict[Setting | Change | Push, list[Trial]]:
+def gait_trials(
+    policy: Policy, random: np.random.Generator, size: TrialScale
+) -> dict[Setting | Change | Push, list[Trial]]:
     if not (gaits := policy.manifest.get("gaits")):
         return {}
     values = {
@@ -61,7 +62,7 @@ def gait_trials(policy: Policy, random: np.random.Generator, size: Size) -> dict
 
 
 def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict[str, list[dict[str, Any]]]:
-    """From the whole traces of `gait_trials`, among others."""
+    """Scores the traces of `gait_trials`, and ignores any others."""
     defaults = {entry["name"]: entry["default"] for entry in policy.manifest["commands"]}
     results: dict[str, list[dict[str, Any]]] = {}
     for key, trace in traces.items():
@@ -70,25 +71,25 @@ def gait_results(policy: Policy, robot: Robot, traces: dict[Any, Trace]) -> dict
             results.setdefault("gait_pushes", []).append(row | scores.failures(trace))
         if isinstance(key, Setting):
             scenario, after, asked = "gait_commands", SETTLE, defaults | {key.name: key.value}
-            own = {"name": key.name, "asked": key.value, "reached": reached(key, trace.select(after=after), robot)}
+            setting = {"name": key.name, "asked": key.value, "reached": reached(key, trace.select(after=after), robot)}
         elif isinstance(key, Change):
-            scenario, after, asked, own = "gait_changes", CHANGE_TIME[1] + 1, defaults, {"before": key.before}
+            scenario, after, asked, setting = "gait_changes", CHANGE_TIME[1] + 1, defaults, {"before": key.before}
         else:
             continue
         phases, scored = [0, *policy.manifest["gaits"][key.gait].values()], trace.select(after=after)
         match = contact_match(scored, after, asked["frequency"], phases, asked["stance_fraction"])
         common = scores.tracking_errors(scored) | {"contact_match": match} | scores.failures(trace)
-        results.setdefault(scenario, []).append({"gait": key.gait} | own | common)
+        results.setdefault(scenario, []).append({"gait": key.gait} | setting | common)
     return results
 
 
 def followed(rows: Sequence[Mapping[str, Any]], name: str) -> float | None:
-    """From `gait_commands`: the share of that command's range by which the robot moves, in the worst gait."""
+    """The share of a gait command's range that the robot follows in its worst gait, from `gait_commands`."""
     shares = []
     for gait in dict.fromkeys(row["gait"] for row in rows):
-        own = [row for row in rows if (row["gait"], row["name"]) == (gait, name)]
-        if asked := own[-1]["asked"] - own[0]["asked"]:
-            shares.append((own[-1]["reached"] - own[0]["reached"]) / asked)
+        matching = [row for row in rows if (row["gait"], row["name"]) == (gait, name)]
+        if asked := matching[-1]["asked"] - matching[0]["asked"]:
+            shares.append((matching[-1]["reached"] - matching[0]["reached"]) / asked)
     return min(shares, default=None)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from legged_rl.evaluate.gaits import followed
 from legged_rl.evaluate.obstacles import Lane
-from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
+from legged_rl.evaluate.scenarios import GAIT_SPEED, PAYLOAD, TrialScale
 from legged_rl.task.gaits import GAIT_UNITS
 
 MORE, LESS, NEITHER = 1, -1, 0  # what is better
@@ -46,7 +46,7 @@ Sections = dict[str, dict[str, Score]]  # heading -> case -> its score
 
 
 def lane_title(lane: Lane) -> str:
-    """As in "Stairs up, 12 cm"."""
+    """The lane's title, such as "Stairs up, 12 cm"."""
     label, unit = OBSTACLE_ROWS[lane.scenario]
     return f"{label}, {lane.size:g} {unit}"
 
@@ -55,20 +55,20 @@ def sections(results: dict[str, Any]) -> Sections:
     if "mean_return" in results:
         return {"Return": {"mean": Score(results["mean_return"], "{:.2f}", MORE)}}
     if "success" in results:
-        return _own_task(_by_change(results["success"], results))
+        return _success_sections(_by_change(results["success"], results))
     blanked = {"image blanked": results["tracking_blanked"]} if "tracking_blanked" in results else {}
     tracking, standing = _by_change(results["tracking"] | blanked, results), results["standing"]
     return {
         "Planar error, m/s": _column(tracking, "planar_error", "{:.3f}", LESS),
         "Yaw error, rad/s": _column(tracking, "yaw_error", "{:.3f}", LESS),
         "Falls": _counts(tracking, "falls", LESS),
-        "Pushes survived": {f"{speed} m/s": Score(own, "{:.0%}", MORE) for speed, own in results["pushes"].items()},
+        "Pushes survived": {f"{speed} m/s": Score(share, "{:.0%}", MORE) for speed, share in results["pushes"].items()},
         **{
             f"{label}, crossed": _crossed(results, key, unit)
             for key, (label, unit) in OBSTACLE_ROWS.items()
             if key in results
         },
-        f"Gait at {GAIT_SPEED * Size(**results['scale']).speed:g} m/s": {
+        f"Gait at {GAIT_SPEED * TrialScale(**results['scale']).speed:g} m/s": {
             label: Score(results["gait"][key], form, better) for key, (label, form, better) in GAIT_ROWS.items()
         },
         "Standing": {
@@ -86,7 +86,7 @@ def sections(results: dict[str, Any]) -> Sections:
 
 
 def _by_change(rows: Mapping[str, Any], results: dict[str, Any]) -> dict[str, Any]:
-    names = {"payload_4kg": f"payload {PAYLOAD * Size(**results['scale']).payload:g}kg"}
+    names = {"payload_4kg": f"payload {PAYLOAD * TrialScale(**results['scale']).payload:g}kg"}
     return {names.get(name, name.replace("_", " ")): row for name, row in rows.items()}
 
 
@@ -98,7 +98,7 @@ def _counts(rows: Mapping[str, Any], key: str, better: int) -> dict[str, Score]:
     return {case: Score(row[key], "{:g}", better, row["trials"]) for case, row in rows.items()}
 
 
-def _own_task(rows: dict[str, Any]) -> Sections:
+def _success_sections(rows: dict[str, Any]) -> Sections:
     return {
         "Successes": _counts(rows, "successes", MORE),
         "Time to succeed, median, s": _column(rows, "seconds", "{:.2f}", LESS),
@@ -123,7 +123,7 @@ def _cut_off(results: dict[str, Any]) -> Sections:
     groups = {name.replace("_", " "): row for name, row in results["cut_off"].items()}
     trials = results["cut_off"]["pushes"]["trials"] // len(results["pushes"])
     pushes = {
-        f"pushes of {speed} m/s": {"trips": own, "trials": trials} for speed, own in results["push_trips"].items()
+        f"pushes of {speed} m/s": {"trips": trips, "trials": trials} for speed, trips in results["push_trips"].items()
     }
     tops = {"top speed": results["top_speed"], "top yaw rate": results["top_yaw_rate"]}
     return {
@@ -143,12 +143,12 @@ def _gaits(results: dict[str, Any]) -> Sections:
             cases.setdefault(row["gait"], []).append(row)
     cases |= {"after a change": results["gait_changes"]} if "gait_changes" in results else {}
     worst = {
-        case: {"trials": len(own)}
+        case: {"trials": len(members)}
         | {
-            key: pick(row[key] for row in own)
+            key: pick(row[key] for row in members)
             for key, pick in (("contact_match", min), ("planar_error", max), ("falls", sum))
         }
-        for case, own in cases.items()
+        for case, members in cases.items()
     }
     errors = {name: [abs(row["reached"] - row["asked"]) for row in rows if row["name"] == name] for name in GAIT_UNITS}
     return {

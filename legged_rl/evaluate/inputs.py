@@ -5,24 +5,27 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from legged_rl.deploy import Policy
-from legged_rl.env.faults import cleaned
-from legged_rl.export.controller import ACTION_COLUMN
+from legged_rl.env.divergence import cleaned
+from legged_rl.models.controller import ACTION_COLUMN
 from legged_rl.robot.model import Robot
 from legged_rl.task.description import standing_state
 from legged_rl.task.observations import OBSERVATIONS
-from legged_rl.task.own_commands import columns_of
-from legged_rl.task.state import SENSOR_READINGS, Setup, State
+from legged_rl.task.state import SENSOR_READINGS, State, TaskInfo
 from legged_rl.task.terms import TermMemory
+from legged_rl.task.user_commands import columns_of
 
 
 def example_state(policy: Policy, robot: Robot) -> State:
-    """As the policy's task would have it, where every shape collides."""
-    setup = Setup(policy.manifest["control_dt"], own_commands=columns_of(policy.manifest["commands"]))
+    """A state of standing robots with the shapes that the policy's task has, for trying terms on."""
+    setup = TaskInfo(policy.manifest["control_dt"], user_commands=columns_of(policy.manifest["commands"]))
     return standing_state(robot, setup, policy.command().tolist())
 
 
 class PolicyInputs:
-    """It computes each term that the export takes as an input. Joints are matched by name."""
+    """Feeds a policy from a simulated state, and computes each term that the export takes as an input.
+
+    Joints are matched by name.
+    """
 
     def __init__(self, policy: Policy, robot: Robot) -> None:
         self.policy, manifest, example = policy, policy.manifest, example_state(policy, robot)
@@ -30,8 +33,8 @@ class PolicyInputs:
         self._to_policy = [robot.joint_names.index(name) for name in names]
         self.from_policy = [names.index(name) for name in robot.joint_names]
         terms = [name for name in manifest["inputs"] if name not in (*SENSOR_READINGS, "depth", "state")]
-        own = manifest.get("own_inputs", {})
-        self._given = {name: OBSERVATIONS.term(name, own.get(name, {}), example)[0] for name in terms}
+        user_terms = manifest.get("own_inputs", {})
+        self._given = {name: OBSERVATIONS.term(name, user_terms.get(name, {}), example)[0] for name in terms}
         self.reset()
 
     def reset(self) -> None:

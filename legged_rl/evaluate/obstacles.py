@@ -17,7 +17,7 @@ RUN_OUT = 0.7  # m beyond a descent, so that tumbling down does not pass
 GOALS = {"stairs": STEPS * TREAD, "stairs_down": STEPS * TREAD + RUN_OUT, "blocks": LENGTH + TREAD}
 GOALS |= {"slopes": LENGTH + TREAD, "slopes_down": LENGTH + RUN_OUT}
 SIZES = (RISERS_CM, RISERS_CM, BLOCKS_CM, SLOPES_DEG, SLOPES_DEG)
-CASES = tuple((scenario, size) for scenario, own in zip(GOALS, SIZES, strict=True) for size in own)
+CASES = tuple((scenario, size) for scenario, sizes in zip(GOALS, SIZES, strict=True) for size in sizes)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class Lane:
 
 
 def obstacle_course(cases: Sequence[tuple[str, float]] = CASES, scale: float = 1.0) -> tuple[Terrain, list[Lane]]:
-    """`cases` are a Go1's, with slopes last, and all lengths are `scale` times those. The first lane is at y = 0."""
+    """Builds one lane for each case.
+
+    `cases` are a Go1's sizes, with slopes last, and all lengths are multiplied by `scale`. The first lane is at y = 0.
+    """
     lanes = [Lane(scenario, size, index * SPACING, GOALS[scenario]) for index, (scenario, size) in enumerate(cases)]
     slopes = [lane for lane in lanes if lane.scenario.startswith("slopes")]
     boxes = tuple(box for lane in lanes if lane not in slopes for box in _boxes(lane))

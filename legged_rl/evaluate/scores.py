@@ -1,11 +1,11 @@
-"""Figures from traces. Each function is handed only the trials and the time that it scores."""
+"""Computing scores from traces. Each function is handed only the trials and the time that it scores."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from legged_rl.evaluate.rig import Trace
+from legged_rl.evaluate.runner import Trace
 from legged_rl.robot.scale import GRAVITY
 
 MIN_SWING = 0.02  # s; a shorter loss of contact is chatter, not a step
@@ -31,8 +31,9 @@ def tracking_errors(trace: Trace) -> dict[str, float]:
 
 
 def crossing_times(trace: Trace, goal: float, line: float, leeway: float) -> np.ndarray:
-    """When each trial's base passed x = `goal`. It is infinite unless that was before a fall or a trip, and within
-    `leeway` of y = `line`.
+    """The time at which each trial's base passed x = `goal`.
+
+    It is infinite unless that was before a fall or a trip, and within `leeway` of y = `line`.
     """
     failed = np.logical_or.accumulate(trace.fallen | trace.tripped | (np.abs(trace.position[..., 1] - line) > leeway))
     past = (trace.position[..., 0] > goal) & ~failed
@@ -63,7 +64,10 @@ def gait_quality(trace: Trace, commanded_speed: float, mass: float, control_dt: 
 
 
 def swing_heights(trace: Trace) -> list[float]:
-    """Each foot's median peak. A swing counts by its duration, so a skip after each step does not hide the step."""
+    """The median peak height of each foot's swings.
+
+    A swing counts by its duration, so a skip after each step does not hide the step.
+    """
     heights = []
     for foot, swings in enumerate(_swings_by_foot(trace)):
         peaks = [trace.foot_pos[span, trial, foot, 2].max() for trial, span in swings]
@@ -73,9 +77,9 @@ def swing_heights(trace: Trace) -> list[float]:
 
 
 def step_frequencies(trace: Trace) -> list[float]:
-    """Each foot's, from the mean time between the lift-offs of one trial."""
+    """Each foot's step frequency in Hz, from the mean time between its lift-offs in one trial."""
     periods = [np.diff([span.start for _, span in swings]) for swings in _swings_by_foot(trace)]
-    return [float(1 / (trace.dt * own.mean())) if len(own) else 0.0 for own in periods]
+    return [float(1 / (trace.dt * gaps.mean())) if len(gaps) else 0.0 for gaps in periods]
 
 
 def cut_off(traces: Sequence[Trace], power_limit: float | None) -> dict[str, Any]:

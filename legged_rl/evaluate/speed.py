@@ -7,7 +7,7 @@ import numpy as np
 
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import scores
-from legged_rl.evaluate.rig import SETTLE, Trace, Trial
+from legged_rl.evaluate.runner import SETTLE, Trace, Trial
 from legged_rl.robot.model import Robot
 
 STEPS = {"vx": 0.25, "yaw_rate": 0.5}  # between the commands tried
@@ -22,7 +22,7 @@ class Attempt:
 
 
 def speed_trials(policy: Policy, robot: Robot) -> dict[Attempt, list[Trial]]:
-    """From rest, as far as the policy's commands reach: forwards, and turning on the spot both ways."""
+    """Trials from rest, over the policy's whole range of commands: forwards, and turning on the spot both ways."""
     trials = {}
     for name, step in STEPS.items():
         high = policy.manifest["commands"][AXES[name]]["high"]
@@ -35,7 +35,7 @@ def speed_trials(policy: Policy, robot: Robot) -> dict[Attempt, list[Trial]]:
 
 
 def speed_results(robot: Robot, traces: dict[Any, Trace]) -> dict[str, Any]:
-    """From the whole traces of `speed_trials`, among others. A turn counts as its slower direction."""
+    """Scores the traces of `speed_trials`, and ignores any others. A turn counts as its slower direction."""
     attempts: list[dict[str, Any]] = []
     for key, trace in traces.items():
         if isinstance(key, Attempt):

@@ -11,24 +11,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import CONTROL_DT, EvalConfig, RobotConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.runtime import HELD_KEYS
 from legged_rl.errors import UserError
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import gait_results, gait_trials
 from legged_rl.evaluate.obstacles import CASES, obstacle_course
-from legged_rl.evaluate.own_task import run_trials
-from legged_rl.evaluate.pushes import compass, push_trials
-from legged_rl.evaluate.rig import SETTLE, Rig, Sample, Trace, Trial
-from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, WALKING_SPEED, Size
+from legged_rl.evaluate.runner import SETTLE, Sample, Trace, Trial, TrialRunner
+from legged_rl.evaluate.scenarios import (
+    GAIT_SPEED,
+    WALKING_SPEED,
+    TrialScale,
+    compass,
+    conditions,
+    push_trials,
+)
 from legged_rl.evaluate.speed import speed_results, speed_trials
+from legged_rl.evaluate.success import run_trials
 from legged_rl.evaluate.verdict import judge
-from legged_rl.export.robots import exported_robot, with_real_limits
+from legged_rl.export.lookup import exported_robot, with_real_limits
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.robot.scale import Scale
 from legged_rl.settings import to_yaml
 from legged_rl.settings.merge import merged
+from legged_rl.settings.schema import CONTROL_DT, EvalConfig, RobotConfig
 from legged_rl.task.gaits import GAIT_UNITS, VELOCITY_UNITS
 from legged_rl.terrain import Terrain
 
@@ -40,20 +46,12 @@ COMMANDS = (
     *((0.5, 0, 0), (1, 0, 0), (-0.5, 0, 0), (-1, 0, 0), (0, 0.5, 0), (0, -0.5, 0), (0, 0, 1), (0, 0, -1)),
     *((0.5, 0.3, 0.5), (1, 0, -1), (-0.5, -0.3, 0.5), (0.8, -0.5, 0)),
 )
-CHANGES: dict[str, dict[str, Any]] = {
-    "nominal": {},
-    "delay_20ms": {"latency": 0.02},
-    "payload_4kg": {},  # its mass grows with the robot
-    "friction_0.3": {"friction": 0.3},
-    "delay_40ms": {"latency": 0.04},
-    "imu_tilt_3deg": {},  # its direction differs from trial to trial
-}
 PUSH_SPEEDS = (1, 2, 3, 4)
 OBSTACLE_SPEED, OBSTACLE_TRIALS = 0.6, 10
 
 
 def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
-    """That of velocity tracking, unless the policy's task has its own measure of success."""
+    """Scores the policy on velocity tracking, unless its task has its own measure of success."""
     robot = suite_robot(policy, config.robot)
     heading = {
         "format_version": FORMAT_VERSION,
@@ -62,7 +60,7 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
         "seed": config.seed,
         "provenance": policy.manifest.get("provenance"),
         "other_robot": robot_id(config),
-        "scale": Size.of(robot.scale)._asdict(),
+        "scale": TrialScale.of(robot.scale)._asdict(),
         "power_limit": robot.power_limit,
     }
     if "trial" in policy.manifest:
@@ -72,17 +70,17 @@ def run_suite(policy: Policy, config: EvalConfig) -> dict[str, Any]:
 
 
 def _velocity_results(policy: Policy, robot: Robot, config: EvalConfig) -> dict[str, Any]:
-    random, size = np.random.default_rng(config.seed), Size.of(robot.scale)
+    random, size = np.random.default_rng(config.seed), TrialScale.of(robot.scale)
     pushes = [round(speed * size.push, 6) for speed in PUSH_SPEEDS]
 
-    attempts = speed_trials(policy, robot)
+    attempts, changes = speed_trials(policy, robot), list(conditions(size))
     groups = _flat_trials(random, size, pushes) | attempts | gait_trials(policy, random, size)
     if "depth" in policy.manifest["inputs"]:
         groups["blanked"] = [Trial(command, blanked=True) for command in _commands(size)]
     flat = _run(policy, config, groups, Terrain(), FLAT_SECONDS)
     settled = {key: trace.select(after=SETTLE) for key, trace in flat.items()}
     results = {
-        "tracking": {name: scores.tracking_errors(settled[name]) | scores.failures(flat[name]) for name in CHANGES},
+        "tracking": {name: scores.tracking_errors(settled[name]) | scores.failures(flat[name]) for name in changes},
         "commands": [
             {"command": list(command)} | scores.tracking_errors(settled["nominal"].select(slice(index, index + 1)))
             for index, command in enumerate(_commands(size))
@@ -95,7 +93,7 @@ def _velocity_results(policy: Policy, robot: Robot, config: EvalConfig) -> dict[
         "standing": scores.stillness(settled["standing"]) | scores.failures(flat["standing"]),
         "cut_off": {
             name: scores.cut_off([flat[key] for key in keys], robot.power_limit)
-            for name, keys in (("tracking", CHANGES), ("pushes", pushes), ("speed_attempts", attempts))
+            for name, keys in (("tracking", changes), ("pushes", pushes), ("speed_attempts", attempts))
         },
         **{
             f"push_{kind}": {f"{speed:g}": scores.failures(flat[speed])[kind] for speed in pushes}
@@ -114,7 +112,7 @@ def cross_obstacles(policy: Policy, config: EvalConfig, cases: Sequence[tuple[st
 
     A policy with a camera also takes the stairs without its image.
     """
-    size = Size.of(suite_robot(policy, config.robot).scale)
+    size = TrialScale.of(suite_robot(policy, config.robot).scale)
     (terrain, lanes), seconds = obstacle_course(cases, size.length), OBSTACLE_SECONDS * size.time
     if "depth" in policy.manifest["inputs"]:
         lanes += [replace(lane, scenario=f"{lane.scenario}_blanked") for lane in lanes if "stairs" in lane.scenario]
@@ -153,7 +151,7 @@ def cross_obstacles(policy: Policy, config: EvalConfig, cases: Sequence[tuple[st
 
 def nominal_tracking(policy: Policy, config: EvalConfig) -> dict[str, float]:
     """The errors of the suite's first row, at a fraction of its cost."""
-    trials = [Trial(command) for command in _commands(Size.of(suite_robot(policy, config.robot).scale))]
+    trials = [Trial(command) for command in _commands(TrialScale.of(suite_robot(policy, config.robot).scale))]
     (trace,) = _run(policy, config, {"": trials}, Terrain(), FLAT_SECONDS).values()
     return scores.tracking_errors(trace.select(after=SETTLE))
 
@@ -171,9 +169,9 @@ def suite_robot(policy: Policy, other: RobotConfig | None = None) -> Robot:
     """The robot that was trained or the `other`, with the manifest's gains, held pose and order of feet."""
     manifest, config = policy.manifest, robot_config(policy, other)
     names = manifest["joint_names"]
-    if sorted(names) != sorted((own := load_robot(config)).joint_names):
+    if sorted(names) != sorted((trained := load_robot(config)).joint_names):
         raise UserError(f"the policy's joint_names are not those of robot '{config.name}'")
-    if sorted(manifest.get("held_joint_pos", ())) != sorted(own.held.names if own.held else ()):
+    if sorted(manifest.get("held_joint_pos", ())) != sorted(trained.held.names if trained.held else ()):
         raise UserError(f"the policy's held_joint_pos does not name the joints that robot '{config.name}' holds")
     if not len(manifest["kp"]) == len(manifest["kd"]) == len(names):
         raise UserError("the policy's kp and kd must have one number for each joint")
@@ -184,7 +182,7 @@ def suite_robot(policy: Policy, other: RobotConfig | None = None) -> Robot:
         raise UserError("the policy's control_dt must be from {} to {} s".format(*CONTROL_DT))
     kp, kd = (dict(zip(names, manifest[key], strict=True)) | manifest.get(HELD_KEYS[key], {}) for key in ("kp", "kd"))
     pose = config.default_joint_pos if isinstance(config.default_joint_pos, dict) else {"*": config.default_joint_pos}
-    pose = merged(pose, manifest["held_joint_pos"]) if own.held else pose
+    pose = merged(pose, manifest["held_joint_pos"]) if trained.held else pose
     robot = load_robot(
         replace(config, kp=kp, kd=kd, default_joint_pos=pose, feet=manifest.get("foot_names", config.feet))
     )
@@ -195,22 +193,22 @@ def _run(
     policy: Policy, config: EvalConfig, groups: dict[Any, list[Trial]], terrain: Terrain, seconds: float, **options: Any
 ) -> dict[Any, Trace]:
     trials = [trial for group in groups.values() for trial in group]
-    trace = Rig(policy, suite_robot(policy, config.robot), config, trials, terrain).run(seconds, **options)
+    trace = TrialRunner(policy, suite_robot(policy, config.robot), config, trials, terrain).run(seconds, **options)
     ends = np.cumsum([len(group) for group in groups.values()])
     return {key: trace.select(slice(end - len(groups[key]), end)) for key, end in zip(groups, ends, strict=True)}
 
 
-def _commands(size: Size) -> list[tuple[float, float, float]]:
+def _commands(size: TrialScale) -> list[tuple[float, float, float]]:
     return [(vx * size.speed, vy * size.speed, yaw_rate * size.turn) for vx, vy, yaw_rate in COMMANDS]
 
 
-def _flat_trials(random: np.random.Generator, size: Size, pushes: Sequence[float]) -> dict[Any, list[Trial]]:
+def _flat_trials(random: np.random.Generator, size: TrialScale, pushes: Sequence[float]) -> dict[Any, list[Trial]]:
     """Tracking trials by the name of the change, and push trials by speed."""
-    commands, tilts = _commands(size), compass(math.radians(3), len(COMMANDS))
-    groups: dict[Any, list[Trial]] = {
-        name: [Trial(command, **change) for command in commands] for name, change in CHANGES.items()
-    }
-    groups["payload_4kg"] = [Trial(command, payload=PAYLOAD * size.payload) for command in commands]
-    groups["imu_tilt_3deg"] = [Trial(command, imu_tilt=tilt) for command, tilt in zip(commands, tilts, strict=True)]
+    commands, groups = _commands(size), dict[Any, list[Trial]]()
+    for name, trial in conditions(size).items():
+        tilts = compass(trial.imu_tilt[0], len(commands))  # each command has its IMU tilted in another direction
+        groups[name] = [
+            replace(trial, command=command, imu_tilt=tilt) for command, tilt in zip(commands, tilts, strict=True)
+        ]
     groups |= {speed: push_trials((WALKING_SPEED * size.speed, 0, 0), speed, random) for speed in pushes}
     return groups | {"gait": [Trial((GAIT_SPEED * size.speed, 0, 0))] * 2, "standing": [Trial()] * 2}

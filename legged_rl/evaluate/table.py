@@ -52,8 +52,10 @@ def comparison_summary(columns: Columns) -> list[str]:
         return ["No score tells them apart."]
     lines = []
     for place, name in enumerate(columns):
-        leads = [heading for heading, own in wins.items() if own[place] > max(own[:place] + own[place + 1 :])]
-        count = sum(own[place] for own in wins.values())
+        leads = [
+            heading for heading, counts in wins.items() if counts[place] > max(counts[:place] + counts[place + 1 :])
+        ]
+        count = sum(counts[place] for counts in wins.values())
         leads = [heading[0].lower() + heading[1:].partition(",")[0] for heading in leads]  # without the units
         ahead = f" It leads in: {', '.join(leads)}." if leads else ""
         lines.append(f"{name} is best in {count} of the {differing} scores that differ.{ahead}")
@@ -72,7 +74,7 @@ def score_table(columns: Columns) -> Table:
     for heading, cases in score_rows(columns).items():
         table.add_row(heading, style="bold")
         for case, cells in cases.items():
-            table.add_row(f"  {case}", *(Text(f"{own.text} *", "green") if own.best else own.text for own in cells))
+            table.add_row(f"  {case}", *(Text(f"{cell.text} *", "green") if cell.best else cell.text for cell in cells))
     return table
 
 

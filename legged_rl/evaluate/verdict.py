@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from legged_rl.deploy.fitness import NO, WITHIN_LIMITS, YES
-from legged_rl.deploy.hardware import HARDWARE, unsupplied
-from legged_rl.evaluate.size import GAIT_SPEED, PAYLOAD, Size
+from legged_rl.deploy.hardware import unsupplied
+from legged_rl.deploy.links import HARDWARE
+from legged_rl.deploy.preflight import NO, WITHIN_LIMITS, YES
+from legged_rl.evaluate.scenarios import GAIT_SPEED, PAYLOAD, TrialScale
 
 WALKS, FALLS, STANDS_STILL, STRAYS = "walks", "falls", "stands still", "strays"
 # Lengths and speeds are a Go1's, and grow with the robot.
@@ -53,7 +54,7 @@ def judge(results: dict[str, Any], feet: Sequence[str], manifest: Mapping[str, A
 
 
 def _outcome(results: dict[str, Any]) -> tuple[str, str]:
-    nominal, speed = results["tracking"]["nominal"], Size(**results["scale"]).speed
+    nominal, speed = results["tracking"]["nominal"], TrialScale(**results["scale"]).speed
     errors = "errors of {planar_error:.3f} m/s and {yaw_error:.3f} rad/s".format(**nominal)
     if nominal["falls"]:
         return FALLS, "Falls on level ground, in {falls} of {trials} trials.".format(**nominal)
@@ -83,7 +84,7 @@ def _tracking(results: dict[str, Any]) -> list[Finding]:
         rows.append(("pushed at {speed:g} m/s in a {gait},".format(**row), f"no pushes in a {row['gait']}", row))
     for words, limit, row in rows:
         if failures := _failures(row, results):
-            words = words.format(payload=PAYLOAD * Size(**results["scale"]).payload)
+            words = words.format(payload=PAYLOAD * TrialScale(**results["scale"]).payload)
             findings.append((f"{words[0].upper()}{words[1:]} it {failures}.", limit))
     return findings
 
@@ -114,12 +115,12 @@ def _pushes(results: dict[str, Any]) -> list[Finding]:
 
 
 def _swings(results: dict[str, Any], feet: Sequence[str]) -> list[Finding]:
-    heights, size = zip(feet, results["gait"]["swing_heights"], strict=True), Size(**results["scale"])
-    low = [f"{foot} lifts {100 * own:.1f} cm" for foot, own in heights if own < MIN_SWING_HEIGHT * size.length]
+    heights, size = zip(feet, results["gait"]["swing_heights"], strict=True), TrialScale(**results["scale"])
+    low = [f"{foot} lifts {100 * height:.1f} cm" for foot, height in heights if height < MIN_SWING_HEIGHT * size.length]
     return [(f"Drags a foot: at {GAIT_SPEED * size.speed:g} m/s, {', '.join(low)}.", "smooth ground")] if low else []
 
 
 def _failures(row: Mapping[str, Any], results: dict[str, Any]) -> str:
-    """Empty if every trial survived."""
+    """The row's falls and power trips in words, or an empty string if every trial survived."""
     kinds = {"falls": "falls", "trips": f"would trip the power cut-off of {results['power_limit'] or 0:g} W"}
     return ", and ".join(f"{words} in {row[key]} of {row['trials']} trials" for key, words in kinds.items() if row[key])

@@ -1,1 +1,1 @@
-"""From a checkpoint to the export folder, which `legged_rl.deploy` runs."""
+"""Turning a checkpoint into the export folder, which `legged_rl.deploy` runs."""

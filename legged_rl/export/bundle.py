@@ -1,4 +1,4 @@
-"""`deploy.pyz`: this package's own controller as one file, for a robot that has no room for the rest."""
+"""Building `deploy.pyz`: this package's controller as one file, for a robot that has no room for the rest."""
 
 import io
 import zipfile
@@ -7,7 +7,7 @@ from pathlib import Path
 NAME = "deploy.pyz"
 # A Go1's computer has Python 3.6. So these modules quote their annotations, and do without dataclasses, `:=` and `|`
 # between dicts. They import only each other, numpy, onnxruntime, and lcm or cyclonedds.
-MODULES = ("__init__.py", "errors.py", "folders.py", "deploy/*.py", "deploy/links/*.py")
+MODULES = ("__init__.py", "errors.py", "run/__init__.py", "run/paths.py", "deploy/*.py", "deploy/links/*.py")
 MAIN = """import os
 import platform
 import sys

@@ -1,4 +1,4 @@
-"""A run's config and its trained actor, for use from Python."""
+"""Opening a trained policy together with its run: the actor for use from Python, and the user's code that it needs."""
 
 import os
 from pathlib import Path
@@ -6,14 +6,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from legged_rl.config import Config
+from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.export.controller import Controller
+from legged_rl.export.controller import describe_actuator
 from legged_rl.export.write import load_controller
-from legged_rl.files import shipped_policies
+from legged_rl.models.controller import Controller
 from legged_rl.run.folder import RunFolder
-from legged_rl.run.trust import trusted_config
+from legged_rl.run.trust import allow, trusted_config
+from legged_rl.settings.modules import places_in_gym_id
+from legged_rl.settings.schema import Config
 from legged_rl.task.camera import FULL_SCALE
+from legged_rl.task.user_code import import_functions
 
 
 class TrainedActor:
@@ -53,12 +56,31 @@ class TrainedActor:
 def load_run(
     run: str | os.PathLike[str], checkpoint: str | int = "latest", trust: bool = False
 ) -> tuple[Config, TrainedActor]:
-    """Of a robot's run folder, or of a shipped policy's name. `checkpoint` and `trust` are as on the command line."""
-    path, shipped = Path(run).expanduser(), shipped_policies()
-    folder = RunFolder.open(shipped[str(run)] / "run" if str(run) in shipped and not path.exists() else path)
-    config = trusted_config(folder, trust)
-    if not isinstance(config, Config):
-        raise UserError(f"{path} is a Gymnasium env's run. Its policy is legged_rl.deploy.Policy('{folder.export}')")
+    """Loads the config and the actor of a robot's run folder, or of a shipped policy.
+
+    `checkpoint` and `trust` are as on the command line.
+    """
+    folder = RunFolder.named(Path(run).expanduser())
+    config = trusted_config(folder, trust).require_robot("load_run")
     with torch.random.fork_rng(devices=[]):  # new networks draw weights, before they are given the run's
         controller = load_controller(config, folder.load_checkpoint(str(checkpoint)))
     return config, TrainedActor(controller, controller.actor.normaliser.mean.shape[0])
+
+
+def run_of(folder: Path) -> RunFolder | None:
+    """The run that it is, or whose export it is."""
+    full = folder.resolve()
+    return RunFolder.find(folder) or (RunFolder.find(full.parent) if full.name == "export" else None)
+
+
+def import_for(policy: Policy, run: RunFolder | None, trust: bool) -> None:
+    """Readies the code that scoring or driving the policy needs. Only a run can supply the user's terms."""
+    manifest = policy.manifest
+    if not policy.has_robot:
+        allow(places_in_gym_id(str(manifest["gym"]["id"])), policy.folder, trust)
+    elif run:
+        config = run.config().require_robot("this export")
+        manifest |= describe_actuator(config)  # which the first exports did not record
+        if manifest.keys() & {"own_inputs", "own_commands", "trial", "actuator"}:
+            allow(config.user_code(), run.path, trust)
+            import_functions(config)

@@ -1,4 +1,4 @@
-"""Holding an export to what the trainer does."""
+"""Verifying that an export gives the same outputs as the trainer."""
 
 import io
 import math
@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from legged_rl.deploy.runtime import Policy
-from legged_rl.export.controller import ACTION_COLUMN, Controller
 from legged_rl.learn import Env
 from legged_rl.learn.networks import actor_fields, run_actor
+from legged_rl.models.controller import ACTION_COLUMN, Controller
 from legged_rl.rollout import Rollout
 
 
@@ -46,10 +46,11 @@ def record_trainer(env: Env, controller: Controller, steps: int) -> list[Step]:
 
 
 def largest_difference(folder: Path, record: list[Step]) -> float:
-    """Between the trainer's targets and both files'. NaN if any is not a number, or none counts.
+    """The largest difference between the trainer's targets and those of the ONNX and TorchScript files.
 
-    Each file's last action is compared too, and then replaced by the trainer's. The recorded robot does not answer to
-    a file's actions, so a policy that feeds them back strongly would blow its rounding errors up.
+    It is NaN if any target is not a number, or no step counts. Each file's last action is compared too, and then
+    replaced by the trainer's. The recorded robot does not respond to a file's actions, so a policy that feeds them back
+    strongly would amplify its rounding errors.
     """
     policy = Policy(folder)
     with warnings.catch_warnings():
@@ -63,10 +64,12 @@ def largest_difference(folder: Path, record: list[Step]) -> float:
         readings = map(torch.from_numpy, step.readings.values())
         with torch.no_grad():
             target, state = script(*readings, state) if state.numel() else (script(*readings), state)
-        differences += [(own - step.target)[step.counts].ravel() for own in (policy(**step.readings), target.numpy())]
+        differences += [
+            (output - step.target)[step.counts].ravel() for output in (policy(**step.readings), target.numpy())
+        ]
         if width := step.kept_action.shape[1]:
             assert policy.state is not None
-            for kept in (own[:, ACTION_COLUMN : ACTION_COLUMN + width] for own in (policy.state, state.numpy())):
+            for kept in (array[:, ACTION_COLUMN : ACTION_COLUMN + width] for array in (policy.state, state.numpy())):
                 differences.append((kept - step.kept_action)[step.counts].ravel())
                 kept[:] = step.kept_action
     counted = np.abs(np.concatenate(differences))

@@ -11,19 +11,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from legged_rl.config import Config, GymConfig, RobotConfig, own_function
-from legged_rl.deploy.fitness import ANSWERS
+from legged_rl.deploy.preflight import ANSWERS
 from legged_rl.deploy.runtime import FORMAT_VERSION, Policy
 from legged_rl.env import make_env
 from legged_rl.errors import UserError
 from legged_rl.export.bundle import write_bundle
-from legged_rl.export.controller import Controller, stamp
-from legged_rl.export.robot_controller import RobotController
-from legged_rl.export.robots import exported_robot
+from legged_rl.export.controller import RobotController
+from legged_rl.export.graphs import save_graphs, stamp
+from legged_rl.export.lookup import exported_robot
 from legged_rl.export.verify import Step, largest_difference, record_trainer
-from legged_rl.files import replacing_folder, write_json
 from legged_rl.learn import Env
 from legged_rl.learn.networks import load_weights, make_actor
+from legged_rl.models.controller import Controller
+from legged_rl.run.atomic import replacing_folder, write_json
+from legged_rl.run.provenance import provenance_of
+from legged_rl.settings.schema import AnyConfig, Config, GymConfig, RobotConfig, user_function
 from legged_rl.task.description import Task
 
 FILES = ("policy.onnx", "policy.pt", "policy.json", "sequence.json", "robot.yaml", "deploy.pyz")
@@ -33,7 +35,7 @@ SEQUENCE_STEPS = 50
 
 
 def write_export(
-    config: Config | GymConfig,
+    config: AnyConfig,
     checkpoint: dict[str, Any],
     folder: Path,
     chosen_as: str = "latest",
@@ -59,11 +61,11 @@ def write_export(
 
 
 def _robot_of(policy: Policy) -> RobotConfig | None:
-    return None if "gym" in policy.manifest else exported_robot(policy)
+    return exported_robot(policy) if policy.has_robot else None
 
 
 def record_verdict(policy: Policy, verdict: dict[str, Any], folder: Path | None = None) -> None:
-    """Into the manifest in `folder`, or else in the policy's own, if that has the policy's weights.
+    """Writes the verdict into the manifest in `folder`, or else the policy's own, if that has the policy's weights.
 
     It replaces one from another seed only if it is no better, so that trying seeds cannot clear a policy.
     """
@@ -75,28 +77,18 @@ def record_verdict(policy: Policy, verdict: dict[str, Any], folder: Path | None 
         write_json(current.folder / "policy.json", current.manifest | {"verdict": verdict | {"weights_id": weights}})
 
 
-def provenance_of(config: Config | GymConfig, checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """Its steps and seconds include those of a teacher, or of the policy that `init=` named."""
-    earlier = checkpoint["provenance"].get("earlier") or {"steps": 0, "training_seconds": 0}
-    return checkpoint["provenance"] | {
-        "seed": config.seed,
-        "iteration": checkpoint["iteration"],
-        "steps": earlier["steps"] + checkpoint["steps"],
-        "training_seconds": round(earlier["training_seconds"] + checkpoint["seconds"], 1),
-    }
-
-
 def try_export(config: Config, checkpoint: dict[str, Any]) -> None:
-    """Before training, so that a user's term that cannot be exported does not cost a run."""
+    """Tries an export before training, if the actor reads a user's term, so that a bad one does not cost a run."""
+    if not (functions := [path for term in config.observations().actor.items() if (path := user_function(*term))]):
+        return
     env, controller = _trial_env(config, checkpoint), load_controller(config, checkpoint)
     with TemporaryDirectory() as scratch:
         try:
             write_policy(controller, config.task.name, {}, Path(scratch))
             _verified(env, controller, Path(scratch))
         except Exception as error:  # the exporters and the runtime have many kinds
-            terms = [own_function(*term) for term in config.observations().actor.items()]
             raise UserError(
-                f"{', '.join(filter(None, terms))} cannot be exported: {str(error).strip().splitlines()[0][:200]}. "
+                f"{', '.join(functions)} cannot be exported: {str(error).strip().splitlines()[0][:200]}. "
                 "An actor's term may use only torch operations that ONNX has, and may not branch on values, draw "
                 "random numbers or remember without @remembers"
             ) from error
@@ -109,25 +101,20 @@ def _verified(env: Env, controller: Controller, folder: Path) -> list[Step]:
     return record
 
 
-def _trial_env(config: Config | GymConfig, checkpoint: dict[str, Any]) -> Env:
-    """A few envs without sensor noise, whose episodes are short. No reward can go bad, and so cut one shorter."""
-    if isinstance(config, GymConfig):
-        return make_env(config.miniature())
-    seconds = EPISODE_STEPS * config.task.control_dt
-    task = replace(config.task, sensor_noise=0, episode_length=seconds, rewards={"alive": {"weight": 1}})
-    env = make_env(replace(config.miniature(), task=task))
+def _trial_env(config: AnyConfig, checkpoint: dict[str, Any]) -> Env:
+    env = make_env(config.for_export_check(EPISODE_STEPS))
     env.adopt_curriculum(checkpoint["env"])
     return env
 
 
-def load_controller(config: Config | GymConfig, checkpoint: dict[str, Any], name: str = "actor") -> Controller:
-    """With the checkpoint's actor of that name, on the CPU in float32."""
+def load_controller(config: AnyConfig, checkpoint: dict[str, Any], name: str = "actor") -> Controller:
+    """Builds the controller around the checkpoint's actor of that name, on the CPU in float32."""
     algo = replace(config.algo, precision="float32")
     controller: Controller
     if isinstance(config, GymConfig):
-        env = make_env(config.miniature())
-        from legged_rl.export.gym_controller import GymController
+        from legged_rl.env.gym.controller import GymController
 
+        env = make_env(config.miniature())
         controller = GymController(config, env, make_actor(env, config.model, algo))
     else:
         task, opened = Task(config), checkpoint["env"]["schedules"]["bin_weights"].cpu()
@@ -139,7 +126,9 @@ def load_controller(config: Config | GymConfig, checkpoint: dict[str, Any], name
 
 def write_policy(controller: Controller, task: str, entries: dict[str, Any], folder: Path) -> None:
     """The files that the runtime and the suite read, unchecked. `entries` go into the manifest."""
-    controller.save(folder)
+    save_graphs(controller, folder)
+    for name, text in controller.files().items():
+        (folder / name).write_text(text, encoding="utf-8")
     entries = entries | {"weights_id": stamp(folder / "policy.onnx")}
     manifest = {"format_version": FORMAT_VERSION, "task": task, **controller.describe()}
     shapes = {"state_size": controller.state_size, "inputs": controller.inputs}

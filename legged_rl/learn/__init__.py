@@ -1,6 +1,6 @@
 """Teacher-student PPO."""
 
 from legged_rl.learn.learner import Learner
-from legged_rl.learn.protocol import Env, Shapes
+from legged_rl.learn.protocol import Env, EnvSpec
 
-__all__ = ["Env", "Learner", "Shapes"]
+__all__ = ["Env", "EnvSpec", "Learner"]

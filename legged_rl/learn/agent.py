@@ -2,31 +2,36 @@
 
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from legged_rl.compiler import fused
-from legged_rl.config import AlgoConfig, ModelConfig
+from legged_rl.compiler.replay import in_parallel, parts
+from legged_rl.learn.added_losses import ADDED_LOSSES
 from legged_rl.learn.curiosity import Curiosity
 from legged_rl.learn.networks import actor_fields, load_weights, make_actor, make_critic, make_encoder, trunk_plan
-from legged_rl.learn.protocol import Shapes
+from legged_rl.learn.protocol import EnvSpec
 from legged_rl.learn.teacher import Teacher
-from legged_rl.models import Categorical, Decision, Distribution, Encoder, Gaussian
-from legged_rl.replay import parts, side_by_side
+from legged_rl.models import ActorOutput, Categorical, Distribution, Encoder, Gaussian
 from legged_rl.rollout import Batch, Field, Rollout
+from legged_rl.settings.schema import AlgoConfig, ModelConfig
 
 LOG_SPREAD_RANGE = (-6.0, 4.0)
-NORMALISER_SAMPLES = 1024  # of each rollout, at least. Their statistics gather over the whole run
+NORMALISER_SAMPLES = 1024  # the least that a normaliser takes from each rollout
 
 
 class Agent(nn.Module):
-    """Its `state_dict` holds all weights and normalisers. Its batches are flat, or sequences laid end to end."""
+    """All the networks of a run.
+
+    Its `state_dict` holds all weights and normalisers. Its batches are flat, or sequences laid end to end.
+    """
 
     handover: Tensor
 
-    def __init__(self, env: Shapes, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
+    def __init__(self, env: EnvSpec, model: ModelConfig, algo: AlgoConfig, teacher: Teacher | None = None) -> None:
         super().__init__()
         self.actor = make_actor(env, model, algo)
         self._images, self.clipped = env.images, env.clipped
@@ -54,7 +59,7 @@ class Agent(nn.Module):
         if algo.adaptation:
             self._inputs.append("estimator_target")
             self.schema["latent_estimate"] = Field((self.actor.sides, algo.adaptation.latent))
-            self.schema["residual"] = Field()  # the mean square by which the estimator misses the latent
+            self.schema["residual"] = Field()  # the estimator's mean squared error on the latent
         elif self.actor.estimator:
             self.schema["estimate"] = Field((self.actor.sides, *env.schema["estimator_target"].shape))
         if self.curiosity:
@@ -64,9 +69,12 @@ class Agent(nn.Module):
         optional = [name for name in ("estimate", "latent_estimate", "estimator_target") if name in self.schema]
         self.batch_fields = [*self._inputs, *self._parameter_fields, *optional, "action", "log_prob", "value"]
         self.batch_fields += [*(self.curiosity.fields if self.curiosity else ()), *(teacher.LABELS if teacher else ())]
+        kinds = [kind for kind in map(resolve_name, ADDED_LOSSES) if kind.applies_to(self, algo)]
+        self.added_losses = nn.ModuleDict({kind.__name__: kind(env, algo) for kind in kinds})
+        self.batch_fields += [name for kind in kinds for name in kind.fields]
 
     def load_weights(self, weights: dict[str, Tensor], *names: str) -> None:
-        """Of the networks named, or else of all that this agent has."""
+        """Loads the weights of the networks that are named, or else of all that this agent has."""
         for name, network in self.named_children():
             if name in names or not names:
                 load_weights(network, weights, name)
@@ -76,7 +84,7 @@ class Agent(nn.Module):
         """Draws the next action, and writes the learner's share of the slot."""
         slot = rollout.slot()
         noise = self._distribution.noise(slot[self._parameter_fields[0]])
-        side_by_side([partial(self._act, rollout, noise, envs) for envs in parts(rollout.num_envs, rollout.device)])
+        in_parallel([partial(self._act, rollout, noise, envs) for envs in parts(rollout.num_envs, rollout.device)])
         return slot["action"]
 
     def _act(self, rollout: Rollout, noise: Tensor, envs: slice) -> None:
@@ -101,7 +109,7 @@ class Agent(nn.Module):
     def latest(self, rollout: Rollout, envs: slice = slice(None)) -> Batch:
         return {name: rollout.latest(name, envs) for name in self._inputs}
 
-    def decide(self, batch: Batch) -> Decision:
+    def decide(self, batch: Batch) -> ActorOutput:
         """An update reuses the rollout's estimates. With an encoder, the decision's `estimates` are its latents."""
         images, memory = [batch[name] for name in self._images], (batch.get("actor_state"), batch.get("episode_start"))
         if self.encoder is None:
@@ -119,7 +127,7 @@ class Agent(nn.Module):
         return self._distribution(*(batch[name] for name in self._parameter_fields))
 
     def update_normalisers(self, rollout: Rollout, total: Callable[[Tensor], Tensor]) -> None:
-        """From as many of the steps as have samples enough."""
+        """Updates the observation normalisers, from as few of the rollout's steps as give enough samples."""
         stride = max(rollout.steps * rollout.num_envs // NORMALISER_SAMPLES, 1)
         valid = rollout["valid"]
         for network, name in (

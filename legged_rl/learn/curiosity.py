@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from legged_rl.config import CuriosityConfig
-from legged_rl.learn.protocol import Shapes
+from legged_rl.learn.protocol import EnvSpec
 from legged_rl.models import MLP, Trunk, TrunkPlan
 from legged_rl.rollout import Batch, Normaliser, Rollout, flat_batches
+from legged_rl.settings.schema import CuriosityConfig
 
 BATCH_SIZE = 4096  # bounds the memory that images take
 
@@ -17,7 +17,7 @@ BATCH_SIZE = 4096  # bounds the memory that images take
 class Curiosity(nn.Module):
     """The inverse model shapes the features, so that they hold what actions change. The forward model predicts them."""
 
-    def __init__(self, env: Shapes, config: CuriosityConfig, trunk: TrunkPlan) -> None:
+    def __init__(self, env: EnvSpec, config: CuriosityConfig, trunk: TrunkPlan) -> None:
         super().__init__()
         size, features = env.schema["observation"].shape[0], config.features
         self._seen, self._choices = ("observation", *env.images), env.action_size if env.discrete else None
@@ -29,7 +29,7 @@ class Curiosity(nn.Module):
         self.forward_model = MLP(features + env.action_size, config.layers, features)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """For each sample."""
+        """Returns the forward and the inverse model's loss for each sample."""
         before, after, action = self._encode(batch, ""), self._encode(batch, "next_"), batch["action"]
         guess = self.inverse_model(torch.cat([before, after - before], 1))
         if self._choices:

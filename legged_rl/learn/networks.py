@@ -1,4 +1,4 @@
-"""Fitting networks to an env, a rollout and a checkpoint."""
+"""Building the networks for an env, running an actor on a rollout, and loading weights."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from legged_rl.config import AlgoConfig, MemoryConfig, ModelConfig
 from legged_rl.errors import UserError
-from legged_rl.learn.protocol import Shapes
+from legged_rl.learn.protocol import EnvSpec
 from legged_rl.models import Actor, Critic, Distribution, Encoder, Mirror, TrunkPlan
 from legged_rl.rollout import Field, Rollout
+from legged_rl.settings.schema import AlgoConfig, MemoryConfig, ModelConfig
 
 
-def make_actor(env: Shapes, model: ModelConfig, algo: AlgoConfig) -> Actor:
+def make_actor(env: EnvSpec, model: ModelConfig, algo: AlgoConfig) -> Actor:
     estimated = env.schema["estimator_target"].shape[0] if "estimator_target" in env.schema else 0
     if estimated and model.actor_history > model.history:
         raise UserError(f"model.actor_history ({model.actor_history}) must not exceed model.history ({model.history})")
@@ -35,14 +35,14 @@ def make_actor(env: Shapes, model: ModelConfig, algo: AlgoConfig) -> Actor:
     )
 
 
-def make_critic(env: Shapes, model: ModelConfig, algo: AlgoConfig, shape: tuple[int, ...]) -> Critic:
+def make_critic(env: EnvSpec, model: ModelConfig, algo: AlgoConfig, shape: tuple[int, ...]) -> Critic:
     trunk = trunk_plan(env, model, model.critic_memory)
     if "privileged" in env.schema:
         trunk = replace(trunk, images=())
     return Critic(shape, model.critic, trunk, algo.normalise_values, getattr(torch, algo.precision))
 
 
-def make_encoder(env: Shapes, algo: AlgoConfig) -> Encoder | None:
+def make_encoder(env: EnvSpec, algo: AlgoConfig) -> Encoder | None:
     if not algo.adaptation:
         return None
     if "estimator_target" not in env.schema:
@@ -52,7 +52,7 @@ def make_encoder(env: Shapes, algo: AlgoConfig) -> Encoder | None:
     return Encoder(size, algo.adaptation.encoder, algo.adaptation.latent, mirror, precision)
 
 
-def trunk_plan(env: Shapes, model: ModelConfig, memory: MemoryConfig | None = None) -> TrunkPlan:
+def trunk_plan(env: EnvSpec, model: ModelConfig, memory: MemoryConfig | None = None) -> TrunkPlan:
     images = [env.schema[name].shape for name in env.images]
     if memory is None:
         return TrunkPlan(images, model.convolutions)
@@ -68,7 +68,7 @@ def actor_fields(actor: Actor, observation: str, state: str) -> dict[str, Field]
 def run_actor(
     actor: Actor, rollout: Rollout, observation: str, state: str, images: Sequence[str] = (), envs: slice = slice(None)
 ) -> Distribution:
-    """One step as it would be deployed, on the fields of `actor_fields`."""
+    """Runs the actor for one step as it would be deployed, on the fields of `actor_fields`."""
     before = rollout.latest(state, envs) if actor.state_size else None
     policy, _, after = actor(rollout.latest(observation, envs), [rollout.latest(name, envs) for name in images], before)
     if after is not None:
@@ -77,11 +77,11 @@ def run_actor(
 
 
 def load_weights(network: nn.Module, weights: dict[str, Tensor], name: str) -> None:
-    """Those of a checkpoint's `weights` that are under `name`, which must have the network's shapes."""
+    """Loads the checkpoint's `weights` that are under `name`, which must have the network's shapes."""
     saved = {key.removeprefix(f"{name}."): value for key, value in weights.items() if key.startswith(f"{name}.")}
-    own = network.state_dict()
-    for key in sorted(own.keys() | saved.keys()):
-        there, here = (tuple(side[key].shape) if key in side else "absent" for side in (saved, own))
+    current = network.state_dict()
+    for key in sorted(current.keys() | saved.keys()):
+        there, here = (tuple(side[key].shape) if key in side else "absent" for side in (saved, current))
         if there != here:
             raise UserError(
                 f"the checkpoint does not fit this task and model: {name}.{key} is {there} there, {here} here"

@@ -1,4 +1,4 @@
-"""Gradient steps whose rate adapts, and of which bad ones are skipped, without waiting for the device."""
+"""The optimiser. It adapts the learning rate to the KL and skips non-finite steps, without a host sync."""
 
 from collections.abc import Collection, Mapping
 from functools import partial
@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import fused, map_tensors
-from legged_rl.config import AlgoConfig
+from legged_rl.compiler.replay import in_parallel
 from legged_rl.learn.muon import Muon
-from legged_rl.replay import side_by_side
+from legged_rl.settings.schema import AlgoConfig
 
 RATE_FACTOR = 1.2  # for each minibatch whose KL is out of the band
 KL_BAND = 1.5  # the band is from the target divided by this, to the target times this
@@ -41,15 +41,15 @@ class Optimiser:
         self._moments = like.new_zeros(2, self._adams.stop - first)
         # These keep their addresses, so a replay need not cut them into pieces again.
         self._gradient, self._adam_step = like.new_zeros(sum(self._group_sizes)), torch.zeros_like(self._moments[0])
-        self._pace = like.new_zeros(6)
+        self._step_rates = like.new_zeros(6)
 
     def step(self, gradient: Tensor, losses: Tensor, kl: Tensor, target_kl: Tensor, regression_rate: Tensor) -> Tensor:
         """Returns 1 if a loss or the gradient was not finite, in which case nothing has changed; else 0."""
         groups = gradient.split(self._group_sizes)
         norms = torch.stack([torch.linalg.vector_norm(group) for group in groups])
-        rows = [own[None] for own in (losses, norms, kl, self.rate, target_kl, regression_rate)]
-        pace = _pace(rows, self._config.max_grad_norm, *self._config.learning_rate_range)
-        *shrinking, rate, taken, of_policy, of_others = self._pace.copy_(pace[0])
+        rows = [tensor[None] for tensor in (losses, norms, kl, self.rate, target_kl, regression_rate)]
+        pace = _step_rates(rows, self._config.max_grad_norm, *self._config.learning_rate_range)
+        *shrinking, rate, taken, of_policy, of_others = self._step_rates.copy_(pace[0])
         self.rate.copy_(rate)
         for group, share, shrunk in zip(groups, shrinking, self._gradient.split(self._group_sizes), strict=True):
             torch.mul(group, share, out=shrunk)
@@ -57,7 +57,7 @@ class Optimiser:
         rates = {name: of_policy if name in self._policy else of_others for name in self.weights}
         jobs = self._muon.jobs(_in_pieces(gradient, self._values), rates, taken)
         jobs.append(partial(self._adam, gradient[self._adams], of_policy, of_others, taken))
-        side_by_side(jobs)
+        in_parallel(jobs)
         return 1 - taken
 
     def _adam(self, gradient: Tensor, of_policy: Tensor, of_others: Tensor, taken: Tensor) -> None:
@@ -77,10 +77,10 @@ class Optimiser:
         return map_tensors(Tensor.clone, self._state())
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        map_tensors(lambda own, saved: own.copy_(saved.view_as(own)), self._state(), state)
+        map_tensors(lambda tensor, saved: tensor.copy_(saved.view_as(tensor)), self._state(), state)
 
     def _state(self) -> dict[str, Any]:
-        """As views."""
+        """The optimiser's state, as views."""
         means, squares = (_in_pieces(moment, self._rest) for moment in self._moments)
         return {
             "rate": self.rate,
@@ -92,7 +92,7 @@ class Optimiser:
 
 
 @fused
-def _pace(rows: list[Tensor], max_norm: float, lowest: float, highest: float) -> Tensor:
+def _step_rates(rows: list[Tensor], max_norm: float, lowest: float, highest: float) -> Tensor:
     """The share of each group's gradient that clipping leaves, the policy's next rate, whether the step is taken, and
     each group's rate for it.
     """

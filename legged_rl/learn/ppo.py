@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import AlgoConfig
+from legged_rl.compiler.replay import Replay, in_parallel, parts
 from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
+from legged_rl.learn.distributed import SINGLE_PROCESS, Distributed
 from legged_rl.learn.losses import Losses
 from legged_rl.learn.optimiser import Optimiser
 from legged_rl.models import MLP
-from legged_rl.ranks import ALONE, Ranks
-from legged_rl.replay import Replay, parts, side_by_side
 from legged_rl.rollout import Batch, Rollout, gae, masked_mean, normalise
 from legged_rl.rollout.batches import Samples, Sequences
+from legged_rl.settings.schema import AlgoConfig
 
 NEIGHBOURS = 32  # envs whose samples are shuffled as one. Envs are independent, and memory is quicker read in order
 SCHEDULED = ("target_kl", "calm_emphasis", "regression_rate", "curiosity", "adapting")
@@ -25,7 +25,7 @@ POLICY = ("actor.policy.", "actor.trunk.", "actor.log_std", "encoder.")  # how t
 
 
 def scheduled(values: list[float], progress: float) -> float:
-    """On straight lines through `values`, which are spread evenly from a progress of 0 to 1."""
+    """Interpolates linearly through `values`, which are spread evenly from a progress of 0 to 1."""
     return float(np.interp(progress, np.linspace(0, 1, len(values)), values))
 
 
@@ -46,10 +46,12 @@ def choose_batching(agent: Agent, config: AlgoConfig, num_envs: int) -> str:
 
 
 class PPO:
-    """Each stage of an update is replayed, so whatever a schedule moves is a tensor."""
+    """The PPO update. Each of its stages is recorded and replayed, so every scheduled value is a tensor."""
 
-    def __init__(self, agent: Agent, config: AlgoConfig, rollout: Rollout, ranks: Ranks = ALONE) -> None:
-        self.agent, self.config, self._rollout, self._ranks = agent, config, rollout, ranks
+    def __init__(
+        self, agent: Agent, config: AlgoConfig, rollout: Rollout, distributed: Distributed = SINGLE_PROCESS
+    ) -> None:
+        self.agent, self.config, self._rollout, self._distributed = agent, config, rollout, distributed
         self._batching, device = choose_batching(agent, config, rollout.num_envs), rollout.device
         self.losses = Losses(agent, config)
         weights = {name: weight for name, weight in agent.named_parameters() if weight.requires_grad}
@@ -63,11 +65,11 @@ class PPO:
         self._totals = torch.zeros(len(self.losses.names) + 1, device=device)  # of the losses, and of skipped steps
         self._chosen = torch.empty(rollout.steps * rollout.num_envs, dtype=torch.long, device=device)  # a minibatch
         self._begin, self._end = Replay(self._targets, device), Replay(self._conclude, device)
-        self._step = Replay(self._descend, device, eager=self._batching == "trajectories")  # their number varies
+        self._step = Replay(self._minibatch_step, device, eager=self._batching == "trajectories")  # their number varies
         self.schedule(0.0)
 
     def schedule(self, progress: float) -> None:
-        """Before each rollout, given the share of the run that is done."""
+        """Sets the scheduled values before a rollout, given the share of the run that is done."""
         agent, config = self.agent, self.config
         if config.adaptation:
             agent.handover.fill_(scheduled(config.adaptation.handover, progress))
@@ -80,7 +82,7 @@ class PPO:
             setting.fill_(number)  # unlike a copy from the host, this does not wait for the device
 
     def update(self) -> dict[str, Tensor]:
-        """From the full rollout. Returns its figures."""
+        """Runs all the epochs on the full rollout, and returns the update's metrics."""
         phase = self._rollout.phase
         pieces = self.pieces(self._begin(phase))
         for _ in range(self.config.epochs):
@@ -91,7 +93,7 @@ class PPO:
 
     @torch.no_grad()
     def targets(self, calm_emphasis: Tensor | float = 0.0) -> dict[str, Tensor]:
-        agent, rollout, config, total = self.agent, self._rollout, self.config, self._ranks.total
+        agent, rollout, config, total = self.agent, self._rollout, self.config, self._distributed.sum
         normaliser, valid = agent.critic.value_normaliser, rollout["valid"]
         last_value, _, _ = agent.value(agent.latest(rollout))
         # The jump in value at a push or a new command would drown the effect of the actions just before it.
@@ -102,7 +104,8 @@ class PPO:
         if normaliser:
             normaliser.update(value_target[..., None], valid, total)
             value_target = normaliser(value_target)
-        # Where a fall is near, advantages are many times larger. Unweighted, their noise drowns the finer points.
+        # Advantages are scaled by sigma(s)^-p, where sigma is the critic's predicted error and p is `calm_emphasis`.
+        # Near a fall they are many times larger, and their noise would drown those of steady walking.
         weight = (rollout["spread"].log() * -calm_emphasis).exp()
         advantage = normalise(advantage * weight, valid if skip is None else valid & ~skip, total)
         weight /= masked_mean(weight, valid).clamp(min=1e-12)
@@ -119,7 +122,10 @@ class PPO:
         )
 
     def batch(self, pieces: Samples, chosen: Tensor) -> Batch:
-        """Sequences are laid end to end, so that only the memories need know of them."""
+        """Gathers a minibatch.
+
+        Sequences are laid end to end, so that only the recurrent layers need to know of them.
+        """
         batch = pieces.take(chosen)
         if self._batching == "flat":
             return batch
@@ -129,19 +135,19 @@ class PPO:
     def _targets(self) -> dict[str, Tensor]:
         self._totals.zero_()
         if self.agent.curiosity:
-            self.agent.curiosity.reward(self._rollout, self._scheduled["curiosity"], self._ranks.total)
+            self.agent.curiosity.reward(self._rollout, self._scheduled["curiosity"], self._distributed.sum)
         return self.targets(self._scheduled["calm_emphasis"])
 
-    def _descend(self) -> None:
-        """One step. Each job takes a part of the minibatch, as each rank does."""
+    def _minibatch_step(self) -> None:
+        """Takes one optimiser step. Each job takes a part of the minibatch, as each rank does."""
         pieces = self.pieces(self._begin.results)  # again, since the tensors that `update` made for them do not last
         chosen, now = self._minibatch, self._scheduled
         shares = parts(len(chosen), chosen.device, pieces.width)
-        total, *others = side_by_side([partial(self._gradient, pieces, chosen[share]) for share in shares])
+        total, *others = in_parallel([partial(self._gradient, pieces, chosen[share]) for share in shares])
         for other in others:
             total += other
         count = len(self.losses.names)
-        losses, gradient = self._ranks.mean(total.div_(len(shares))).tensor_split([count])
+        losses, gradient = self._distributed.mean(total.div_(len(shares))).tensor_split([count])
         kl = losses[self.losses.names.index("kl")] * now["adapting"]  # imitation needs no trust region
         skipped = self.optimiser.step(gradient, losses, kl, now["target_kl"], now["regression_rate"])
         self._totals += torch.cat([losses, skipped[None]])
@@ -156,10 +162,12 @@ class PPO:
     def _conclude(self) -> dict[str, Tensor]:
         rollout, config = self._rollout, self.config
         # Only now, or the stored log-probabilities would belong to other inputs than the update's.
-        self.agent.update_normalisers(rollout, self._ranks.total)
-        figures = dict(zip(self.losses.names, self._totals / (config.epochs * config.minibatches), strict=False))
+        self.agent.update_normalisers(rollout, self._distributed.sum)
+        metrics = dict(zip(self.losses.names, self._totals / (config.epochs * config.minibatches), strict=False))
         if self.agent.curiosity:
-            figures["intrinsic_reward"] = self._ranks.mean(masked_mean(rollout["intrinsic_reward"], rollout["valid"]))
+            metrics["intrinsic_reward"] = self._distributed.mean(
+                masked_mean(rollout["intrinsic_reward"], rollout["valid"])
+            )
         if "action_std" in rollout.schema:
-            figures["action_std"] = rollout["action_std"][0, 0].mean()
-        return figures | {"skipped_updates": self._totals[-1].long(), "learning_rate": self.optimiser.rate}
+            metrics["action_std"] = rollout["action_std"][0, 0].mean()
+        return metrics | {"skipped_updates": self._totals[-1].long(), "learning_rate": self.optimiser.rate}

@@ -11,8 +11,8 @@ from legged_rl.rollout import Field, Rollout, Slot
 Checkpoint = dict[str, Any]  # a learner's `state_dict`
 
 
-class Shapes(Protocol):
-    """What networks are built from. A task has these without any simulator."""
+class EnvSpec(Protocol):
+    """The sizes that networks are built from. A task has them without any simulator."""
 
     action_size: int  # or, if `discrete`, the number of choices
     discrete: bool
@@ -29,7 +29,7 @@ class Shapes(Protocol):
     terms: dict[str, dict[str, int]]  # for each observed vector, its terms and their sizes; or empty, if it has none
 
 
-class Env(Shapes, Protocol):
+class Env(EnvSpec, Protocol):
     """Writes into the slots that it is handed, by the rule for episode ends in `legged_rl.rollout.storage`."""
 
     num_envs: int

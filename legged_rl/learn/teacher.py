@@ -1,4 +1,4 @@
-"""A frozen actor that says what it would do in each state that the student visits."""
+"""The frozen teacher of DAgger-style distillation, which labels each state that the student visits."""
 
 from torch import Tensor, nn
 
@@ -8,7 +8,7 @@ from legged_rl.rollout import Batch, Field, Rollout
 
 
 class Teacher(nn.Module):
-    """`imitation` is the share of the run in which it is imitated."""
+    """Labels the student's rollout. `imitation` is the share of the run in which the student imitates it."""
 
     INPUTS = ("teacher_observation", "teacher_state")
     LABELS = ("teacher_mean", "teacher_std")

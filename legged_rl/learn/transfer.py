@@ -7,7 +7,7 @@ from torch import Tensor
 
 from legged_rl.errors import UserError
 from legged_rl.learn.agent import Agent
-from legged_rl.learn.protocol import Checkpoint, Shapes
+from legged_rl.learn.protocol import Checkpoint, EnvSpec
 
 Parts = dict[str, int]  # what lies along an axis, in order, with each one's size
 Layout = dict[str, tuple[int, Parts]]  # for each weight that depends on the terms: that axis, and its parts
@@ -17,7 +17,7 @@ INHERITED_SAMPLES = 100_000  # that an old input's statistics count for at most,
 ESTIMATE = "the estimate of "
 
 
-def layout(agent: Agent, env: Shapes) -> Layout:
+def layout(agent: Agent, env: EnvSpec) -> Layout:
     if not env.terms:
         return {}
     actor, frame, estimated = agent.actor, env.terms["observation"], env.terms.get("estimator_target", {})
@@ -48,7 +48,7 @@ def layout(agent: Agent, env: Shapes) -> Layout:
     return found
 
 
-def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint, networks: Sequence[str] = NETWORKS) -> list[str]:
+def transfer(agent: Agent, env: EnvSpec, checkpoint: Checkpoint, networks: Sequence[str] = NETWORKS) -> list[str]:
     """Matches terms by name. New ones get weights of 0, so the first action is the old policy's. Returns notes."""
     weights, new = dict(checkpoint["model"]), {}
     for key, (axis, parts) in layout(agent, env).items():
@@ -71,14 +71,14 @@ def transfer(agent: Agent, env: Shapes, checkpoint: Checkpoint, networks: Sequen
 
 
 def reordered(checkpoint: Checkpoint, terms: Mapping[str, Mapping[str, Tensor]], joints: Tensor) -> Checkpoint:
-    """With the actions in the order `joints`, and the values of each observed field's `terms` in the orders given."""
+    """Permutes a checkpoint's weights: the actions into the order `joints`, and each field's `terms` as given."""
     weights = dict(checkpoint["model"])
     for key, (axis, parts) in checkpoint["layout"].items():
         field = {"critic": "privileged", "encoder": "estimator_target"}.get(key.partition(".")[0], "observation")
         pieces = []
         for name, piece in zip(parts, weights[key].split(list(parts.values()), axis), strict=True):
-            own = terms.get("estimator_target" if name.startswith(ESTIMATE) else field, {})
-            order = own.get(name.removeprefix(ESTIMATE).partition(" at -")[0])
+            orders = terms.get("estimator_target" if name.startswith(ESTIMATE) else field, {})
+            order = orders.get(name.removeprefix(ESTIMATE).partition(" at -")[0])
             pieces.append(piece if order is None or len(order) != parts[name] else piece.index_select(axis, order))
         weights[key] = torch.cat(pieces, axis)
     last = max(int(key.split(".")[2]) for key in weights if key.startswith("actor.policy."))

@@ -1,6 +1,6 @@
 """Networks and distributions."""
 
-from legged_rl.models.actor import Actor, Decision, Mirror
+from legged_rl.models.actor import Actor, ActorOutput, Mirror
 from legged_rl.models.critic import Critic
 from legged_rl.models.distributions import Categorical, Distribution, Gaussian
 from legged_rl.models.encoder import Encoder
@@ -10,9 +10,9 @@ from legged_rl.models.trunk import Trunk, TrunkPlan
 __all__ = [
     "MLP",
     "Actor",
+    "ActorOutput",
     "Categorical",
     "Critic",
-    "Decision",
     "Distribution",
     "Encoder",
     "Gaussian",

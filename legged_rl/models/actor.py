@@ -1,4 +1,4 @@
-"""The network that acts."""
+"""The actor: a state estimator and a policy, optionally made left-right symmetric."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Mirror(NamedTuple):
     action: Tensor
 
 
-class Decision(NamedTuple):
+class ActorOutput(NamedTuple):
     policy: Distribution
     estimates: Tensor | None  # [sample, side, size]: for the robot and, with a mirror, for its mirror image
     state: Tensor | None  # after the last step
@@ -78,8 +78,10 @@ class Actor(nn.Module):
         state: Tensor | None = None,
         starts: Tensor | None = None,
         estimates: Tensor | None = None,
-    ) -> Decision:
-        """From raw frames [sample, frame, size], oldest first. See `Trunk` and `Memory` for `state` and `starts`.
+    ) -> ActorOutput:
+        """Runs on raw observation frames [sample, frame, size], oldest first.
+
+        See `Trunk` and `RecurrentLayers` for `state` and `starts`.
 
         `estimates` take the place of the estimator's own.
         """
@@ -92,8 +94,8 @@ class Actor(nn.Module):
         if self.action_mirror is not None:
             outputs = _mean_of_sides(outputs.reshape(-1, 2, outputs.shape[1]), ConstantMatrix(self.action_mirror))
         if self.log_std is None:
-            return Decision(Categorical(outputs.log_softmax(1)), estimates, state)
-        return Decision(Gaussian(outputs, self.log_std.clamp(*LOG_STD_RANGE).exp()), estimates, state)
+            return ActorOutput(Categorical(outputs.log_softmax(1)), estimates, state)
+        return ActorOutput(Gaussian(outputs, self.log_std.clamp(*LOG_STD_RANGE).exp()), estimates, state)
 
     @torch.no_grad()
     def estimates(self, history: Tensor) -> Tensor:
@@ -101,7 +103,7 @@ class Actor(nn.Module):
         return self.estimator(self._inputs(history, self.history, self.observation_mirror))
 
     def estimate(self, history: Tensor) -> Tensor:
-        """For the robot alone, and with a gradient."""
+        """The estimate for the unmirrored robot, with a gradient."""
         assert self.estimator is not None
         return self.estimator(self._inputs(history, self.history, None).flatten(1))
 
@@ -114,7 +116,7 @@ class Actor(nn.Module):
     def _through_trunk(
         self, values: Tensor, images: Sequence[Tensor], state: Tensor | None, starts: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        """To the trunk, the mirrored robots are further robots."""
+        """Runs the trunk, to which the mirrored robots are simply more robots."""
         if self.sides > 1:
             images = [torch.cat([image, image.flip(2)]) for image in images]
         if state is not None:

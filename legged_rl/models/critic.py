@@ -1,4 +1,4 @@
-"""The network that values states."""
+"""The critic, which predicts a state's value and its own error."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _standardised = fused(standardised)
 
 
 class Critic(nn.Module):
-    """With `normalise_values`, its outputs are in the units of `value_normaliser`."""
+    """The value function. With `normalise_values`, its outputs are in the units of `value_normaliser`."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Critic(nn.Module):
     def forward(
         self, values: Tensor, images: Sequence[Tensor] = (), state: Tensor | None = None, starts: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The value; the logarithm of its spread, which is how far the return should lie from it; and the state."""
+        """Returns the value, the logarithm of its predicted absolute error (the spread), and the recurrent state."""
         features, state = self.trunk(
             _standardised(values, **self.normaliser.settings()).flatten(1), images, state, starts
         )

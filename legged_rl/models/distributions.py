@@ -10,7 +10,7 @@ LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
 class Gaussian(NamedTuple):
-    """Diagonal. Results are summed over the last axis."""
+    """A Gaussian with diagonal covariance. Results are summed over the last axis."""
 
     mean: Tensor
     std: Tensor
@@ -42,7 +42,7 @@ class Gaussian(NamedTuple):
 
 
 class Categorical(NamedTuple):
-    """Over the last axis. A value is an index."""
+    """A categorical distribution over the last axis. A value is an index."""
 
     log_probs: Tensor
 

@@ -1,4 +1,4 @@
-"""The encoder of latent adaptation."""
+"""The encoder of privileged information in Rapid Motor Adaptation (RMA)."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,6 @@ class Encoder(nn.Module):
         self.register_buffer("mirror", mirror, persistent=False)
 
     def forward(self, privileged: Tensor) -> Tensor:
-        """[sample, side, latent], like an actor's estimates."""
+        """Returns the latent as [sample, side, latent], in the shape of an actor's estimates."""
         sides = [privileged] if self.mirror is None else [privileged, privileged @ self.mirror]
         return self.latent(self.normaliser(torch.stack(sides, 1))).tanh()

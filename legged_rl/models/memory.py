@@ -14,10 +14,11 @@ CELLS = {"gru": (nn.GRU, 1), "lstm": (nn.LSTM, 2)}  # and how many vectors make 
 UNITS = 16  # that a kernel takes as one sample, if a layer's size allows
 
 
-class Memory(nn.Module):
-    """Always in float32, since a state's rounding errors would add up.
+class RecurrentLayers(nn.Module):
+    """GRU or LSTM layers.
 
-    torch's layers only hold the weights. They cannot zero a state inside a sequence, and do not fuse on a CPU.
+    They always compute in float32, since a state's rounding errors would add up. They cannot zero a state inside a
+    sequence, and do not fuse on a CPU.
     """
 
     def __init__(self, inputs: int, cell: str, layers: Sequence[int]) -> None:
@@ -28,15 +29,15 @@ class Memory(nn.Module):
         self.size, self.state_size = layers[-1], sum(self._widths)
 
     def forward(self, values: Tensor, state: Tensor, starts: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """From [sequence, step, input] and [sequence, state] to the outputs and the last state.
+        """Maps inputs [sequence, step, input] and a state [sequence, state] to the outputs and the last state.
 
         The state is zeroed before each step in `starts` [sequence, step].
         """
         values, last = values.transpose(0, 1), []
         kept = None if starts is None else (~starts).T[..., None].float()
-        for layer, own in zip(self.layers, state.split(self._widths, 1), strict=True):
+        for layer, layer_state in zip(self.layers, state.split(self._widths, 1), strict=True):
             assert isinstance(layer, nn.RNNBase)
-            values, vectors = _unrolled(layer, values, own.split(layer.hidden_size, 1), kept)
+            values, vectors = _unrolled(layer, values, layer_state.split(layer.hidden_size, 1), kept)
             last += vectors
         return values.transpose(0, 1), torch.cat(last, 1)
 
@@ -44,12 +45,14 @@ class Memory(nn.Module):
 def _unrolled(
     layer: nn.RNNBase, values: Tensor, state: Sequence[Tensor], kept: Tensor | None
 ) -> tuple[Tensor, list[Tensor]]:
-    """`values` are [step, sequence, input], and `kept` is 0 where the state is zeroed."""
+    """Runs one layer over `values` [step, sequence, input]. `kept` is 0 where the state is zeroed."""
     size = layer.hidden_size
     units, gates = math.gcd(size, UNITS), 4 if isinstance(layer, nn.LSTM) else 3
     # With the gates of a few units side by side, one small kernel serves a layer of any size.
     order = torch.arange(gates * size, device=values.device).view(gates, -1, units).transpose(0, 1).flatten()
-    input_weight, state_weight, input_bias, state_bias = (own.index_select(0, order) for own in layer.parameters())
+    input_weight, state_weight, input_bias, state_bias = (
+        parameter.index_select(0, order) for parameter in layer.parameters()
+    )
     cell, outputs, state = _lstm if isinstance(layer, nn.LSTM) else _gru, [], list(state)
     for step, from_input in enumerate(linear(values.contiguous(), input_weight, input_bias).unbind()):
         if kept is not None:

@@ -1,5 +1,7 @@
-"""What comes before a network's MLP: an encoder for each image, and a memory."""
+"""The layers before a network's MLP: a CNN for each image, and recurrent layers."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,7 +9,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from legged_rl.models.memory import Memory
+from legged_rl.models.memory import RecurrentLayers
 from legged_rl.models.mlp import ACTIVATION
 from legged_rl.rollout import Normaliser
 
@@ -23,7 +25,10 @@ class TrunkPlan:
 
 
 class ImageEncoder(nn.Module):
-    """From [batch, height, width, channel] of any type. Each convolution halves the height and the width."""
+    """A CNN over images [batch, height, width, channel] of any dtype.
+
+    Each convolution halves the height and the width.
+    """
 
     def __init__(self, shape: tuple[int, ...], convolutions: Sequence[int]) -> None:
         super().__init__()
@@ -31,6 +36,9 @@ class ImageEncoder(nn.Module):
         self.normaliser = Normaliser(channels)
         pairs = pairwise([channels, *convolutions])
         layers = [part for pair in pairs for part in (nn.Conv2d(*pair, 3, stride=2, padding=1), ACTIVATION())]
+        pixels = [math.ceil(height / 2**depth) * math.ceil(width / 2**depth) for depth in range(len(convolutions) + 1)]
+        # For the estimate of memory. Each layer keeps its output before and after the activation.
+        self.activations = 2 * sum(map(operator.mul, pixels, [channels, *convolutions]))
         size = nn.Sequential(*layers)(torch.zeros(1, channels, height, width)).numel()
         self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(size, IMAGE_FEATURES), ACTIVATION())
 
@@ -39,7 +47,7 @@ class ImageEncoder(nn.Module):
 
 
 class Trunk(nn.Module):
-    """Its output is its input, the images' features and the memory's output, side by side.
+    """Concatenates its input, the images' features and the recurrent layers' output.
 
     The present thus reaches the MLP directly, and a recurrent network starts to learn as fast as a plain one.
     """
@@ -48,7 +56,7 @@ class Trunk(nn.Module):
         super().__init__()
         self.encoders = nn.ModuleList(ImageEncoder(shape, plan.convolutions) for shape in plan.images)
         seen = inputs + IMAGE_FEATURES * len(plan.images)
-        self.memory = Memory(seen, plan.cell, plan.memory) if plan.memory else None
+        self.memory = RecurrentLayers(seen, plan.cell, plan.memory) if plan.memory else None
         self.size = seen + (self.memory.size if self.memory else 0)
         self.state_size = self.memory.state_size if self.memory else 0
 

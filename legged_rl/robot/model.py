@@ -9,12 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, one_line, unknown
 from legged_rl.robot.scale import Scale
 from legged_rl.robot.soles import depth_below, sole_corners
 from legged_rl.robot.spec import build_spec, driven_joints, matching
-from legged_rl.settings.bipeds import is_biped
+from legged_rl.settings.schema import RobotConfig, is_biped
 
 GAITS = ("trot", "pace", "bound", "pronk")
 BELLY_GAP = 0.05  # of the standing height, between the base's shapes and the ground
@@ -28,7 +27,10 @@ PER_JOINT = (
 
 @dataclass(frozen=True)
 class Robot:
-    """Its joints are those that the policy drives, in the model's order. Feet are in the order of `feet`."""
+    """A robot's constants.
+
+    Its joints are those that the policy drives, in the model's order. Feet are in the order of `feet`.
+    """
 
     name: str
     mjcf: str  # the robot alone: no ground, actuators or sensors
@@ -71,7 +73,7 @@ class Robot:
 
     @property
     def whole(self) -> "Robot":
-        """With every joint of the model, as an engine steps it."""
+        """The same robot with every joint of the model, held ones included, as an engine steps it."""
         return self.held.whole if self.held else self
 
     def with_held(self, driven: Tensor, every: Tensor) -> Tensor:
@@ -81,7 +83,7 @@ class Robot:
         return torch.cat([driven, every.expand(*driven.shape[:-1], -1)], -1).index_select(-1, self.held.sources)
 
     def driven_of(self, every: Tensor) -> Tensor:
-        """[..., joint], from [..., every joint]."""
+        """Selects the driven joints [..., joint] from values [..., every joint]."""
         return every.index_select(-1, self.held.driven) if self.held else every
 
     def to(self, device: torch.device | str) -> "Robot":
@@ -137,7 +139,7 @@ def load_robot(config: RobotConfig) -> Robot:
         raise UserError("robot.default_joint_pos must put the feet below the base")
     values["in_leg"] = _moves_a_foot(model, feet)
     values["sideways"] = values["in_leg"] & (np.abs(axes[:, 1]) < 0.5)
-    soles = [own for foot in feet if (own := sole_corners(model, data, foot, height)) is not None]
+    soles = [corners for foot in feet if (corners := sole_corners(model, data, foot, height)) is not None]
     if len(soles) == len(feet):
         values["sole_corners"] = np.array(soles) @ values["foot_axes"]
         values["sideways"] &= data.xanchor[1:, 2] > (ANKLE_HEIGHT - 1) * height
@@ -176,7 +178,9 @@ def _driving(whole: Robot, names: tuple[str, ...]) -> Robot:
     mirror = whole.joint_mirror[driven][:, driven]
     if lonely := [name for name, row in zip(names, mirror, strict=True) if not row.any()]:
         raise UserError(f"robot.driven_joints has {lonely[0]} without its mirror image. Add it, or empty robot.mirror")
-    per_joint: dict[str, Any] = {key: own[..., driven] for key in PER_JOINT if (own := getattr(whole, key)) is not None}
+    per_joint: dict[str, Any] = {
+        key: values[..., driven] for key in PER_JOINT if (values := getattr(whole, key)) is not None
+    }
     held = Held(tuple(name for name in every if name not in names), whole, driven, sources)
     return replace(whole, joint_names=names, joint_mirror=mirror, held=held, **per_joint)
 

@@ -26,7 +26,10 @@ class Outline:
             self._balls.append((link, new(centres), radius))
 
     def depth(self, up: Tensor, joint_pos: Tensor) -> Tensor:
-        """[env], m from the base down to the lowest point. `up` [env, 3] is the world's z axis in the base's frame."""
+        """The distance [env] in m from the base down to the lowest point.
+
+        `up` [env, 3] is the world's z axis in the base's frame.
+        """
         # The point x of a link lies at the height heights[link] + ups[link] . x.
         ups, heights = [up], [torch.zeros_like(up[:, 0])]
         joint_pos = self._robot.with_held(joint_pos, self._robot.whole.default_joint_pos)

@@ -26,7 +26,10 @@ class Scale:
 
     @staticmethod
     def of(height: float, mass: float, base_mass: float, joints: int, feet: int, biped: bool = False) -> "Scale":
-        """To two digits, so that a small change to a robot leaves its task as it is."""
+        """A robot's scale.
+
+        Ratios are rounded to two digits, so that a small change to a robot leaves its task as it is.
+        """
         ratios = height / GO1_HEIGHT, mass / GO1_MASS, min(mass / GO1_MASS, base_mass / GO1_BASE_MASS)
         length, weight, payload = map(two_digits, ratios)
         return Scale(length, weight, payload, joints / GO1_JOINTS, feet / GO1_FEET, biped)
@@ -41,12 +44,12 @@ class Scale:
 
     @property
     def pace(self) -> float:
-        """Of commanded speeds, and of the errors in following them."""
+        """The factor on commanded speeds, and on the errors in following them."""
         return self.speed * (BIPED_PACE if self.biped else 1)
 
     @property
     def turn(self) -> float:
-        """Of commanded yaw rates."""
+        """The factor on commanded yaw rates."""
         return BIPED_TURN if self.biped else 1.0
 
     @property
@@ -55,7 +58,7 @@ class Scale:
 
     @property
     def obstacle(self) -> float:
-        """Of the terrain's sizes."""
+        """The factor on the terrain's sizes."""
         return self.length * (BIPED_OBSTACLE if self.biped else 1)
 
     @property

@@ -1,4 +1,4 @@
-"""Where a robot's shapes end below, and which of its feet stand on a sole."""
+"""Finding the lowest points of a robot's shapes, and the soles of its feet."""
 
 from itertools import product
 
@@ -24,7 +24,7 @@ def balls(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> tuple[np.nda
 
 
 def depth_below(model: mujoco.MjModel, data: mujoco.MjData, name: str) -> float:
-    """From the body's origin down to the lowest point of its shapes."""
+    """The distance from the body's origin down to the lowest point of its shapes."""
     body, depths = model.body(name), []
     for geom in _shapes(model, name):
         size, up = model.geom_size[geom], np.abs(data.geom_xmat[geom, 6:])  # in the shape's own axes
@@ -39,7 +39,10 @@ def depth_below(model: mujoco.MjModel, data: mujoco.MjData, name: str) -> float:
 
 
 def sole_corners(model: mujoco.MjModel, data: mujoco.MjData, foot: str, height: float) -> np.ndarray | None:
-    """[4, 3] from the foot's origin, along the world's axes: the rectangle on which it stands, if it has one."""
+    """The corners [4, 3] of the rectangle on which a foot stands, from its origin in world axes.
+
+    None for a point foot.
+    """
     rounded = (Shape.mjGEOM_CYLINDER, Shape.mjGEOM_ELLIPSOID)
     geoms = [geom for geom in _shapes(model, foot) if Shape(model.geom_type[geom]) not in rounded]
     parts = [balls(model, data, geom) for geom in geoms]

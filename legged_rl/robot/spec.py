@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 import mujoco
 import numpy as np
 
-from legged_rl.config import RobotConfig
 from legged_rl.errors import UserError, one_line, unknown
 from legged_rl.robot.quadruped import build_quadruped
+from legged_rl.settings.schema import RobotConfig
 
 MJCF_TAGS = ("mujoco", "compiler", "worldbody", "body", "inertial", "freejoint", "joint", "geom")
 Joint = mujoco.mjtJoint
@@ -33,22 +33,27 @@ def build_spec(config: RobotConfig) -> tuple[mujoco.MjSpec, tuple[str, ...], dic
 
 
 def matching(pattern: str, names: Sequence[str], kind: str) -> list[str]:
-    """At least one. A name stands for itself, even if it has a pattern's signs in it."""
+    """The names that match a pattern, of which there must be at least one.
+
+    A name stands for itself, even if it has a pattern's signs in it.
+    """
     if not (found := [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]):
         raise unknown(kind, pattern, names)
     return found
 
 
 def driven_joints(config: RobotConfig, names: Sequence[str]) -> tuple[str, ...]:
-    """Those of `names` that the policy drives, in their order."""
+    """The joints among `names` that the policy drives, in the same order."""
     if not config.driven_joints:
         raise UserError("robot.driven_joints must name at least one joint")
-    found = {name for own in config.driven_joints for name in matching(own, names, "joint in robot.driven_joints:")}
+    found = {
+        name for pattern in config.driven_joints for name in matching(pattern, names, "joint in robot.driven_joints:")
+    }
     return tuple(name for name in names if name in found)
 
 
 def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarray:
-    """One setting for every joint, unrounded: [joint], or [2, joint] for a range."""
+    """Expands one setting to a value for every joint: [joint], or [2, joint] for a range."""
     setting = getattr(config, key)
     shape, wanted = ((2,), "[low, high]") if key.endswith("_range") else ((), "a number")
     values = np.full((len(names), *shape), np.nan)
@@ -68,7 +73,7 @@ def per_joint(config: RobotConfig, key: str, names: tuple[str, ...]) -> np.ndarr
 
 
 def _read_mjcf(text: str) -> mujoco.MjSpec:
-    """Only what means the same in every engine, and reads no other file."""
+    """Parses `robot.mjcf`. It accepts only what means the same in every engine, and reads no other file."""
     for tag in set(re.findall(r"<([^\s/>]+)", text)).difference(MJCF_TAGS):
         raise UserError(
             f"robot.mjcf may hold only {', '.join(MJCF_TAGS)}: not <{tag}>. `legged-rl check` converts files"

@@ -94,7 +94,10 @@ class Samples:
 
 
 class Sequences(Samples):
-    """Each piece is a run of one env's steps, padded to one width. A recurrent field is given for its first alone."""
+    """A rollout cut into runs of one env's steps, each padded to one width.
+
+    A recurrent field is given for its first alone.
+    """
 
     @classmethod
     def trajectories(cls, rollout: Rollout, fields: Names, extras: Mapping[str, Tensor]) -> "Sequences":

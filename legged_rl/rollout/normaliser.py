@@ -34,7 +34,7 @@ class Normaliser(nn.Module):
         return standardised(values, **self.settings())
 
     def settings(self) -> dict[str, Any]:
-        """For `standardised`."""
+        """The keyword arguments of `standardised`."""
         return {"mean": self.mean, "gain": self.var.clamp(min=MIN_STD**2).rsqrt(), "limit": self._limit}
 
     def restore(self, normalised: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ class Normaliser(nn.Module):
 
     @torch.no_grad()
     def update(self, values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] = torch.clone) -> None:
-        """Takes in those of `values` [..., size] that are `valid` [...] and finite.
+        """Updates the statistics with those of `values` [..., size] that are `valid` [...] and finite.
 
         `total` sums a tensor over all the processes that train together, whose normalisers then agree.
         """

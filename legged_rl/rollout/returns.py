@@ -57,7 +57,7 @@ def gae(
 
 
 def normalise(values: Tensor, valid: Tensor, total: Callable[[Tensor], Tensor] = torch.clone) -> Tensor:
-    """To mean 0 and standard deviation 1 over the valid entries. The others become 0.
+    """Normalises the valid entries to a mean of 0 and a standard deviation of 1. The others become 0.
 
     `total` sums a tensor over all the processes that train together, so that the statistics are those of them all.
     """

@@ -10,56 +10,13 @@ the env, so the observation after it is a first one too.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-
-@dataclass(frozen=True)
-class Field:
-    """One env's value at one step."""
-
-    shape: tuple[int, ...] = ()
-    dtype: torch.dtype = torch.float32
-    observed: bool = False  # known before the step is taken; has one more row, for after the last step
-    history: int | None = None  # read as this many frames, oldest first, though each is stored once
-    recurrent: bool = False  # a state: the slot takes the one after the step, and each episode begins with zeros
-    period: int = 1  # steps between an observed field's writes. It reads as zeros until an episode's first write
-
-    def __post_init__(self) -> None:
-        if self.period != 1 and (self.period < 1 or not self.observed or self.recurrent or self.history):
-            raise ValueError("period must be 1 or more, and needs an observed field without history or recurrence")
-        if self.history is not None and (self.history < 1 or not self.observed or self.recurrent):
-            raise ValueError("history must be 1 or more, and needs an observed field that is not recurrent")
-
-
-def entries(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The leaves of nested mappings, with their keys joined by dots."""
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from entries(f"{name}.{key}", item)
-    else:
-        yield name, value
-
-
-def as_tensor(value: Any) -> Tensor:
-    """An array is copied first, since torch cannot share one that is reversed or read-only."""
-    return value if isinstance(value, Tensor) else torch.as_tensor(value.copy() if hasattr(value, "copy") else value)
-
-
-def _overflows(value: Tensor, dtype: torch.dtype) -> bool:
-    """It looks at the values, and so waits for their device, only where `dtype` has a narrower range than theirs."""
-    if value.dtype in (dtype, torch.bool) or dtype.is_complex:
-        return False
-    own, room = (torch.finfo(kind) if kind.is_floating_point else torch.iinfo(kind) for kind in (value.dtype, dtype))
-    if (room.min <= own.min and own.max <= room.max) or (value.dtype, dtype) == (torch.float32, torch.bfloat16):
-        return False
-    numbers = value.double()
-    return bool((((numbers < room.min) | (numbers > room.max)) & numbers.isfinite()).any())
-
+from legged_rl.rollout.fields import Field, Slot
 
 RESETS = ("next_step", "same_step")
 STEP_FIELDS = {
@@ -70,42 +27,8 @@ STEP_FIELDS = {
 }
 
 
-class Slot:
-    """The rows that one step fills, as views of the rollout's memory."""
-
-    def __init__(self, rows: dict[str, Tensor]) -> None:
-        self._rows = rows
-        self.unwritten = set(rows)
-
-    def __contains__(self, name: str) -> bool:
-        """A field with a period is only in the slots of the steps that renew it."""
-        return name in self._rows
-
-    def __getitem__(self, name: str) -> Tensor:
-        """The row to write into, for instance as `out=`. Asking for it counts as writing it."""
-        self.unwritten.discard(name)
-        return self._row(name)
-
-    def write(self, **values: Any) -> None:
-        """Copies tensors or NumPy arrays, from any device. A dict's entries go to the fields `name.KEY`."""
-        for name, given in (entry for pair in values.items() for entry in entries(*pair)):
-            row, value = self._row(name), as_tensor(given)
-            if value.shape != row.shape:
-                raise ValueError(f"field '{name}' has shape {tuple(row.shape)}, not {tuple(value.shape)}")
-            if not torch.can_cast(value.dtype, row.dtype):
-                raise ValueError(f"field '{name}' holds {row.dtype}, and would lose part of a {value.dtype}")
-            if _overflows(value, row.dtype):
-                raise ValueError(f"field '{name}' holds {row.dtype}, and a value lies outside its range")
-            self[name].copy_(value.detach())
-
-    def _row(self, name: str) -> Tensor:
-        if name not in self._rows:
-            raise KeyError(f"unknown field '{name}': this step takes {', '.join(self._rows)}")
-        return self._rows[name]
-
-
 class Rollout:
-    """`steps` steps of `num_envs` envs. Every schema gains reward, terminated, truncated and valid.
+    """Storage for `steps` steps of `num_envs` envs. Every schema gains reward, terminated, truncated and valid.
 
     `resets` says in which step an env resets. If it is left out, that is taken to be the next, and is checked.
     """
@@ -149,7 +72,7 @@ class Rollout:
 
     @property
     def phase(self) -> int:
-        """Two rollouts of equal phase write the fields with a period at the same steps."""
+        """A key that is equal for two rollouts which write their periodic fields at the same steps."""
         return self._clock % math.lcm(*(field.period for field in self.schema.values()))
 
     @property
@@ -202,7 +125,7 @@ class Rollout:
         self._move_to(self.cursor + 1)
 
     def skip_to_end(self) -> None:
-        """For when a recording of all the steps has written them."""
+        """Marks the rollout as full, after a replayed recording has written all the steps."""
         self._move_to(self.steps)
 
     def latest(self, name: str, envs: slice = slice(None)) -> Tensor:
@@ -264,7 +187,10 @@ class Rollout:
         return self._data["terminated"][steps] | self._data["truncated"][steps]
 
     def _refuse_same_step_resets(self) -> None:
-        """On a CPU it looks at each step. Elsewhere the host has to wait, so it looks once, on the last step."""
+        """Raises if a valid step follows an episode's end.
+
+        A CPU checks on every step. Any other device makes the host wait, so it checks once, on the last step.
+        """
         if self.device.type != "cpu" and self.cursor + 1 < self.steps:
             return
         first, valid = max(self.cursor - 1, 0) if self.device.type == "cpu" else 0, self._data["valid"]
@@ -278,7 +204,10 @@ class Rollout:
             )
 
     def _next(self, name: str, samples: Tensor) -> Tensor:
-        """After the step. An env that resets within it has to write an episode's last observation as `final_NAME`."""
+        """The field's value after the step.
+
+        An env that resets within it has to write an episode's last observation as `final_NAME`.
+        """
         after = self._gather(self._observed(name), samples + self.num_envs)
         if self.resets != "same_step":
             return after
@@ -294,7 +223,7 @@ class Rollout:
         self.cursor, self._slot, self._trajectories = cursor, None, None
 
     def _writes(self, name: str) -> int:
-        """In this rollout so far."""
+        """How often the field has been written in this rollout."""
         period = self.schema[name].period
         return (self._clock % period + self.cursor) // period
 

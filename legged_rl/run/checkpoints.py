@@ -1,24 +1,28 @@
 """A run's checkpoints: written whole, checked when read, and pruned."""
 
 import io
+import math
 import zipfile
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 
 from legged_rl.errors import UserError, check_format_version, exhausted_memory
-from legged_rl.files import replacing
 from legged_rl.learn.protocol import Checkpoint
+from legged_rl.run.atomic import replacing
+from legged_rl.run.logs import Row
 from legged_rl.run.migrations import MIGRATIONS
 
 FORMAT_VERSION = 5
 # Without the other keys, a checkpoint cannot be resumed.
 WEIGHTS_KEYS = ("iteration", "steps", "seconds", "provenance", "model", "layout", "env")
+WINDOW = 10  # iterations
 
 
 class Damaged(UserError):
-    """Unlike one of a newer format, such a checkpoint may be passed over."""
+    """A checkpoint that cannot be read. Unlike one of a newer format, it may be passed over."""
 
 
 class Checkpoints:
@@ -28,7 +32,7 @@ class Checkpoints:
         self.start = run / "start.pt"
 
     def saved(self) -> dict[int, Path]:
-        """By iteration, oldest first."""
+        """The checkpoints' paths by iteration, oldest first."""
         paths = {int(path.stem): path for path in self.folder.glob("*.pt") if path.stem.isdecimal()}
         return dict(sorted(paths.items()))
 
@@ -41,11 +45,11 @@ class Checkpoints:
             partial.write_bytes(content.getbuffer())
 
     def last_good(self) -> tuple[Checkpoint, list[str]]:
-        """For resuming, which can also go back to the start."""
+        """The checkpoint to resume from, which may be the run's start, and a note for each damaged one after it."""
         return self.first_good(reversed([self.start] * self.start.exists() + list(self.saved().values())))
 
     def first_good(self, paths: Iterable[Path]) -> tuple[Checkpoint, list[str]]:
-        """And a note for each damaged one that it passed over."""
+        """The first readable checkpoint, and a note for each damaged one that came before it."""
         notes: list[str] = []
         for path in paths:
             try:
@@ -57,7 +61,7 @@ class Checkpoints:
         raise UserError(f"{self.folder.parent} has no checkpoint")
 
     def rewind(self, iteration: int) -> None:
-        """Later ones are those that `last_good` passed over. They are set aside, or they would push good ones out."""
+        """Sets aside the damaged checkpoints after `iteration`, which would otherwise push good ones out."""
         for later, path in self.saved().items():
             if later > iteration:
                 path.replace(path.with_suffix(".damaged"))
@@ -74,7 +78,7 @@ class Checkpoints:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Takes only tensors and plain values, so it cannot run code."""
+    """Reads and migrates a checkpoint. It loads only tensors and plain values, so it cannot run code."""
     content, damaged = path.read_bytes(), Damaged(f"{path} is damaged, or is not a legged-rl checkpoint")
     try:
         if zipfile.ZipFile(io.BytesIO(content)).testzip():  # torch writes checksums, but does not check them
@@ -94,3 +98,27 @@ def read_checkpoint(path: Path) -> Checkpoint:
     if not state.keys() >= set(WEIGHTS_KEYS):
         raise damaged
     return state
+
+
+class Ranking:
+    """Ranks checkpoints by the mean return of the episodes that ended in the last few iterations.
+
+    One iteration's is noisy. The reward of a step would not do either, since it says nothing of how long episodes last.
+    """
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._recent: deque[tuple[float, int]] = deque(maxlen=WINDOW)  # the sum of the returns, and their number
+        self._returns: dict[int, float] = {}
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: Row) -> None:
+        mean = row.get("episode_return")
+        self._recent.append((0, 0) if mean is None else (mean * row["episodes"], row["episodes"]))
+        total, episodes = map(sum, zip(*self._recent, strict=True))
+        if episodes:
+            self._returns[row["iteration"]] = total / episodes
+
+    def best_first(self, iterations: Iterable[int]) -> list[int]:
+        """Sorts iterations from best to worst. Among equals, the latest comes first."""
+        return sorted(iterations, key=lambda number: (self._returns.get(number, -math.inf), number), reverse=True)

@@ -4,22 +4,21 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from legged_rl.config import Config, GymConfig, RunConfig
 from legged_rl.errors import UserError, unknown
-from legged_rl.files import replacing
-from legged_rl.folders import refuse_if_taken
-from legged_rl.run.checkpoints import Checkpoint, Checkpoints, Damaged, read_checkpoint
-from legged_rl.run.metrics_file import MetricsFile
-from legged_rl.run.ranking import Ranking
+from legged_rl.run.atomic import replacing
+from legged_rl.run.checkpoints import Checkpoint, Checkpoints, Damaged, Ranking, read_checkpoint
+from legged_rl.run.logs import MetricsFile
+from legged_rl.run.paths import refuse_if_taken
 from legged_rl.settings import load_config, to_yaml
+from legged_rl.settings.files import shipped_policies
 from legged_rl.settings.modules import holding
+from legged_rl.settings.schema import AnyConfig
 
 LOCK = ".lock"
 BEFORE_CONFIG = (LOCK, "start.pt", "terrain.*", ".*.partial")  # all that a run has until its config.yaml is written
@@ -46,6 +45,16 @@ class RunFolder:
             raise UserError(f"{path} was stopped before its run began. Give the command that started it again")
         raise UserError(f"{path} is not a run folder: it has no config.yaml")
 
+    @staticmethod
+    def named(path: Path, part: str = "run") -> "RunFolder":
+        """Opens a run folder, or the `part` of a shipped policy that holds its weights or its teacher's."""
+        if path.exists() or len(path.parts) > 1:
+            return RunFolder.open(path)
+        shipped = {name: folder / part for name, folder in shipped_policies().items() if (folder / part).is_dir()}
+        if path.name not in shipped:
+            raise unknown("run folder or shipped policy", path, shipped)
+        return RunFolder.open(shipped[path.name])
+
     @contextmanager
     def locked(self, advice: str = "") -> Iterator[None]:
         """The system frees the lock however the process ends, so it is never stale."""
@@ -61,7 +70,7 @@ class RunFolder:
             refuse_if_taken(self.path, ", or continue a run with resume=")
 
     @contextmanager
-    def created(self, config: RunConfig, state: Checkpoint) -> Iterator[None]:
+    def created(self, config: AnyConfig, state: Checkpoint) -> Iterator[None]:
         """Holds the lock. The config comes last, so that a folder that has one can be resumed."""
         self.refuse_if_taken()
         self.path.mkdir(parents=True, exist_ok=True)
@@ -71,32 +80,33 @@ class RunFolder:
             self.save_config(config)
             yield
 
-    def config(self) -> Config | GymConfig:
-        """It may name anyone's code: see `trust.py` before building an env from it."""
+    def config(self) -> AnyConfig:
+        """Reads the saved config. It may name anyone's code, so see `trust.py` before building an env from it."""
         config = load_config(self.config_file)
-        if isinstance(config, Config):
-            folders = self._module_folders(config.task.module_folders)
-            config.task.module_folders = holding(config.own_functions(), folders)
-            if config.terrain.file:
-                config.terrain.file = str(self.path / Path(config.terrain.file).name)
-        return config
+        folders, terrain = config.paths
+        folders = holding(config.user_functions(), self._module_folders(folders))
+        return config.with_paths(folders, terrain and str(self.path / Path(terrain).name))
 
-    def save_config(self, config: RunConfig) -> None:
-        """With a copy of the height file, if there is one. Modules' folders are given from here, and then in full."""
-        if isinstance(config, Config) and (folders := config.task.module_folders):
-            with suppress(ValueError):  # on Windows, no relative path leads to another drive
-                folders = [Path(os.path.relpath(own, self.path.resolve())).as_posix() for own in folders] + folders
-            config = replace(config, task=replace(config.task, module_folders=folders))
-        if isinstance(config, Config) and config.terrain.file:
-            name = f"terrain{Path(config.terrain.file).suffix}"
-            with replacing(self.path / name) as partial:
-                shutil.copyfile(config.terrain.file, partial)
-            config = replace(config, terrain=replace(config.terrain, file=name))
+    def save_config(self, config: AnyConfig) -> None:
+        """Writes `config.yaml`, and copies the height file if there is one.
+
+        Each module folder is saved as a relative and a full path.
+        """
+        folders, terrain = config.paths
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            folders = [Path(os.path.relpath(folder, self.path.resolve())).as_posix() for folder in folders] + folders
+        if source := terrain:
+            terrain = f"terrain{Path(source).suffix}"
+            with replacing(self.path / terrain) as partial:
+                shutil.copyfile(source, partial)
         with replacing(self.config_file) as partial:
-            partial.write_text(to_yaml(config), encoding="utf-8")
+            partial.write_text(to_yaml(config.with_paths(folders, terrain)), encoding="utf-8")
 
     def load_checkpoint(self, which: str = "latest", tell: Callable[[str], object] = print) -> Checkpoint:
-        """`which` is an iteration, or `latest` or `best`: those pass over damaged ones, and `tell` of each."""
+        """Reads an iteration's checkpoint, or the `latest` or `best`.
+
+        Those two skip damaged ones, and `tell` of each.
+        """
         saved = self.checkpoints.saved()
         if which in ("latest", "best"):
             order = reversed(saved) if which == "latest" else Ranking(self.metrics).best_first(saved)
@@ -112,7 +122,10 @@ class RunFolder:
             raise Damaged(f"{error}. Choose another, such as checkpoint={max(saved)}" if saved else error) from None
 
     def _module_folders(self, saved: list[str]) -> list[Path]:
-        """Where to look for the user's modules, in order. The run may have been copied or moved, with them or not."""
+        """The folders in which to look for the user's modules, in order.
+
+        The run may have been copied or moved, with them or not.
+        """
         run, absolute = self.path.resolve(), [Path(folder) for folder in saved if Path(folder).is_absolute()]
         beside = [run / folder for folder in saved if not Path(folder).is_absolute()]
         for folder in [] if beside else absolute:  # format 1 does not say where they lay from the run

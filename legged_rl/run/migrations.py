@@ -66,10 +66,10 @@ def _from_version_2(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
     adams = {name: old["moments"].get(n, {}) for n, name in enumerate(name for name in names if name not in hidden)}
     means, squares = (
-        {name: own.get(key, torch.zeros_like(model[name])) for name, own in adams.items()}
+        {name: moments.get(key, torch.zeros_like(model[name])) for name, moments in adams.items()}
         for key in ("exp_avg", "exp_avg_sq")
     )
-    steps = max(own.get("step", torch.zeros(())) for own in adams.values())
+    steps = max(moments.get("step", torch.zeros(())) for moments in adams.values())
     new = {"rate": old["rate"], "steps": steps, "means": means, "squares": squares, "momenta": momenta}
     return checkpoint | {"optimiser": new}
 
@@ -99,7 +99,7 @@ def _from_version_4(checkpoint: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_envs(checkpoint: dict[str, Any], env_of: Callable[[dict[str, Any]], dict[str, Any]]) -> dict[str, Any]:
-    """With a new env for each rank."""
+    """Replaces the env's state of every process."""
     migrated = checkpoint | {"env": env_of(checkpoint)}
     if "other_ranks" in checkpoint:
         migrated["other_ranks"] = [rank | {"env": env_of(rank)} for rank in checkpoint["other_ranks"]]

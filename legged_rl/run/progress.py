@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from legged_rl.learn.divergence import causes, describe
 from legged_rl.learn.learner import Learner, Metrics
-from legged_rl.learn.watchdog import causes, describe
 
 SECONDS_BETWEEN_LINES = 10.0
 

@@ -1,11 +1,11 @@
-"""Where scores and reports go, so that none is overwritten by another's, or left beside weights that it is not of."""
+"""Choosing folders for scores and reports, so that none is overwritten, or left beside other weights than its own."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from legged_rl.folders import numbered
+from legged_rl.run.paths import numbered
 
 FILES = ("video.webp", "report.html", "teacher_eval.json", "eval.json")  # in the order in which they are moved
 
@@ -28,26 +28,32 @@ class Scoring(NamedTuple):
 
 
 def scorings_in(folder: Path) -> list[Scoring]:
-    """Of each column of its `eval.json`. Empty if that is missing, or is not ours."""
+    """What each column of the folder's `eval.json` scored. Empty if that is missing, or is not ours."""
     try:
         results = json.loads((folder / "eval.json").read_bytes())
         columns = results["compared"].values() if "compared" in results else [results]
         return [
-            Scoring(own["provenance"], own.get("sim"), own["seed"], own.get("device", "cpu"), own.get("other_robot"))
-            for own in columns
+            Scoring(
+                column["provenance"],
+                column.get("sim"),
+                column["seed"],
+                column.get("device", "cpu"),
+                column.get("other_robot"),
+            )
+            for column in columns
         ]
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return []
 
 
-def is_free_for(folder: Path, scorings: list[Scoring], own: bool = False) -> bool:
+def is_free_for(folder: Path, scorings: list[Scoring], is_policy_folder: bool = False) -> bool:
     """The policy's `own` folder may have a report of its training alone, which the new one repeats."""
-    taken = any((folder / name).exists() for name in (["eval.json"] if own else FILES))
+    taken = any((folder / name).exists() for name in (["eval.json"] if is_policy_folder else FILES))
     return not taken or scorings_in(folder) == scorings
 
 
 def folder_beneath(home: Path, scoring: Scoring) -> Path:
-    """For results that are not `home`'s own."""
+    """A subfolder for results that are not those of `home`'s own export."""
     return next(folder for folder in numbered(home / scoring.name) if is_free_for(folder, [scoring]))
 
 

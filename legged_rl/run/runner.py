@@ -10,16 +10,18 @@ from typing import Any
 import torch
 from rich.console import Console
 
-from legged_rl.config import RunConfig
 from legged_rl.errors import UserError, known_cause
+from legged_rl.learn.divergence import refuse_bad_weights
 from legged_rl.learn.learner import Learner, Metrics
-from legged_rl.learn.watchdog import refuse_bad_weights
-from legged_rl.run.checkpoints import Checkpoint
+from legged_rl.learn.networks import make_actor
+from legged_rl.learn.teacher import Teacher
+from legged_rl.run.checkpoints import Checkpoint, Ranking
 from legged_rl.run.folder import RunFolder
+from legged_rl.run.logs import trackers
 from legged_rl.run.progress import Progress
-from legged_rl.run.ranking import Ranking
-from legged_rl.run.tracking import trackers
-from legged_rl.signals import Stop
+from legged_rl.run.signals import Stop
+from legged_rl.settings.schema import AnyConfig, RunConfig
+from legged_rl.task.description import Task
 
 
 def run_learner(
@@ -38,15 +40,15 @@ def run_learner(
             while not last:
                 metrics, state = learner.iterate(), None
                 finished = time.perf_counter()
-                votes = learner.ranks.total(torch.tensor(int(time.monotonic() > deadline or bool(stop.asked))))
+                votes = learner.distributed.sum(torch.tensor(int(time.monotonic() > deadline or bool(stop.asked))))
                 last = learner.iteration == learner.iterations or bool(votes)  # on all ranks, or none
-                if (last or learner.iteration % config.checkpoint_every == 0) and not learner.watchdog.trouble:
+                if (last or learner.iteration % config.checkpoint_every == 0) and not learner.guard.trouble:
                     state = learner.state_dict() | {"provenance": provenance}
                     refuse_bad_weights(state["model"], learner.iteration)
                 record(metrics, state, last)
                 learner.seconds += time.perf_counter() - finished  # logs and checkpoints count as training time
                 saved = learner.iteration if state else saved
-            learner.watchdog.refuse_trouble()
+            learner.guard.refuse_trouble()
     except Exception as error:
         if not (cause := known_cause(error)):
             raise
@@ -61,16 +63,16 @@ def _recorder(
 ) -> Iterator[Callable[[Metrics, Checkpoint | None, bool], None]]:
     """Yields a function of an iteration's metrics, its checkpoint if any, and whether it is the last.
 
-    Only the leader's does anything.
+    Only the main process's does anything.
     """
-    if not learner.ranks.leads:
+    if not learner.distributed.is_main:
         yield lambda metrics, state, last: None
         return
     run.checkpoints.rewind(learner.iteration)
     run.metrics.rewind(learner.iteration)
     ranking = Ranking(run.metrics)
     with (
-        trackers(config, run, learner.iteration) as log,
+        trackers(config, run.path, learner.iteration) as log,
         closing(Progress(console, learner, time_limit)) as progress,
     ):
 
@@ -86,3 +88,11 @@ def _recorder(
             progress.show(metrics, last)
 
         yield record
+
+
+def make_teacher(config: AnyConfig) -> Teacher | None:
+    """Builds the teacher's network, if the run has one. Its weights are loaded later."""
+    if config.teacher is None:
+        return None
+    its = config.of_teacher()
+    return Teacher(make_actor(Task(its), its.model, its.algo), config.teacher.imitation)

@@ -1,4 +1,4 @@
-"""Whose code may be imported. A run or an export can name Python modules, and importing one runs it.
+"""Deciding whose code may be imported. A run or an export can name Python modules, and importing one runs it.
 
 What the user names in a command of their own, or allows with `trust=true`, is remembered by the file that holds it.
 """
@@ -9,23 +9,17 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from legged_rl.config import Config, GymConfig
 from legged_rl.errors import UserError
 from legged_rl.run.folder import RunFolder
-from legged_rl.settings.modules import Place, locate, place_of
+from legged_rl.settings.modules import Place
+from legged_rl.settings.schema import AnyConfig
 
 Code = dict[str, Place]  # by a function's `module.name`, or by a Gymnasium id that begins with a module
 
 
-def named_code(config: Config | GymConfig) -> Code:
-    if isinstance(config, GymConfig):
-        return in_gym_id(config.task.id)
-    return {function: place_of(function, config.task.module_folders) for function in config.own_functions()}
-
-
-def trusted_config(run: RunFolder, trust: bool) -> Config | GymConfig:
+def trusted_config(run: RunFolder, trust: bool) -> AnyConfig:
     config = run.config()
-    allow(named_code(config), run.path, trust)
+    allow(config.user_code(), run.path, trust)
     return config
 
 
@@ -56,7 +50,7 @@ def _unknown(code: Code) -> list[str]:
 
 
 def _line(name: str, place: Place) -> str:
-    """With the folder, since a link to a trusted file would import its neighbours from wherever the link lies."""
+    """The line that records trust. It has the folder, since a link to a trusted file would import other neighbours."""
     folder = place.folder if place.folder and not place.file.is_relative_to(place.folder) else None
     return json.dumps([str(place.file), name, folder])
 
@@ -67,11 +61,3 @@ def _listed(names: Iterable[str]) -> str:
 
 def _file() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "legged-rl/trusted"
-
-
-def in_gym_id(name: str) -> Code:
-    if ":" not in name:
-        return {}
-    if not (place := locate(module := name.partition(":")[0])):
-        raise UserError(f"Gymnasium cannot make '{name}': No module named '{module}'")
-    return {name: place}

@@ -1,7 +1,7 @@
-"""From YAML files and command-line overrides to a checked `Config`."""
+"""Building a checked `Config` from YAML files and command-line overrides."""
 
 from legged_rl.settings.compose import (
-    Hardware,
+    DeviceDefaults,
     compose,
     compose_for,
     compose_resumed,
@@ -16,7 +16,7 @@ from legged_rl.settings.validate import build
 
 __all__ = [
     "Change",
-    "Hardware",
+    "DeviceDefaults",
     "build",
     "compose",
     "compose_for",

@@ -3,8 +3,9 @@
 import operator
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
-from functools import cache
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,43 +13,52 @@ import hydra
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from legged_rl.config import Config, GymConfig, RobotConfig
-from legged_rl.engines import ENGINES, REFERENCE
 from legged_rl.errors import UserError, unknown
-from legged_rl.files import data_folder, dump_yaml, read_yaml
-from legged_rl.settings.bipeds import is_biped
+from legged_rl.settings.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings.merge import Change, as_changes, changed, merged
 from legged_rl.settings.modules import holding
 from legged_rl.settings.overrides import GROUPS, read_change, refuse_unknown
+from legged_rl.settings.schema import AnyConfig, Config, GymConfig, RobotConfig, is_biped
 from legged_rl.settings.task_file import read_task
 from legged_rl.settings.validate import build
+from legged_rl.sim.engines import ENGINES, REFERENCE_ENGINE
 
 ROBOT_GROUPS = ("robot", "terrain", "sim")
+# Keys that the config.yaml of an earlier release lacks, with the values by which its run went.
+ADDED_KEYS = {
+    "algo.regression_decay": [1.0],
+    "teacher.algo.regression_decay": [1.0],
+    "terrain.shuffle": 0.0,
+    "sim.lagged_feet": False,
+    "sim.self_collisions": False,
+    "keep_checkpoints": 5,
+    "wandb": None,
+}
 
 # So that a recipe can set one figure in proportion to another, for any robot.
 OmegaConf.register_new_resolver("legged_rl.divide", operator.truediv, replace=True)
 
 
-class Hardware(NamedTuple):
-    """The defaults that follow from a device."""
+class DeviceDefaults(NamedTuple):
+    """The settings that follow from the device. These are a CPU's."""
 
     device: str = "cpu"
     preset: str = "cpu"
-    precision: str = "float32"  # for a robot's networks
+    precision: str = "float32"  # of a robot's networks
 
 
-Probe = Callable[[str | None], Hardware]  # from the device that was asked for, if any
+Probe = Callable[[str | None], DeviceDefaults]  # from the device that was asked for, if any
 
 
-def compose(overrides: Sequence[str] = ()) -> Config | GymConfig:
+def compose(overrides: Sequence[str] = ()) -> AnyConfig:
     """The defaults for a CPU, changed by `key=value` overrides. The last for a key wins."""
-    return compose_for(overrides, lambda asked: Hardware())
+    return compose_for(overrides, lambda asked: DeviceDefaults())
 
 
-def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Change] = ()) -> Config | GymConfig:
+def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Change] = ()) -> AnyConfig:
     """The layers, in order: the groups, the hardware's defaults, the recipe, `inherited`, and the overrides."""
     given = list(map(read_change, overrides))
-    file = _option_file("task", dict(given).get("task", "flat"))
+    file = _option_file("task", dict(given).get("task", _hydra("config")["task"]))
     task = read_task(file, _options("task"))
     schema = GymConfig if "id" in task else Config
     early = dict([*_recipe(task, "all"), *given])
@@ -72,20 +82,21 @@ def compose_for(overrides: Sequence[str], probe: Probe, inherited: Sequence[Chan
         base = {key: value for key, value in groups.items() if key not in ROBOT_GROUPS}
         return build(GymConfig, _resolved(changed(base | {"task": task}, changes, GymConfig)))
 
-    robot = read_yaml(_option_file("robot", choices.get("robot", "go1")))
+    robot = read_yaml(_option_file("robot", choices.get("robot", _hydra("config")["robot"])))
     if _is_biped(robot, changes):
         choices, changes = layers(task := read_task(file, _options("task"), biped=True))
     if any(key.partition(".")[0] == "teacher" for key, _ in changes):
         raise UserError("a run gets its teacher from `legged-rl distill RUN`")
+    choices.setdefault("sim", _hydra("config")["sim"]["name"])
     config = _robot_config(_groups("config", choices) | {"task": task, "robot": robot}, changes)
     return _with_module_folders(config, file.resolve().parent)
 
 
-def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = lambda asked: Hardware()) -> Config:
+def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = lambda asked: DeviceDefaults()) -> Config:
     """The teacher's config, changed by `student.yaml`, by the task's `student`, and then by the overrides."""
     given = list(map(read_change, overrides))
     chosen, base = dict(given), _as_text(asdict(teacher))
-    file = _option_file("task", chosen.get("task", "flat"))
+    file = _option_file("task", chosen.get("task", _hydra("config")["task"]))
     base["teacher"] = {"observations": base["task"]["observations"], "model": base["model"], "algo": base["algo"]}
     base["task"]["module_folders"] = []
     if "task" in chosen:
@@ -106,21 +117,21 @@ def compose_student(teacher: Config, overrides: Sequence[str], probe: Probe = la
     return _with_module_folders(config, file.resolve().parent, teacher.task.module_folders)
 
 
-def compose_resumed(saved: Config | GymConfig, overrides: Sequence[str]) -> Config | GymConfig:
-    """Another engine brings its solver's settings, and keeps the run's time step and collision shapes."""
+def compose_resumed(saved: AnyConfig, overrides: Sequence[str]) -> AnyConfig:
+    """Applies overrides to a saved config. Another engine brings its solver's settings, but not another time step."""
     choices, changes = _split([("minutes", None), *map(read_change, overrides)], type(saved))
-    if "sim" in choices:
-        if isinstance(saved, GymConfig):
-            raise UserError("a Gymnasium task takes no sim=")
-        if choices["sim"] != saved.sim.name:
-            changes.insert(0, ("sim", read_yaml(_option_file("sim", choices["sim"]))))
-    config = build(type(saved), _resolved(changed(_as_text(asdict(saved)), changes, type(saved))))
-    return _obeyed_by_engine(config) if isinstance(config, Config) else config
+    if "sim" in choices and choices["sim"] != saved.require_robot("sim=").sim.name:
+        changes.insert(0, ("sim", ENGINES[choices["sim"]].settings))
+    return build(type(saved), _resolved(changed(_as_text(asdict(saved)), changes, type(saved))))
 
 
-def load_config(path: Path) -> Config | GymConfig:
+def load_config(path: Path) -> AnyConfig:
     """A run's saved config, which needs no other file."""
     values = read_yaml(path)
+    for key, value in ADDED_KEYS.items():
+        *parents, name = key.split(".")
+        with suppress(LookupError, TypeError, AttributeError):  # this run has no such section
+            reduce(operator.getitem, parents, values).setdefault(name, value)
     try:
         return build(Config, values) if "robot" in values else build(GymConfig, values)
     except UserError as error:
@@ -144,22 +155,24 @@ def _robot_config(base: dict[str, Any], changes: list[Change]) -> Config:
 
 def _obeyed_by_engine(config: Config) -> Config:
     name = config.sim.name
-    if ENGINES[name].line_search == (config.sim.line_search_iterations is None):
-        if ENGINES[name].line_search:
+    if bool(config.engine.line_search_iterations) != bool(config.sim.line_search_iterations):
+        if config.engine.line_search_iterations:
             raise UserError(f"sim={name} needs a number for sim.line_search_iterations")
-        raise UserError(f"sim={name} has no line search. For sim.line_search_iterations, pass sim={REFERENCE}")
+        raise UserError(f"sim={name} has no line search. For sim.line_search_iterations, pass sim={REFERENCE_ENGINE}")
     return config
 
 
 def _with_module_folders(config: Config, beside_task: Path, of_teacher: Sequence[str] = ()) -> Config:
-    """Notes which folders hold the user's modules, for use from any other."""
+    """Records which folders hold the user's modules, so that the run works from any current folder."""
     named = [beside_task / Path(folder).expanduser() for folder in config.task.module_folders]
-    folders = holding(config.own_functions(), [*named, beside_task, *of_teacher, Path.cwd()])
-    return replace(config, task=replace(config.task, module_folders=folders))
+    folders = holding(config.user_functions(), [*named, beside_task, *of_teacher, Path.cwd()])
+    return config.with_paths(folders, config.terrain.file)
 
 
 def _is_biped(robot: dict[str, Any], changes: list[Change]) -> bool:
-    values = robot | {key.removeprefix("robot."): own for key, own in changes if key in ("robot.feet", "robot.mjcf")}
+    values = robot | {
+        key.removeprefix("robot."): value for key, value in changes if key in ("robot.feet", "robot.mjcf")
+    }
     return is_biped(values.get("feet"), values.get("mjcf"))
 
 
@@ -179,7 +192,10 @@ def _split(layers: Iterable[Change], schema: type) -> tuple[dict[str, str], list
     choices, changes = {}, []
     for key, value in layers:
         if key in GROUPS:
-            _option_file(key, value)
+            if key != "sim":
+                _option_file(key, value)
+            elif str(value) not in ENGINES:
+                raise unknown(key, value, ENGINES)
             choices[key] = value
         else:
             refuse_unknown(key, schema)
@@ -188,12 +204,13 @@ def _split(layers: Iterable[Change], schema: type) -> tuple[dict[str, str], list
 
 
 def _groups(name: str, choices: dict[str, str]) -> dict[str, Any]:
-    """The shipped groups under `configs/NAME.yaml`. A height file takes the place of flat ground."""
-    shipped = {group: choice for group, choice in choices.items() if group not in ("task", "robot")}
-    if (ground := shipped.get("terrain", "flat")) in _options("terrain"):
-        return _hydra(name, *(f"{group}={choice}" for group, choice in sorted(shipped.items())))
-    file = _as_text(str(Path(ground).expanduser()))
-    return merged(_groups(name, shipped | {"terrain": "flat"}), {"terrain": {"file": file}})
+    """Composes `configs/NAME.yaml` with the chosen groups. A height file takes the place of flat ground."""
+    shipped = {group: choice for group, choice in choices.items() if group not in ("task", "robot", "sim")}
+    changes: dict[str, Any] = {"sim": ENGINES[choices["sim"]].settings} if "sim" in choices else {}
+    if (ground := shipped.get("terrain")) and ground not in _options("terrain"):
+        shipped["terrain"], changes["terrain"] = "flat", {"file": _as_text(str(Path(ground).expanduser()))}
+    groups = _hydra(name, *(f"{group}={choice}" for group, choice in sorted(shipped.items())))
+    return merged(groups, changes) if changes else groups
 
 
 @cache
@@ -203,7 +220,7 @@ def _hydra(name: str, *choices: str) -> Any:
 
 
 def _resolved(values: dict[str, Any]) -> Any:
-    """With the value of each interpolation, such as ${algo.gamma} or ${oc.env:SEED}."""
+    """Resolves each interpolation, such as ${algo.gamma} or ${oc.env:SEED}."""
     if "${" not in repr(values):  # OmegaConf is slow
         return values
     try:
@@ -215,7 +232,7 @@ def _resolved(values: dict[str, Any]) -> Any:
 def _as_text(value: Any) -> Any:
     """A saved value or a path, in which nothing is to be taken for an interpolation."""
     if isinstance(value, dict):
-        return {key: _as_text(own) for key, own in value.items()}
+        return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_as_text, value))
     return value.replace("${", r"\${") if isinstance(value, str) else value

@@ -12,7 +12,7 @@ Change = tuple[str, Any]  # a key with dots, and its value
 
 
 def merged(base: Any, new: Any, schema: Any = Any, path: str = "") -> Any:
-    """A mapping is merged into the one that is there. Any other value, `{}` too, takes the old one's place.
+    """Merges a new mapping into the one that is there. Any other value, `{}` too, takes the old one's place.
 
     `null` removes an entry, such as a term or a joint pattern, and is the value of a key that `schema` declares.
     """
@@ -43,13 +43,13 @@ def changed(base: dict[str, Any], changes: Iterable[Change], schema: type) -> di
 
 
 def as_changes(settings: Any, path: str) -> list[Change]:
-    """From a mapping whose keys are nested, or joined by dots. `path` names it in a message."""
+    """Flattens a mapping whose keys are nested, or joined by dots. `path` names it in a message."""
     if not isinstance(settings, Mapping):
         raise UserError(f"{path} must be a mapping of keys to values, not {settings!r}")
     changes: list[Change] = []
     for key, value in settings.items():
         if value and isinstance(value, Mapping):
-            changes += [(f"{key}.{inner}", own) for inner, own in as_changes(value, f"{path}.{key}")]
+            changes += [(f"{key}.{inner}", item) for inner, item in as_changes(value, f"{path}.{key}")]
         else:
             changes.append((str(key), value))
     return changes

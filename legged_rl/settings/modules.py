@@ -1,4 +1,4 @@
-"""Where the user's Python modules lie. Finding one runs none of its code."""
+"""Finding and importing the user's Python modules. Finding one runs none of its code."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ class Place(NamedTuple):
 
 
 def locate(module: str, folders: Iterable[str | Path] = ()) -> Place | None:
-    """In the first of `folders` that has it, or else on Python's path."""
+    """Finds a module in the first of `folders` that has it, or else on Python's path."""
     top, *rest = parts = module.split(".")
     if not all(part and Path(part).name == part for part in parts):
         return None
@@ -36,7 +36,7 @@ def locate(module: str, folders: Iterable[str | Path] = ()) -> Place | None:
 
 
 def place_of(function: str, folders: Iterable[str | Path]) -> Place:
-    """`function` is `module.name`."""
+    """Finds the module of a function that is named as `module.name`, or raises."""
     module = function.rpartition(".")[0]
     if place := locate(module, folders):
         return place
@@ -47,13 +47,16 @@ def place_of(function: str, folders: Iterable[str | Path]) -> Place:
 
 
 def holding(functions: Iterable[str], folders: Sequence[str | Path]) -> list[str]:
-    """Those of `folders` in which any of the functions' modules is found, in their order."""
+    """The `folders` in which any of the functions' modules is found, in their order."""
     used = {place.folder for function in functions if (place := locate(function.rpartition(".")[0], folders))}
     return [folder for folder in dict.fromkeys(str(Path(folder).resolve()) for folder in folders) if folder in used]
 
 
 def load(place: Place) -> ModuleType:
-    """From that very file. Its folder then stays at the end of Python's path, for what the module imports later."""
+    """Imports the module from that very file.
+
+    Its folder then stays at the end of Python's path, for what the module imports later.
+    """
     top, folder = place.module.partition(".")[0], place.folder
     if folder is None:
         return import_module(place.module)
@@ -79,3 +82,12 @@ def _file(spec: ModuleSpec | None, submodules: list[str]) -> Path | None:
             return None
         spec = PathFinder.find_spec(name, list(spec.submodule_search_locations))
     return Path(spec.origin).resolve() if spec and spec.origin and spec.has_location else None
+
+
+def places_in_gym_id(name: str) -> dict[str, Place]:
+    """A Gymnasium id of the form `module:Name-v0` imports that module."""
+    if ":" not in name:
+        return {}
+    if not (place := locate(module := name.partition(":")[0])):
+        raise UserError(f"Gymnasium cannot make '{name}': No module named '{module}'")
+    return {name: place}

@@ -50,7 +50,7 @@ def _parse(text: str, sweep: bool = False) -> Override:
 
 
 def read_change(text: str) -> Change:
-    """A group's choice is taken as it stands, since Hydra's grammar cannot read every path."""
+    """Parses one override. A group's choice is taken as it stands, since Hydra's grammar cannot read every path."""
     key, _, value = text.lstrip("+").partition("=")
     if key in (*GROUPS, *VERBS_KEYS):
         return key, value
@@ -59,7 +59,7 @@ def read_change(text: str) -> Change:
 
 
 def refuse_unknown(key: str, schema: type) -> None:
-    """By its first part. The schema judges the rest when the config is built."""
+    """Raises if the key's first part is unknown. The schema judges the rest when the config is built."""
     if key in VERBS_KEYS:
         raise UserError(f"{key}= is not a setting of a config. {VERBS_KEYS[key]}")
     if key.partition(".")[0] not in {field.name for field in fields(schema)}:

@@ -1,20 +1,22 @@
-"""What a task's file says beyond the task itself: the task that it `extends`, its `recipe`, and its `biped`."""
+"""Reading a task's file, with the task that it `extends`, its `recipe`, and its `biped` section."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from legged_rl.config import TaskConfig
 from legged_rl.errors import UserError, unknown
-from legged_rl.files import read_yaml
+from legged_rl.settings.files import read_yaml
 from legged_rl.settings.merge import as_changes, merged
+from legged_rl.settings.schema import TaskConfig
 
 PRESETS = ("cpu", "gpu")
 SECTIONS = ("all", *PRESETS)
 
 
 def read_task(path: Path, shipped: Mapping[str, Path], biped: bool = False) -> dict[str, Any]:
-    """Merged into the shipped task that it extends. The keys of its recipe and its student are joined by dots.
+    """Reads a task's file, and merges it into the shipped task that it extends.
+
+    The keys of its recipe and its student are joined by dots.
 
     For a `biped`, each file's section of that name is merged into the file's task, before another extends it.
     """
@@ -50,4 +52,7 @@ def _sections(recipe: Any) -> dict[str, Any]:
         raise UserError(f"task.recipe must be a mapping of keys to values, not {recipe!r}")
     for name in recipe.keys() - SECTIONS:
         raise unknown("section of task.recipe:", name, SECTIONS)
-    return {name: own if own is None else dict(as_changes(own, f"task.recipe.{name}")) for name, own in recipe.items()}
+    return {
+        name: section if section is None else dict(as_changes(section, f"task.recipe.{name}"))
+        for name, section in recipe.items()
+    }

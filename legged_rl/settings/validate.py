@@ -1,33 +1,114 @@
-"""Plain values into the dataclasses of `legged_rl.config`, with every key and bound checked."""
+"""Checking plain values against a schema with pydantic, and putting its first error in one line."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, TypeVar, get_args, get_origin
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
 
 from legged_rl.errors import UserError, unknown
 
 Schema = TypeVar("Schema")
-WANTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+Item = TypeVar("Item")
+# What a value must be, by pydantic's type of error or that type's first word.
+WANTED = {
+    "too_short": "a list of {min_length} or more numbers",
+    "too_long": "a list of at most {max_length} numbers",
+    "value_error": "{error}",
+    "int": "a whole number",
+    "bool": "true or false",
+    "string": "text",
+    "list": "a list in square brackets",
+    "float": "a number",
+    "finite": "a finite number",
+    **dict.fromkeys(("dict", "dataclass"), "a mapping of keys to values"),
+}
+
+
+class Section:
+    """The base of a schema's dataclasses. It makes an unknown key an error."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+
+def within(low: float, high: float) -> WrapValidator:
+    return _bounded(f"from {low:,} to {high:,}", lambda number: low <= number <= high)
+
+
+def above(low: float, high: float) -> WrapValidator:
+    return _bounded(f"above {low:,} and at most {high:,}", lambda number: low < number <= high)
+
+
+def _bounded(wanted: str, holds: Callable[[float], bool]) -> WrapValidator:
+    def check(value: Any, convert: Callable[[Any], float]) -> float:
+        if type(value) is bool or not holds(number := convert(value)):  # pydantic would take `true` for 1
+            raise ValueError(f"a number {wanted}" if type(value) is bool else wanted)
+        return number
+
+    return WrapValidator(check)
+
+
+def one_of(choices: Collection[str]) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in choices:
+            raise PydanticCustomError("choice", "unknown choice", {"choices": choices})
+        return value
+
+    return AfterValidator(check)
+
+
+def _ordered(ends: list[float]) -> list[float]:
+    if ends[0] > ends[1]:
+        raise ValueError("a range from low to high")
+    return ends
+
+
+def _entries(value: Any) -> Any:
+    """In YAML, `name:` with nothing after it is None, and stands for an empty mapping. A key may be a number."""
+    return (
+        {str(key): item for key, item in value.items()}
+        if isinstance(value, Mapping)
+        else {}
+        if value is None
+        else value
+    )
+
+
+NonEmpty = Annotated[list[Item], Field(min_length=1)]
+Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
+Vector = Annotated[list[Item], Field(min_length=3, max_length=3)]
+Interval = Annotated[Pair[Item], AfterValidator(_ordered)]
+Entries = Annotated[dict[str, Item], BeforeValidator(_entries)]
+
+_adapter: Any = cache(TypeAdapter)
 
 
 def build(schema: type[Schema], values: Any, path: str = "") -> Schema:
-    """`path` is where `values` sit in the whole config, for messages."""
-    known = {field.name: field for field in fields(schema)}  # type: ignore[arg-type]
-    for key in _mapping(values, path.rstrip(".")):
-        if key not in known:
-            raise unknown_key(f"{path}{key}", schema, path)
-    arguments = {}
-    for name, field in known.items():
-        if name in values:
-            arguments[name] = _convert(field.type, values[name], path + name)
-            _check(field.metadata, arguments[name], path + name)
-        elif field.default is MISSING and field.default_factory is MISSING:
-            raise UserError(f"{path}{name} is missing")
-    return schema(**arguments)
+    """Returns the checked dataclass. `path` says where `values` sit in the whole config, for messages."""
+    try:
+        return _adapter(schema).validate_python(values)
+    except ValidationError as failure:
+        # A mistyped key is both unknown and missing, and the first is the more useful message.
+        error = min(
+            failure.errors(), key=lambda error: error["type"] not in ("unexpected_keyword_argument", "invalid_key")
+        )
+    kind, context, value = error["type"], error.get("ctx", {}), error["input"]
+    if kind in ("unexpected_keyword_argument", "invalid_key"):
+        raise unknown_key(path + ".".join(map(str, error["loc"])), schema, path)
+    key = (path + ".".join(part for part in error["loc"] if isinstance(part, str))).rstrip(".")
+    if kind == "missing":
+        raise UserError(f"{key} is missing")
+    if kind == "choice":
+        raise unknown(key, value, context["choices"])
+    subject = f"each entry of {key}" if any(isinstance(part, int) for part in error["loc"]) else key
+    wanted = (WANTED.get(kind) or WANTED[kind.partition("_")[0]]).format(**context)
+    raise UserError(f"{subject} must be {wanted}, not {value!r}")
 
 
 def unknown_key(key: str, schema: type, path: str = "", others: tuple[str, ...] = ()) -> UserError:
-    """Also finds a key that was given without its group, such as `gamma` for `algo.gamma`."""
+    """The error for an unknown key. It also finds one that lacks its group, such as `gamma` for `algo.gamma`."""
     keys = [*_keys(schema, path), *others]
     return unknown("key", key, [name for name in keys if name.endswith(f".{key}")] or keys)
 
@@ -35,58 +116,5 @@ def unknown_key(key: str, schema: type, path: str = "", others: tuple[str, ...] 
 def _keys(schema: Any, path: str) -> Iterator[str]:
     for field in fields(schema):
         yield path + field.name
-        if is_dataclass(field.type):
-            yield from _keys(field.type, f"{path}{field.name}.")
-
-
-def _mapping(value: Any, path: str) -> Mapping[Any, Any]:
-    if not isinstance(value, Mapping):
-        raise UserError(f"{path} must be a mapping of keys to values, not {value!r}")
-    return value
-
-
-def _convert(kind: Any, value: Any, path: str) -> Any:
-    origin, inner = get_origin(kind), get_args(kind)
-    if kind is Any:
-        return value
-    if isinstance(kind, type) and is_dataclass(kind):
-        return build(kind, value, f"{path}.")
-    if origin is dict:  # `name:` with nothing after it is a term without settings
-        items = _mapping({} if value is None else value, path).items()
-        return {str(key): _convert(inner[1], item, f"{path}.{key}") for key, item in items}
-    if origin is list:
-        if not isinstance(value, list):
-            raise UserError(f"{path} must be a list in square brackets, not {value!r}")
-        return [_convert(inner[0], item, f"each entry of {path}") for item in value]
-    if type(None) in inner:
-        return None if value is None else _convert(inner[0], value, path)
-    if type(value) is kind:
-        return value
-    if kind in (int, float) and type(value) in (int, float, str):
-        try:
-            number = float(value)  # an environment variable comes as text
-            if kind is float or number.is_integer():
-                return kind(number)
-        except (ValueError, OverflowError):
-            pass
-    raise UserError(f"{path} must be {WANTED[kind]}, not {value!r}")
-
-
-def _check(rules: Mapping[str, Any], value: Any, path: str) -> None:
-    if value is None:
-        return
-    if "choices" in rules and value not in rules["choices"]:
-        raise unknown(path, value, rules["choices"])
-    if "bounds" not in rules:
-        return
-    if rules["length"] and len(value) != rules["length"]:
-        raise UserError(f"{path} must be a list of {rules['length']} numbers, not {value}")
-    if rules.get("filled") and not value:
-        raise UserError(f"{path} needs at least one number")
-    low, high, exclusive = rules["bounds"]
-    for number in value if isinstance(value, list) else [value]:
-        if not low <= number <= high or (exclusive and number == low):
-            wanted = f"above {low:,} and at most {high:,}" if exclusive else f"from {low:,} to {high:,}"
-            raise UserError(f"{path} must be {wanted}, not {value}")
-    if rules.get("ordered") and value[0] > value[1]:
-        raise UserError(f"{path} must go from low to high, not {value}")
+        for section in filter(is_dataclass, (field.type, *get_args(field.type)[:1])):
+            yield from _keys(section, f"{path}{field.name}.")

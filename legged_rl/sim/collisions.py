@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import SimConfig
 from legged_rl.terrain import Box, HeightField
 
 GROUND_BIT = 1  # of a shape's contype
@@ -20,7 +20,7 @@ class Role(NamedTuple):
 
 
 def roles(model: mujoco.MjModel, robot: Robot, config: SimConfig) -> list[Role]:
-    """For each shape of the robot's own `model`."""
+    """The role of each shape in the robot's `model`."""
     feet = [model.body(foot).id for foot in robot.feet]
     legs = _legs(model, robot, feet) if config.self_collisions else {}
     return [
@@ -32,8 +32,8 @@ def robot_spec(robot: Robot, config: SimConfig) -> mujoco.MjSpec:
     """The robot with those shapes that collide with anything."""
     spec = mujoco.MjSpec.from_string(robot.mjcf)
     model = spec.compile()
-    own = roles(model, robot, config)
-    shapes = [(geom, own[geom.id]) for geom in spec.geoms]
+    geom_roles = roles(model, robot, config)
+    shapes = [(geom, geom_roles[geom.id]) for geom in spec.geoms]
     if config.collisions != "all":
         _fix_masses(spec, model)
     for geom, role in shapes:
@@ -67,18 +67,23 @@ def _legs(model: mujoco.MjModel, robot: Robot, feet: list[int]) -> dict[int, int
 
 
 def _fix_masses(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """A body that takes its mass from its shapes must keep it when they are deleted."""
+    """Writes the bodies' masses out, since a body that takes its mass from its shapes would lose it with them."""
     choices = mujoco.mjtInertiaFromGeom
     for body in spec.bodies[1:]:
         if spec.compiler.inertiafromgeom == choices.mjINERTIAFROMGEOM_TRUE or not body.explicitinertial:
-            own = model.body(body.id)
-            body.mass, body.ipos, body.iquat, body.inertia = own.mass[0], own.ipos, own.iquat, own.inertia
+            compiled = model.body(body.id)
+            body.mass, body.ipos, body.iquat, body.inertia = (
+                compiled.mass[0],
+                compiled.ipos,
+                compiled.iquat,
+                compiled.inertia,
+            )
             body.explicitinertial, body.fullinertia[0] = True, np.nan
     spec.compiler.inertiafromgeom = choices.mjINERTIAFROMGEOM_AUTO
 
 
 def box_shape(box: Box) -> dict[str, Any]:
-    """As the arguments of `add_geom`."""
+    """The box as the arguments of `add_geom`."""
     return {"type": mujoco.mjtGeom.mjGEOM_BOX, "pos": box.centre, "size": [edge / 2 for edge in box.size]}
 
 

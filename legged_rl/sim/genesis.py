@@ -14,10 +14,10 @@ import mujoco
 import torch
 from torch import Tensor
 
-from legged_rl.config import SimConfig
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
-from legged_rl.rotations import to_matrix
+from legged_rl.robot.rotations import to_matrix
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.collisions import box_shape, robot_spec
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Box, Terrain
@@ -86,8 +86,8 @@ class GenesisSimulator:
         self._torque.masked_fill_(mask[:, None], 0)
         self._contact_force.masked_fill_(mask[:, None, None], 0)
 
-    def neglect(self, mask: Tensor) -> None:
-        """It steps all envs as one."""
+    def skip_envs(self, mask: Tensor) -> None:
+        """Does nothing, since Genesis steps all envs as one."""
 
     def push(self, velocity: Tensor) -> None:
         self._solver.set_dofs_velocity(self._qvel[:, :3] + velocity, slice(0, 3), envs_idx=self._everyone)
@@ -123,7 +123,7 @@ class GenesisSimulator:
         )
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Leaves out the solver's warm start, so a restored run goes on closely but not bit for bit."""
+        """Saves the motion without the solver's warm start, so a restored run goes on closely but not bit for bit."""
         return {"qpos": self._qpos.clone(), "qvel": self._qvel.clone()}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
@@ -157,7 +157,9 @@ def start_genesis(device: torch.device) -> ModuleType:
 
 
 def _modes(device: torch.device) -> dict[str, bool]:
-    """Genesis's deterministic mode pins a solver that, before Hopper, waits for the host on every iteration.
+    """The options of `gs.init`.
+
+    Genesis's deterministic mode pins a solver that, before Hopper, syncs on every iteration.
 
     Without it, Genesis times both of its solvers and takes the quicker.
     """
@@ -194,8 +196,8 @@ def _build_scene(gs: ModuleType, config: SimConfig, robot: Robot, terrain: Terra
     # Left to itself, Genesis gives a joint without armature 0.1 kg m^2.
     morph = gs.morphs.MJCF(file=robot_spec(robot, config).to_xml(), default_armature=None)
     entity = scene.add_entity(morph, material=gs.materials.Rigid(friction=1.0))
-    for own in scene.entities:  # Genesis would apply an MJCF's contype only among the shapes of that file
-        own._is_local_collision_mask = False
+    for part in scene.entities:  # Genesis would apply an MJCF's contype only among the shapes of that file
+        part._is_local_collision_mask = False
     try:
         scene.build(n_envs=num_envs)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""MuJoCo's threaded `mujoco.batch`. It steps on the CPU, and hands tensors to any device."""
+"""MuJoCo, through its threaded `mujoco.batch`. It steps on the CPU, and hands tensors to any device."""
 
 from dataclasses import replace
 
@@ -8,12 +8,12 @@ import torch
 from mujoco.batch import Batch
 from torch import Tensor
 
-from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.collisions import GROUND_BIT, box_shape, height_field_shape, robot_spec
-from legged_rl.sim.nearby import NearbyBoxes
 from legged_rl.sim.protocol import GROUND_FRICTION, MAX_SPEED, Dynamics, Physics
 from legged_rl.terrain import Terrain
+from legged_rl.terrain.shapes import NO_BOX, Box
 
 # Poses and velocities are brought up to date after stepping; forces stay those of the last step.
 STAGE = mujoco.mjtStage.mjSTAGE_VEL
@@ -23,6 +23,7 @@ DIVERGENCE_WARNINGS = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mj
 FOOT_SENSORS = [
     getattr(mujoco.mjtSensor, f"mjSENS_FRAME{name}") for name in ("POS", "LINVEL", "ANGVEL", "XAXIS", "YAXIS", "ZAXIS")
 ]
+CELL = 1.0  # m
 
 
 class MujocoSimulator:
@@ -47,7 +48,7 @@ class MujocoSimulator:
         self._torque_range = self._batch.expand("actuator_forcerange")
         # Envs share working memory, so one that has not stepped since its reset holds another's forces.
         self._unstepped = np.ones(num_envs, dtype=bool)
-        self._neglected = np.zeros(num_envs, dtype=bool)
+        self._skipped = np.zeros(num_envs, dtype=bool)
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
         if not len(envs := np.flatnonzero(_host(mask))):
@@ -70,10 +71,10 @@ class MujocoSimulator:
             self._qpos[envs], self._qvel[envs] = _host(qpos)[envs], _host(qvel)[envs]
             self._bring_boxes()
             self._batch.forward(envs, stage=STAGE)
-            self._unstepped[envs], self._neglected[envs] = True, False
+            self._unstepped[envs], self._skipped[envs] = True, False
 
-    def neglect(self, mask: Tensor) -> None:
-        self._neglected |= _host(mask)
+    def skip_envs(self, mask: Tensor) -> None:
+        self._skipped |= _host(mask)
 
     def push(self, velocity: Tensor) -> None:
         self._qvel[:, :3] += _host(velocity)
@@ -86,14 +87,16 @@ class MujocoSimulator:
             self._batch.rollout(early, controls[:early].swapaxes(0, 1), record=())
         if not self._lagged_feet:
             self._ctrl[:] = controls[-1]
-            self._batch.step(ids=np.flatnonzero(~self._neglected) if self._neglected.any() else None, stage=STAGE)
+            self._batch.step(ids=np.flatnonzero(~self._skipped) if self._skipped.any() else None, stage=STAGE)
         self._unstepped[:] = False
         warned = self._batch.warning[:, DIVERGENCE_WARNINGS, 1].any(1)
         return torch.from_numpy(warned | ~(np.abs(self._qvel) < MAX_SPEED).all(1)).to(self.device)
 
     def read(self) -> Physics:
         # With the envs side by side in memory, torch's sums over joints and axes vectorise, as do its slices.
-        arrays = [own.astype(np.float32, order="F") for own in (self._qpos, self._qvel, self._torque, self._sensors)]
+        arrays = [
+            array.astype(np.float32, order="F") for array in (self._qpos, self._qvel, self._torque, self._sensors)
+        ]
         forces = arrays[3][:, len(FOOT_SENSORS) * self._foot_count :]
         arrays[2][self._unstepped] = forces[self._unstepped] = 0
         arrays.append(np.zeros((self.num_envs, self._body_count, 3), np.float32, order="F"))
@@ -113,7 +116,10 @@ class MujocoSimulator:
         self._unstepped[:] = True
 
     def _bring_boxes(self) -> None:
-        """To the envs whose robot has entered another cell. The boxes are the model's first shapes."""
+        """Swaps in the nearby boxes for each env whose robot has entered another cell.
+
+        The boxes are the model's first shapes.
+        """
         if (nearby := self._nearby) is None:
             return
         cells = nearby.locate(self._qpos[:, :2])
@@ -125,7 +131,7 @@ class MujocoSimulator:
 
 
 def silence_warnings() -> None:
-    """Or each divergence is printed, and logged to a file in the current folder."""
+    """Stops MuJoCo from printing each divergence, and from logging it to a file in the current folder."""
     if mujoco.get_mju_user_warning() is None:
         mujoco.set_mju_user_warning(lambda message: None)
 
@@ -163,9 +169,34 @@ def build_model(config: SimConfig, robot: Robot, terrain: Terrain) -> mujoco.MjM
 
 
 def _sensed_bodies(config: SimConfig, robot: Robot) -> list[str]:
-    """Those that can meet the ground, with the feet first."""
+    """The bodies that can touch the ground, with the feet first."""
     return list(dict.fromkeys([*robot.feet, *(robot.body_names if config.collisions == "all" else ())]))
 
 
 def _host(tensor: Tensor) -> np.ndarray:
     return tensor.numpy(force=True)
+
+
+class NearbyBoxes:
+    """The boxes within `reach` of each cell of a grid, padded to one count.
+
+    MuJoCo's step visits every box of its model, so each env gets only these.
+    """
+
+    def __init__(self, boxes: tuple[Box, ...], reach: float) -> None:
+        self.centres, sizes = (np.array([getattr(box, key) for box in (*boxes, NO_BOX)]) for key in ("centre", "size"))
+        self.halves = sizes / 2
+        low, high = np.stack([box.span + np.array([[-reach], [reach]]) for box in boxes], 1)
+        self._origin = low.min(0)
+        first, last = (((ends - self._origin) // CELL).astype(int) for ends in (low, high))
+        self._shape = last.max(0) + 1
+        members = np.full((*self._shape, len(boxes)), len(boxes), np.int16)
+        for index, ((x0, y0), (x1, y1)) in enumerate(zip(first, last + 1, strict=True)):
+            members[x0:x1, y0:y1, index] = index
+        self.count = int((members < len(boxes)).sum(-1).max())
+        self.members = np.sort(members.reshape(-1, len(boxes)))[:, : self.count].copy()  # [cell, count]
+
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        """The cell of each of `points` [point, 2], or the nearest one."""
+        x, y = np.nan_to_num((points - self._origin) / CELL).clip(0, self._shape - 1).astype(int).T
+        return x * self._shape[1] + y

@@ -17,7 +17,7 @@ MAX_SPEED = 1000.0
 
 @dataclass(frozen=True)
 class Physics:
-    """The state now. Torques and forces are those of the last physics step, and zero after a reset.
+    """The physical state now. Torques and forces are those of the last physics step, and zero after a reset.
 
     With `sim.lagged_feet`, the feet's poses and velocities may be those at the start of that step.
     """
@@ -44,7 +44,7 @@ class Physics:
 
 @dataclass(frozen=True)
 class Dynamics(PerEnv):
-    """What may differ between envs."""
+    """The physical parameters that may differ between envs."""
 
     friction: Tensor  # [env, 1], between the robot and the ground
     payload: Tensor  # [env, 1], kg added to the base
@@ -67,7 +67,10 @@ class Dynamics(PerEnv):
 
 
 class Simulator(Protocol):
-    """A mask is a bool tensor [env]. Values always have a row for every env; rows outside the mask are ignored."""
+    """A batched physics engine.
+
+    A mask is a bool tensor [env]. Values always have a row for every env; rows outside the mask are ignored.
+    """
 
     num_envs: int
     device: torch.device
@@ -79,19 +82,23 @@ class Simulator(Protocol):
         """Whether an env should call `set_dynamics` on this step. Where that is costly, it holds on only some."""
 
     def set_dynamics(self, mask: Tensor, dynamics: Dynamics) -> None:
-        """It outlasts resets, and may wait for the device."""
+        """Sets the masked envs' dynamics, which outlast resets. It may wait for the device."""
 
     def reset(self, mask: Tensor, qpos: Tensor, qvel: Tensor) -> None:
-        """`qpos`: base position, base quaternion, joints. `qvel`: world velocity, body-frame spin, joints."""
+        """Sets the masked envs' state.
 
-    def neglect(self, mask: Tensor) -> None:
-        """Nothing of these envs matters until they are reset, so it need not step them."""
+        `qpos` is the base's position and quaternion, and the joint angles. `qvel` is the base's world-frame linear and
+        body-frame angular velocity, and the joint speeds.
+        """
+
+    def skip_envs(self, mask: Tensor) -> None:
+        """Tells the engine that it need not step these envs until they are reset."""
 
     def push(self, velocity: Tensor) -> None:
         """Adds [env, 3] to the base's world velocity."""
 
     def step(self, targets: Tensor, min_torque: Tensor, max_torque: Tensor) -> Tensor:
-        """One physics step for each of `targets` [step, env, joint], with the PD torque bounded by [env, joint].
+        """Takes a physics step for each of `targets` [step, env, joint], with the PD torque bounded by [env, joint].
 
         Returns the mask of envs that diverged. What is read of those means nothing until they are reset.
         """

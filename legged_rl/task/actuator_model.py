@@ -11,7 +11,7 @@ from legged_rl.compiler import PerEnv, inline_or_beside
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
 from legged_rl.sim.protocol import Physics
-from legged_rl.task.randomisation import Variation
+from legged_rl.task.randomisation import DomainParams
 from legged_rl.task.terms import Registry
 
 ACTUATORS = Registry("actuator", ("env", "joint"))
@@ -34,7 +34,10 @@ class Drive(PerEnv):
 
 
 class ActuatorModel:
-    """Its history is [env, 2, joint, history]: the errors, and the speeds. It is tried at once, on `trial_envs`."""
+    """Runs a user's actuator model, which is tried at once on `trial_envs` envs.
+
+    Its history is [env, 2, joint, history]: the position errors, and the speeds.
+    """
 
     def __init__(self, settings: Mapping[str, Any], robot: Robot, dt: float, trial_envs: int) -> None:
         function, common = ACTUATORS.bind("model", settings, {"history": 1})
@@ -49,8 +52,10 @@ class ActuatorModel:
     def no_history(self, num_envs: int) -> Tensor:
         return self._robot.kp.new_zeros(num_envs, 2, len(self._robot.kp), self._length)
 
-    def torque(self, variation: Variation, target: Tensor, physics: Physics, history: Tensor) -> tuple[Tensor, Tensor]:
-        """For one physics step, and the history after it."""
+    def torque(
+        self, variation: DomainParams, target: Tensor, physics: Physics, history: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the torque of one physics step, and the history after it."""
         robot, position, speed = self._robot, physics.joint_pos, physics.joint_vel
         history = torch.cat([torch.stack([target - position, speed], 1)[..., None], history[..., :-1]], -1)
         gains = robot.kp * variation.stiffness, robot.kd * variation.damping

@@ -1,4 +1,4 @@
-"""The way from a joint target to the motors."""
+"""The actuation path from a joint target to a torque: latency, torque limits, and PD control or a model."""
 
 import math
 from collections.abc import Callable
@@ -30,8 +30,8 @@ def speed_limit(robot: Robot) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Driven(PerEnv):
-    """How some physics steps went."""
+class DriveResult(PerEnv):
+    """The outcome of some physics steps."""
 
     step: Tensor  # [env, 1], the number of the next one
     diverged: Tensor  # [env]
@@ -58,19 +58,19 @@ class Motors:
 
     def drive(
         self, sim: Simulator, target_at: Callable[[Tensor], Tensor], steps: range, history: Tensor | None = None
-    ) -> Driven:
+    ) -> DriveResult:
         """Takes the physics `steps` of a control step. `target_at` gives the targets for their numbers."""
         first = torch.full_like(self._limits[0][:, :1], steps.start)
         no = torch.zeros_like(first[:, 0], dtype=torch.bool)
         # A joint can reach its speed limit within a control step, so each physics step looks.
-        looks = self._speed_limit is not None or self._model is not None
-        if not looks and not sim.compiled:  # such an engine is quicker when it is given all the steps at once
+        per_step = self._speed_limit is not None or self._model is not None
+        if not per_step and not sim.compiled:  # such an engine is quicker when it is given all the steps at once
             numbers = torch.arange(steps.start, steps.stop, device=sim.device)[:, None, None]
-            return Driven(first + len(steps), sim.step(target_at(numbers), *self._limits), no, history)
+            return DriveResult(first + len(steps), sim.step(target_at(numbers), *self._limits), no, history)
 
-        def physics_step(before: Driven) -> Driven:
+        def physics_step(before: DriveResult) -> DriveResult:
             target, bounds, failed, history = target_at(before.step), self._limits, no, before.history
-            if looks:
+            if per_step:
                 physics = sim.read()
                 bounds = self.bounds(physics.joint_vel.where(physics.joint_vel == physics.joint_vel, 0))
             if self._model and history is not None:
@@ -78,9 +78,9 @@ class Motors:
                 failed = ~before.diverged & ~torque.isfinite().all(1)
                 bounds = (torque.nan_to_num().clamp(*bounds),) * 2  # so that any engine applies exactly that torque
             diverged = before.diverged | failed | sim.step(target[None], *bounds)
-            return Driven(before.step + 1, diverged, before.model_failed | failed, history)
+            return DriveResult(before.step + 1, diverged, before.model_failed | failed, history)
 
-        return repeat(len(steps), physics_step, Driven(first, no, no, history))
+        return repeat(len(steps), physics_step, DriveResult(first, no, no, history))
 
 
 class DelayLine:

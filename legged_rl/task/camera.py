@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.config import CameraConfig
 from legged_rl.errors import UserError
-from legged_rl.sim import Physics
+from legged_rl.settings.schema import CameraConfig
+from legged_rl.sim.protocol import Physics
 
 FULL_SCALE = 255  # a stored pixel is one byte
 
@@ -44,7 +44,7 @@ class Camera:
         return torch.where(restarted[:, None, None], pose, torch.cat([pose, poses[:, :-1]], 1))
 
     def pose_before(self, poses: Tensor, latency: Tensor) -> Tensor:
-        """[env, 7]. `latency` [env] is rounded to control steps."""
+        """The base poses [env, 7] of `latency` [env] seconds ago. `latency` [env] is rounded to control steps."""
         age = (latency / self._dt).round().long().clamp(max=poses.shape[1] - 1)
         return poses.gather(1, age[:, None, None].expand(-1, 1, 7))[:, 0]
 
@@ -62,7 +62,7 @@ def _pose(physics: Physics) -> Tensor:
 
 
 def _rays(config: CameraConfig) -> np.ndarray:
-    """[pixel, 3] in the base's frame, through each pixel's centre. Each reaches 1 m along the optical axis."""
+    """The rays [pixel, 3] through the pixels' centres, in the base's frame. Each reaches 1 m along the optical axis."""
     left, up = (
         math.tan(angle / 2) * (1 - (2 * np.arange(count) + 1) / count)
         for angle, count in zip(config.field_of_view, (config.width, config.height), strict=True)

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import PerEnv
-from legged_rl.config import CommandConfig, CommandsConfig, CrossingConfig
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
-from legged_rl.task.curriculum import BinGrid
+from legged_rl.settings.schema import CommandConfig, CommandsConfig, CrossingConfig
+from legged_rl.task.command_curriculum import CommandGrid
 from legged_rl.task.gaits import VELOCITY_UNITS, Gaits
-from legged_rl.task.own_commands import describe_own
 from legged_rl.task.random import Random
 from legged_rl.task.rewards import bell
 from legged_rl.task.state import State
+from legged_rl.task.user_commands import describe_user_commands
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Commands:
             if axis.start[0] > axis.range[1] or axis.start[1] < axis.range[0]:
                 raise UserError(f"task.commands.{name}.start {axis.start} must overlap its range {axis.range}")
         self.gaits = gaits = Gaits(config.gaits, robot) if config.gaits else None
-        self.grid = BinGrid(list(self.axes.values()), device, layers=len(gaits.names) if gaits else 1)
+        self.grid = CommandGrid(list(self.axes.values()), device, layers=len(gaits.names) if gaits else 1)
         self.has_velocity = any(end for axis in self.axes.values() for end in axis.range)
         self._zero_chance = torch.tensor([axis.zero_chance for axis in self.axes.values()], device=device)
         self._thresholds = torch.tensor([config.planar_threshold, config.yaw_threshold], device=device)
@@ -48,15 +48,17 @@ class Commands:
     def draw(
         self, random: Random, bin_totals: Tensor, crossing: CrossingConfig | None = None, rough: Tensor | None = None
     ) -> Command:
-        """A new one for every env. Those in the mask `rough` may get a `crossing` command."""
-        zeroing, standing, lasting = random.shares(len(self.axes) + 2).split([len(self.axes), 1, 1], 1)
+        """Draws a new command for every env. Those in the mask `rough` may get a `crossing` command."""
+        zeroing, standing, lasting = random.rand(len(self.axes) + 2).split([len(self.axes), 1, 1], 1)
         keep = (zeroing >= self._zero_chance) & (standing >= self._config.stand_chance)
         value, gait = self.grid.sample(random, bin_totals)
         value = value * keep
         if crossing and rough is not None:
             asked = {"vx": crossing.vx, "vy": [0.0, 0.0], "yaw_rate": crossing.yaw_rate}
-            vx, vy, yaw_rate = (random.uniform(*_within(asked[name], own.range), 1) for name, own in self.axes.items())
-            chosen = rough[:, None] & (random.shares(1) < crossing.chance)
+            vx, vy, yaw_rate = (
+                random.uniform(*_within(asked[name], axis.range), 1) for name, axis in self.axes.items()
+            )
+            chosen = rough[:, None] & (random.rand(1) < crossing.chance)
             value = torch.where(chosen, torch.cat([vx, vy, yaw_rate * keep[:, 2:]], 1), value)
         bin_id = self.grid.locate(value, gait)  # after the zeroing, so that errors count where they belong
         if self.gaits:
@@ -65,11 +67,11 @@ class Commands:
         command = Command(value, bin_id, low + (high - low) * lasting[:, 0], torch.zeros_like(value[:, :2]))
         if not (heading := self._config.heading):
             return command
-        angle, steered = random.uniform(-torch.pi, torch.pi, 1), keep[:, 2:] & (random.shares(1) < heading.chance)
+        angle, steered = random.uniform(-torch.pi, torch.pi, 1), keep[:, 2:] & (random.rand(1) < heading.chance)
         return replace(command, heading=torch.cat([angle.cos(), angle.sin()], 1) * steered)
 
     def steered(self, command: Command, state: State) -> Command:
-        """With the yaw rate that turns each robot to its commanded heading, if it has one."""
+        """Sets the yaw rate that turns each robot to its commanded heading, if it has one."""
         if command.heading is None or not self._config.heading:
             return command
         (x, y), (cos, sin) = command.heading.unbind(1), state.heading.unbind(1)
@@ -79,7 +81,7 @@ class Commands:
         return replace(command, value=value, bin=self.grid.locate(value[:, :3], command.bin // self.grid.layer_size))
 
     def scored(self, command: Command, errors: Tensor) -> Command:
-        """After a step with these planar and yaw `errors` [env, 2]."""
+        """Adds one step with these planar and yaw `errors` [env, 2] to the command's score."""
         margin = command.margin + (bell(errors, self._config.score_width) - self._thresholds)
         return replace(command, time_left=command.time_left - self._dt, margin=margin)
 
@@ -91,7 +93,7 @@ class Commands:
             for (name, unit), (low, high) in zip(VELOCITY_UNITS.items(), ranges, strict=True)
         ]
         commands += self.gaits.describe() if self.gaits else []
-        commands += describe_own(self._config.own, [str(entry["name"]) for entry in commands])
+        commands += describe_user_commands(self._config.own, [str(entry["name"]) for entry in commands])
         return {"commands": commands} | ({"gaits": self.gaits.named()} if self.gaits else {})
 
 

@@ -1,13 +1,13 @@
-"""The controller's own arithmetic, which the env and the export both run."""
+"""Action clipping, joint targets and the gait clock, which the env and the export both compute."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from legged_rl.config import TaskConfig
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import TaskConfig
 from legged_rl.task.gaits import Gait
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import Program, live, target_for, when
-from legged_rl.rotations import to_matrix
+from legged_rl.robot.rotations import to_matrix
 from legged_rl.task.camera import Camera
 from legged_rl.task.random import Random, draw_seeds
 from legged_rl.terrain import HeightMap
@@ -16,7 +16,9 @@ MARCHES, HALVINGS = 16, 4  # samples along a ray, and then within the stretch wh
 
 
 class DepthRenderer:
-    """Each pixel of each robot is an env to the kernel, so its code does not grow with the image.
+    """Renders depth images by ray marching.
+
+    Each pixel of each robot is an env to the kernel, so its code does not grow with the image.
 
     `noise` is the strength of the camera's noise and dropout.
     """
@@ -34,11 +36,14 @@ class DepthRenderer:
             program.compare_with_cpu(self._pixels)
 
     def frame(self, poses: Tensor, latency: Tensor) -> Tensor:
-        """[env, row, column], in m and without noise."""
+        """Renders depth [env, row, column] in m, without noise."""
         return self._render(poses, latency, "depth")
 
     def expose(self, poses: Tensor) -> Tensor:
-        """[env, row, column, 1], as it is stored. Its latency and its noise come from torch's generator."""
+        """Renders the image [env, row, column, 1] as the rollout stores it.
+
+        Its latency and its noise come from torch's generator.
+        """
         self._seeds.copy_(draw_seeds(1, poses.device))
         latency = poses.new_empty(len(poses)).uniform_(*self.camera.config.latency)
         return self._render(poses, latency, "stored")[..., None]
@@ -52,7 +57,7 @@ class DepthRenderer:
         pose, ray = live(self._poses).index_select(0, env), camera.rays.index_select(0, number - env * len(camera.rays))
         frame = to_matrix(pose[:, 3:7])
         depth = self._cast(pose[:, :3] + frame @ self._position, (frame @ ray[..., None])[..., 0])
-        error, chance = Random(live(self._seeds) ^ torch.stack([number, 0 * number], 1)).shares(2).unbind(1)
+        error, chance = Random(live(self._seeds) ^ torch.stack([number, 0 * number], 1)).rand(2).unbind(1)
         noisy = depth * (1 + (2 * error - 1) * (camera.config.noise * self._noise))
         return {
             "depth": depth,

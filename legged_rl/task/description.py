@@ -6,34 +6,36 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from legged_rl.config import Config
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot, load_robot
 from legged_rl.rollout import Field
+from legged_rl.settings.schema import Config
 from legged_rl.sim.protocol import Physics
 from legged_rl.task.actuator_model import ActuatorModel
 from legged_rl.task.actuators import DelayLine, speed_limit
 from legged_rl.task.camera import Camera
 from legged_rl.task.commands import Commands
 from legged_rl.task.control import Control
-from legged_rl.task.observer import Observer
-from legged_rl.task.own import import_functions
-from legged_rl.task.own_commands import OwnCommands, columns_of
-from legged_rl.task.randomisation import Randomisation, Variation
+from legged_rl.task.observation_group import ObservationGroup, why_no_mirror
+from legged_rl.task.randomisation import DomainParams, Randomisation
 from legged_rl.task.resets import Resets
 from legged_rl.task.rewards import REWARDS
 from legged_rl.task.scaling import fit, fit_terrain
-from legged_rl.task.state import Past, Setup, State
-from legged_rl.task.success import Success
-from legged_rl.task.terminations import TERMINATIONS
+from legged_rl.task.state import EpisodeState, State, TaskInfo
+from legged_rl.task.terminations import TERMINATIONS, Success
 from legged_rl.task.terms import REQUIRED
+from legged_rl.task.user_code import import_functions
+from legged_rl.task.user_commands import UserCommands, columns_of
 from legged_rl.terrain import HeightMap, Terrain
 
 EXAMPLE_ENVS = 4
 
 
 class Task:
-    """Follows `legged_rl.learn.Shapes`. Making one tries every term on `example`, so a mistake in any shows at once."""
+    """A task's terms and sizes, as a `legged_rl.learn.EnvSpec`.
+
+    Making one tries every term on `example`, so that a mistake in any of them shows at once.
+    """
 
     discrete = False
     clipped: Tensor | None = None
@@ -59,25 +61,28 @@ class Task:
         self.run_steps = config.iterations * self.rollout_steps
 
         entries = Commands(task.commands, on_host, task.control_dt).describe()["commands"]  # it reads tensors
-        self.setup = Setup(
+        self.setup = TaskInfo(
             task.control_dt, self.control.has_clock, config.sim.collisions == "feet", columns_of(entries)
         )
         self.example = example = standing_state(robot, self.setup, [entry["default"] for entry in entries])
-        self.own_commands = OwnCommands(task.commands.own, example) if task.commands.own else None
+        self.user_commands = UserCommands(task.commands.own, example) if task.commands.own else None
         if task.success:  # only `eval` uses it, where every shape collides
             Success(task.success, replace(example, setup=replace(self.setup, only_feet_collide=False)))
 
         terms = config.observations()
-        self.observer = Observer("actor", terms.actor, example, noisy=True)
-        self.observers = {"observation": self.observer}
+        self.actor_group = ObservationGroup("actor", terms.actor, example, noisy=True)
+        self.observation_groups = {"observation": self.actor_group}
         if config.teacher:
             teachers = config.of_teacher().observations().actor
-            self.observers["teacher_observation"] = Observer("actor", teachers, example, noisy=True, key="teacher")
-        self.observers["privileged"] = Observer("critic", terms.critic, example)
+            self.observation_groups["teacher_observation"] = ObservationGroup(
+                "actor", teachers, example, noisy=True, key="teacher"
+            )
+        self.observation_groups["privileged"] = ObservationGroup("critic", terms.critic, example)
         if terms.estimated:
-            self.observers["estimator_target"] = Observer("estimated", terms.estimated, example)
-        self.terms = {name: observer.sizes for name, observer in self.observers.items()}
-        mirrors = {name: observer.mirror() for name, observer in self.observers.items()}
+            self.observation_groups["estimator_target"] = ObservationGroup("estimated", terms.estimated, example)
+        self.terms = {name: group.sizes for name, group in self.observation_groups.items()}
+        mirrors = {name: group.mirror() for name, group in self.observation_groups.items()}
+        self.why_no_mirror = why_no_mirror(config)
         mirrors["action"] = robot.joint_mirror
         self.mirrors = {name: matrix for name, matrix in mirrors.items() if matrix is not None and config.robot.mirror}
 
@@ -87,14 +92,16 @@ class Task:
         rewards = [REWARDS.term(name, settings, example, common) for name, settings in task.rewards.items()]
         self.rewards = [function for function, _ in rewards]
         self.reward_weights, self.ramp_from = (
-            robot.kp.new_tensor([own[key] for _, own in rewards]) for key in ("weight", "ramp_from")
+            robot.kp.new_tensor([common[key] for _, common in rewards]) for key in ("weight", "ramp_from")
         )
-        self.terminations = [TERMINATIONS.term(name, own, example)[0] for name, own in task.terminations.items()]
-        observations = [term.function for observer in self.observers.values() for term in observer.terms.values()]
+        self.terminations = [
+            TERMINATIONS.term(name, settings, example)[0] for name, settings in task.terminations.items()
+        ]
+        observations = [term.function for group in self.observation_groups.values() for term in group.terms.values()]
         self.all_terms = [*self.rewards, *self.terminations, *observations]
 
         self.schema = {
-            **{name: Field((observer.size,), observed=True) for name, observer in self.observers.items()},
+            **{name: Field((group.size,), observed=True) for name, group in self.observation_groups.items()},
             "bin": Field(dtype=torch.long, observed=True),
             "disturbed": Field(dtype=torch.bool),
             "settled": Field(dtype=torch.bool),
@@ -106,7 +113,7 @@ class Task:
             self.schema["depth"] = Field((*self.camera.shape, 1), torch.uint8, observed=True, period=self.camera.period)
 
 
-def standing_state(robot: Robot, setup: Setup, command: Sequence[float]) -> State:
+def standing_state(robot: Robot, setup: TaskInfo, command: Sequence[float]) -> State:
     """A few nominal robots, at rest in their default pose."""
 
     def rows(values: Tensor) -> Tensor:
@@ -119,5 +126,5 @@ def standing_state(robot: Robot, setup: Setup, command: Sequence[float]) -> Stat
     forces = 0 * feet, joints.new_zeros(EXAMPLE_ENVS, len(robot.body_names), 3)
     turning, every_joint = (rows(robot.foot_axes), 0 * feet), rows(robot.whole.default_joint_pos)
     physics = Physics(*motion, feet, 0 * feet, *forces, *turning, every_joint)
-    ground, variation = HeightMap(Terrain(), joints.device), Variation.nominal(robot, EXAMPLE_ENVS)
-    return State.read(robot, setup, physics, ground, variation, rows(new(command)), Past.at_start(0 * joints))
+    ground, variation = HeightMap(Terrain(), joints.device), DomainParams.nominal(robot, EXAMPLE_ENVS)
+    return State.read(robot, setup, physics, ground, variation, rows(new(command)), EpisodeState.at_start(0 * joints))

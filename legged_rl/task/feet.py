@@ -1,4 +1,4 @@
-"""Where the feet can touch the ground, and how fast they slide on it."""
+"""The points at which the feet can touch the ground, and how fast they slide on it."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,17 @@ BEARING = 0.002  # m, for a Go1. A corner that is less above the sole's lowest o
 
 
 class Soles(NamedTuple):
-    """[env, foot, point, 3], world frame. A sole has its four corners, and a ball has the one point below it."""
+    """The feet's contact points [env, foot, point, 3], in the world frame.
+
+    A sole has its four corners, and a ball has the one point below it.
+    """
 
     pos: Tensor
     vel: Tensor  # a ball's is that of its centre
 
     @staticmethod
     def of(robot: Robot, foot_pos: Tensor, foot_vel: Tensor, foot_axes: Tensor, foot_ang_vel: Tensor) -> "Soles":
-        """From the motion of the feet's bodies, as `Physics` has it."""
+        """Computes the points from the motion of the feet's bodies, as `Physics` has it."""
         if robot.sole_corners is None:
             return Soles((foot_pos - pad(robot.foot_radius[:, None], (2, 0)))[:, :, None], foot_vel[:, :, None])
         arms = (foot_axes[:, :, None] * robot.sole_corners[:, :, None]).sum(-1)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from legged_rl.config import GaitsConfig
 from legged_rl.errors import UserError, unknown
 from legged_rl.robot.model import GAITS, Robot
+from legged_rl.settings.schema import GaitsConfig
 from legged_rl.task.random import Random
 
 VELOCITY_UNITS = {"vx": "m/s", "vy": "m/s", "yaw_rate": "rad/s"}
@@ -71,8 +71,11 @@ class Gaits:
         self._phase_names = [f"phase_{foot.removesuffix('_foot')}" for foot in robot.feet[1:]]
 
     def sample(self, random: Random, gaits: Tensor) -> Tensor:
-        """[env, size], for the indices [env] of gaits. Drawn evenly, a range's ends would be followed worst."""
-        shares = (1 - (torch.pi * random.shares(len(GAIT_UNITS))).cos()) / 2
+        """Draws gait commands [env, size] for the gait indices [env].
+
+        Drawn evenly, a range's ends would be followed worst.
+        """
+        shares = (1 - (torch.pi * random.rand(len(GAIT_UNITS))).cos()) / 2
         return torch.cat([self._low.lerp(self._high, shares), self._phases.index_select(0, gaits)], 1)
 
     def named(self) -> dict[str, dict[str, float]]:

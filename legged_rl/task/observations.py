@@ -73,12 +73,12 @@ def swap_joints(values: Tensor, robot: Robot) -> Tensor:
 
 
 def swap_feet(values: Tensor, robot: Robot) -> Tensor:
-    """For one or more runs of a value a foot."""
+    """Mirrors one or more runs of values that have one entry for each foot."""
     return (values.unflatten(-1, (-1, len(robot.feet))) @ robot.foot_mirror).flatten(-2)
 
 
 def flip_rows(width: int) -> MirrorImage:
-    """For rows of `width` values that run from right to left."""
+    """Mirrors rows of `width` values that run from right to left."""
     return lambda values, robot: values.unflatten(-1, (-1, width)).flip(-1).flatten(-2)
 
 
@@ -94,7 +94,7 @@ def projected_gravity(state: Sensors) -> Tensor:
 
 @sensed(swap_joints, noise=0.01)
 def joint_pos(state: Sensors) -> Tensor:
-    """From the default pose."""
+    """The joint angles relative to the default pose."""
     return state.joint_pos - state.robot.default_joint_pos
 
 
@@ -140,7 +140,7 @@ def base_lin_vel(state: State) -> Tensor:
 
 @privileged(unchanged, scale=10.0, per="length")
 def base_height(state: State) -> Tensor:
-    """Above the standing height."""
+    """The base's height relative to the standing height."""
     return state.base_height[:, None] - state.robot.height
 
 
@@ -203,8 +203,8 @@ def com_shift(state: State) -> Tensor:
 @privileged(unchanged)
 def motor(state: State) -> Tensor:
     """The factors on stiffness, damping and joint friction, and then those on the gains of any held joints."""
-    own = state.variation
-    factors = own.stiffness, own.damping, own.joint_friction, own.held_stiffness, own.held_damping
+    params = state.variation
+    factors = params.stiffness, params.damping, params.joint_friction, params.held_stiffness, params.held_damping
     return torch.cat([factor for factor in factors if factor is not None], -1)
 
 

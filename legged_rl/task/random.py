@@ -11,7 +11,7 @@ FRACTION_BITS = 24  # that a float32 holds
 
 
 def draw_seeds(num_envs: int, device: torch.device) -> Tensor:
-    """[env, 2], from torch's generator: each env's key, and where its count begins."""
+    """Draws seeds [env, 2] from torch's generator: each env's key, and the start of its counter."""
     return torch.randint(-(2**31), 2**31, (num_envs, 2), dtype=torch.int32, device=device)
 
 
@@ -23,20 +23,20 @@ class Random:
         self.next_seeds = torch.cat([key, count + 1], 1)
         self._base, self._used = _mix(key ^ _mix(count)), 0
 
-    def shares(self, width: int) -> Tensor:
-        """[env, width], evenly from 0 up to but never 1."""
+    def rand(self, width: int) -> Tensor:
+        """Uniform numbers [env, width] in [0, 1)."""
         return _shifted(self._bits(width), 32 - FRACTION_BITS).float() * 2.0**-FRACTION_BITS
 
     def uniform(self, low: Tensor | float, high: Tensor | float, width: int) -> Tensor:
-        """[env, width]"""
-        return self.shares(width) * (high - low) + low
+        """Uniform numbers [env, width] from `low` to `high`."""
+        return self.rand(width) * (high - low) + low
 
     def normal(self, width: int) -> Tensor:
-        """[env, width], with a mean of 0 and a standard deviation of 1, by the Box-Muller transform."""
-        return (-2 * (1 - self.shares(width)).log()).sqrt() * (2 * torch.pi * self.shares(width)).cos()
+        """Standard normal numbers [env, width], by the Box-Muller transform."""
+        return (-2 * (1 - self.rand(width)).log()).sqrt() * (2 * torch.pi * self.rand(width)).cos()
 
     def seeds(self) -> Tensor:
-        """For a `Random` of its own, from which a function may draw as much as it likes."""
+        """Seeds for a separate `Random`, from which a function may draw as much as it likes."""
         return self._bits(2)
 
     def _bits(self, width: int) -> Tensor:
@@ -53,5 +53,5 @@ def _mix(bits: Tensor) -> Tensor:
 
 
 def _shifted(bits: Tensor, count: int) -> Tensor:
-    """To the right, without the sign that torch shifts in."""
+    """A logical shift to the right. torch's own shift would bring the sign in."""
     return (bits >> count) & (2 ** (32 - count) - 1)

@@ -1,4 +1,4 @@
-"""How each env's robot differs from the nominal one."""
+"""Domain randomisation: how each env's robot differs from the nominal one."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,16 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import PerEnv, live
-from legged_rl.config import RandomisationConfig
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import RandomisationConfig
 from legged_rl.sim.protocol import Dynamics
 from legged_rl.task.random import Random
 
 
 @dataclass(frozen=True)
-class Variation(PerEnv):
-    """Each field is [env, width], in the units of the setting of the same name."""
+class DomainParams(PerEnv):
+    """Each env's randomised parameters. A field is [env, width], in the units of the setting of the same name."""
 
     friction: Tensor
     payload: Tensor
@@ -32,13 +32,13 @@ class Variation(PerEnv):
     held_damping: Tensor | None = None
 
     @staticmethod
-    def nominal(robot: Robot, num_envs: int) -> "Variation":
+    def nominal(robot: Robot, num_envs: int) -> "DomainParams":
         joints = len(robot.joint_names)
         factors = {"friction": 1, "stiffness": 1, "damping": 1, "motor_strength": joints, "joint_friction": 1}
         factors |= {"held_stiffness": 1, "held_damping": 1} if robot.held else {}
         offsets = {"payload": 1, "com_shift": 3, "encoder_offset": joints, "imu_tilt": 2, "gyro_bias": 3, "latency": 1}
         values = {name: robot.kp.new_ones(num_envs, width) for name, width in factors.items()}
-        return Variation(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
+        return DomainParams(**values, **{name: robot.kp.new_zeros(num_envs, width) for name, width in offsets.items()})
 
     def strength(self, robot: Robot) -> Tensor:
         """[env, joint]: the share of the asked torque, and of its limit, that each motor gives."""
@@ -49,7 +49,7 @@ class Variation(PerEnv):
         return robot.latency + self.latency
 
     def dynamics(self, robot: Robot, pd_control: bool = True) -> Dynamics:
-        """Always from the nominal values, so that redraws cannot drift.
+        """The engine's parameters. They always start from the nominal values, so that redraws cannot drift.
 
         Under an actuator model there is no `pd_control`, or Genesis would go on damping by kd.
         """
@@ -69,19 +69,19 @@ class Variation(PerEnv):
 
 
 class Randomisation:
-    """The ranges from which each robot's `Variation` is drawn."""
+    """The ranges from which each robot's `DomainParams` is drawn."""
 
     def __init__(self, config: RandomisationConfig, robot: Robot) -> None:
         if config.payload[0] <= -robot.base_mass:
             raise UserError(f"task.randomisation.payload must leave some of the base's {robot.base_mass:g} kg")
-        nominal = vars(Variation.nominal(robot, 1))
+        nominal = vars(DomainParams.nominal(robot, 1))
         self._widths = {name: value.shape[1] for name, value in nominal.items() if value is not None}
         names = [name for name, width in self._widths.items() for _ in range(width)]
         self._ranges = robot.kp.new_tensor([getattr(config, name) for name in names])
         # A policy that seldom meets the shortest latency comes to rely on some, and falls where there is none.
         self._squared = torch.tensor([name == "latency" for name in names], device=robot.kp.device)
 
-    def draw(self, random: Random) -> Variation:
-        shares, (low, high) = random.shares(len(self._ranges)), live(self._ranges).unbind(1)
+    def draw(self, random: Random) -> DomainParams:
+        shares, (low, high) = random.rand(len(self._ranges)), live(self._ranges).unbind(1)
         values = low + (high - low) * torch.where(self._squared, shares.square(), shares)
-        return Variation(*values.split(list(self._widths.values()), 1))
+        return DomainParams(*values.split(list(self._widths.values()), 1))

@@ -9,18 +9,18 @@ from legged_rl.task.random import Random
 from legged_rl.task.resets import RESETS, Start
 from legged_rl.task.rewards import REWARDS
 from legged_rl.task.state import State
-from legged_rl.task.success import SUCCESSES
+from legged_rl.task.terminations import SUCCESSES
 
 LEVEL = 0.5  # rad of tilt, beyond which rising earns next to nothing
 
 
 @RESETS
 def fallen(start: Start, random: Random, on_back: float, unchanged: float) -> dict[str, Tensor]:
-    """Any orientation and any joint angles.
+    """Starts in a random orientation, with random joint angles.
 
     The share `on_back` is flat on its back, and the share `unchanged` starts as it would without this reset.
     """
-    choice, (w, _, _, z) = random.shares(1), start.base_quat.unbind(1)
+    choice, (w, _, _, z) = random.rand(1), start.base_quat.unbind(1)
     upside_down = torch.stack([0 * w, w, z, 0 * w], 1)  # half a roll, after the heading
     quat = torch.where(choice < on_back, upside_down + 0.05 * random.normal(4), random.normal(4))
     low, high = start.robot.joint_range
@@ -30,7 +30,7 @@ def fallen(start: Start, random: Random, on_back: float, unchanged: float) -> di
 
 @REWARDS
 def upright(state: State) -> Tensor:
-    """From 0 on the back to 1 when level, in proportion to the angle."""
+    """How upright the base is: 0 on its back and 1 when level, in proportion to the angle."""
     return 1 - _tilt(state) / math.pi
 
 
@@ -42,19 +42,19 @@ def rise(state: State) -> Tensor:
 
 @REWARDS
 def regain_pose(state: State, width: float) -> Tensor:
-    """For a level base: 1 in the default pose, and 1/e where the joints are `width` rad from it on average."""
+    """exp(-d / width) for a level base, where d is the joints' mean distance in rad from the default pose."""
     return (-(state.joint_pos - state.robot.default_joint_pos).abs().mean(1) / width).exp() * _level(state)
 
 
 @REWARDS
 def feet_down(state: State) -> Tensor:
-    """For a level base, the share of the feet that are on the ground."""
+    """The share of the feet that are on the ground, for a level base."""
     return state.foot_contact.mean(1) * _level(state)
 
 
 @SUCCESSES
 def standing(state: State, angle: float, fraction: float) -> Tensor:
-    """On all its feet, tilted by less than `angle` rad, and above this fraction of its standing height."""
+    """It is on all its feet, tilted by less than `angle` rad, and above this fraction of its standing height."""
     high = state.base_height > fraction * state.robot.height
     return high & (_tilt(state) < angle) & (state.foot_contact > 0).all(1)
 

@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from legged_rl.compiler import PerEnv
-from legged_rl.config import SpawnConfig, Terms
 from legged_rl.errors import UserError, unknown
 from legged_rl.robot.model import Robot
 from legged_rl.robot.outline import Outline
-from legged_rl.rotations import from_rotation_vector, to_matrix
-from legged_rl.task.own import checked
+from legged_rl.robot.rotations import from_rotation_vector, to_matrix
+from legged_rl.settings.schema import SpawnConfig, Terms
 from legged_rl.task.random import Random
 from legged_rl.task.terms import Registry
+from legged_rl.task.user_code import checked
 from legged_rl.terrain import HeightMap
 
 SPAWN_HEIGHT = 1.1  # times the standing height, which leaves room for the legs' random offsets
@@ -51,7 +51,7 @@ RESETS = Registry("reset", check=_checked_changes, draws=True)
 
 
 class Resets:
-    """Each is tried at once, on `trial_envs`."""
+    """Draws the states in which episodes start. Each reset function is tried at once, on `trial_envs` envs."""
 
     def __init__(self, spawn: SpawnConfig, resets: Terms, robot: Robot, trial_envs: int) -> None:
         self._spawn, self._robot = spawn, robot
@@ -62,7 +62,10 @@ class Resets:
     def draw(
         self, random: Random, ground: HeightMap | None = None, place: Callable[[], Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        """As `Simulator.reset` takes them. On a `ground` that is not flat, `place` draws a position [env, 2]."""
+        """Returns a qpos and a qvel for `Simulator.reset`.
+
+        On a `ground` that is not flat, `place` draws a position [env, 2].
+        """
         robot, start = self._robot, self._standing(random, place)
         height = torch.full_like(start.clearance, SPAWN_HEIGHT * robot.height)
         footprint = max(FOOTPRINT * robot.height, math.hypot(*robot.stance_size) / 2)

@@ -40,7 +40,7 @@ def velocity_error(state: State) -> Tensor:
 
 @REWARDS
 def shortfall(state: State) -> Tensor:
-    """By how much the speed along the command is too low. A rough climb costs less by it than stopping does."""
+    """The amount by which the speed along the command is too low. Under it, a rough climb costs less than stopping."""
     asked = state.command[:, :2].norm(dim=1)
     return (asked - state.speed_along_command).clamp(min=0) / state.robot.scale.pace
 
@@ -62,7 +62,7 @@ def foot_swing(state: State, height: float, width: float, gentleness: float = 0.
 
 @REWARDS
 def foot_clearance(state: State, height: float, slack: float, width: float) -> Tensor:
-    """As `foot_swing`, but over whatever stands in the foot's way, and up to `slack` higher is as good."""
+    """How well each foot's swing clears whatever stands in its way. Up to `slack` higher than the curve is as good."""
     scale = state.robot.scale
     height, slack, width = (scale.length * metres for metres in (height, slack, width))
     seconds = SWING_REACH * scale.time * (1 + state.foot_angle.cos()[..., None]) / 2  # down to 0 at touchdown
@@ -81,7 +81,7 @@ def foot_drag(state: State) -> Tensor:
 
 @REWARDS
 def track_swing(state: State, width: float) -> Tensor:
-    """As `foot_swing`, to the commanded height."""
+    """How well each foot follows a half-sine that peaks at the commanded swing height."""
     error = state.foot_height - state.gait.swing_height * state.foot_lift
     return bell(error, width * state.robot.scale.length).mean(-1)
 
@@ -120,7 +120,7 @@ def foot_placement(state: State) -> Tensor:
 
 @REWARDS
 def stance_error(state: State) -> Tensor:
-    """Half of that in the stance's length, plus half of that in its width. What all the feet miss alike cancels."""
+    """Half the error in the stance's length, plus half the error in its width. What all the feet miss alike cancels."""
     return (_misplacement(state) * state.robot.foot_place.sign()).mean(1).abs().sum(-1)
 
 
@@ -138,13 +138,13 @@ def _misplacement(state: State) -> Tensor:
 
 @REWARDS
 def height_error(state: State) -> Tensor:
-    """Not squared: a square would punish the bounce that a pronk needs, and hardly mind a steady 2 cm."""
+    """Absolute error of the base's height. A square would punish a pronk's bounce, and hardly mind a steady 2 cm."""
     return (state.base_height - state.gait.body_height[:, 0]).abs() / state.robot.scale.length
 
 
 @REWARDS
 def pitch_error(state: State) -> Tensor:
-    """Between the sines of the base's pitch and the commanded one."""
+    """Absolute difference between the sines of the base's pitch and of the commanded pitch."""
     return (state.projected_gravity[:, 0] - state.gait.pitch[:, 0].sin()).abs()
 
 
@@ -198,13 +198,13 @@ def joint_limits(state: State, margin: float) -> Tensor:
 
 @REWARDS
 def vertical_speed(state: State) -> Tensor:
-    """Squared."""
+    """Squared vertical speed of the base."""
     return state.base_lin_vel[:, 2].square() / state.robot.scale.speed**2
 
 
 @REWARDS
 def roll_pitch_rate(state: State) -> Tensor:
-    """Squared."""
+    """Squared roll and pitch rates of the base."""
     return state.base_ang_vel[:, :2].square().sum(-1) * state.robot.scale.time**2
 
 
@@ -228,7 +228,7 @@ def excess_power(state: State, share: float) -> Tensor:
 
 @REWARDS
 def power_surge(state: State, share: float) -> Tensor:
-    """As `excess_power`, with each torque raised by the step that the last change of action gave it.
+    """The excess power, with each torque raised by the step that the last change of action gave it.
 
     Power peaks as a new target arrives, and has mostly fallen again by the end of the control step.
     """
@@ -261,7 +261,7 @@ def sole_tilt(state: State) -> Tensor:
 
 @REWARDS
 def feet_crossing(state: State, share: float) -> Tensor:
-    """By how much the left feet and the right ones are closer than this share of their distance in the default pose."""
+    """How much closer the left and the right feet are than this share of their distance in the default pose."""
     (cos, sin), (x, y, _) = state.heading.split(1, 1), (state.foot_pos - state.base_pos[:, None]).unbind(-1)
     usual = state.robot.foot_place[:, 1] * state.robot.stance_size[1]
     return (share - ((cos * y - sin * x) * usual.sign()).sum(1) / usual.abs().sum().clamp(min=1e-3)).clamp(min=0)
@@ -315,33 +315,33 @@ def stumble(state: State, ratio: float = 5.0) -> Tensor:
 
 @REWARDS
 def torques(state: State) -> Tensor:
-    """Squared, in N m for a Go1."""
+    """Squared joint torques, in N m for a Go1."""
     return _over_joints(state, (state.joint_torque / state.robot.scale.torque).square())
 
 
 @REWARDS
 def torque_limits(state: State, share: float) -> Tensor:
-    """By how much, in N m for a Go1, the torques exceed this share of their limits."""
+    """The amount, in N m for a Go1, by which the torques exceed this share of their limits."""
     excess = (state.joint_torque.abs() - share * state.robot.torque_limit).clamp(min=0)
     return _over_joints(state, excess / state.robot.scale.torque)
 
 
 @REWARDS
 def joint_vel(state: State) -> Tensor:
-    """Squared."""
+    """Squared joint speeds."""
     return _over_joints(state, state.joint_vel.square()) * state.robot.scale.time**2
 
 
 @REWARDS
 def joint_vel_limits(state: State, share: float) -> Tensor:
-    """By how much the joints' speeds exceed this share of their limits, up to 1 rad/s each."""
+    """The amount by which the joints' speeds exceed this share of their limits, up to 1 rad/s each."""
     excess = state.joint_vel.abs() - share * speed_limit(state.robot)
     return _over_joints(state, (excess * state.robot.scale.time).clamp(0, 1))
 
 
 @REWARDS
 def joint_acc(state: State) -> Tensor:
-    """Squared."""
+    """Squared joint accelerations."""
     return _over_joints(state, state.joint_acc.square()) * state.robot.scale.time**4
 
 

@@ -1,11 +1,11 @@
-"""A task's figures, taken from a Go1 to the robot in hand. Terms scale themselves, by `state.robot.scale`."""
+"""Scaling a task's numbers from a Go1 to another robot. Terms scale themselves, by `state.robot.scale`."""
 
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from legged_rl.config import TaskConfig, TerrainConfig
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import Scale
+from legged_rl.settings.schema import TaskConfig, TerrainConfig
 
 Section = TypeVar("Section")
 
@@ -17,7 +17,7 @@ def fit(task: TaskConfig, robot: Robot) -> tuple[TaskConfig, Robot]:
 
 
 def fit_terrain(terrain: TerrainConfig, scale: Scale) -> TerrainConfig:
-    """Its speeds. `make_course` scales the tiles."""
+    """Scales the speeds of the crossing commands. `make_course` scales the tiles."""
     return replace(terrain, crossing=_times(terrain.crossing, vx=scale.pace, yaw_rate=scale.turn))
 
 
@@ -31,7 +31,7 @@ def _with_known_latency(task: TaskConfig, known: float) -> TaskConfig:
 
 
 def _scaled(task: TaskConfig, scale: Scale) -> TaskConfig:
-    """Angles, and the times of the controller and of episodes stay as they are."""
+    """Scales lengths, speeds and masses. Angles, the control step and the episode's length stay as they are."""
     length, speed, rate, commands = scale.length, scale.pace, 1 / scale.time, task.commands
     commands = replace(
         _times(commands, score_width=speed),

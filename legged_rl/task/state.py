@@ -1,4 +1,4 @@
-"""What terms are functions of."""
+"""The `Sensors` and the `State` that reward, observation and termination terms take."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,11 +11,11 @@ from torch.nn.functional import normalize
 from legged_rl.compiler import PerEnv
 from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
-from legged_rl.rotations import into_frame, to_matrix
+from legged_rl.robot.rotations import into_frame, to_matrix
 from legged_rl.sim.protocol import Physics
 from legged_rl.task.feet import Soles
 from legged_rl.task.gaits import Gait, has_gait
-from legged_rl.task.randomisation import Variation
+from legged_rl.task.randomisation import DomainParams
 from legged_rl.terrain import HeightMap
 
 SENSOR_READINGS = ("joint_pos", "joint_vel", "base_ang_vel", "projected_gravity", "command")
@@ -24,17 +24,17 @@ STAGGER = 0.1  # m/s, for a Go1's size, which a biped cannot stop with its ankle
 
 
 @dataclass(frozen=True)
-class Setup:
+class TaskInfo:
     """What a state needs to know of its task."""
 
     dt: float  # of a control step
     has_clock: bool = True
     only_feet_collide: bool = False
-    own_commands: Mapping[str, slice] = field(default_factory=dict)  # their columns, which are a command's last
+    user_commands: Mapping[str, slice] = field(default_factory=dict)  # their columns, which are a command's last
 
 
 @dataclass(frozen=True)
-class Past(PerEnv):
+class EpisodeState(PerEnv):
     """What a state holds of its episode so far."""
 
     action: Tensor  # [env, joint], the last one, after its limit
@@ -45,9 +45,9 @@ class Past(PerEnv):
     terminated: Tensor  # [env]
 
     @staticmethod
-    def at_start(joint_vel: Tensor) -> "Past":
+    def at_start(joint_vel: Tensor) -> "EpisodeState":
         zeros = torch.zeros_like(joint_vel)
-        return Past(zeros, zeros, zeros[:, :1], zeros[:, 0].int(), joint_vel, zeros[:, 0].bool())
+        return EpisodeState(zeros, zeros, zeros[:, :1], zeros[:, 0].int(), joint_vel, zeros[:, 0].bool())
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Sensors(PerEnv):
     """What the controller of a real robot knows: its readings, its command, and its own memory."""
 
     robot: Robot
-    setup: Setup
+    setup: TaskInfo
     joint_pos: Tensor  # [env, joint]
     joint_vel: Tensor
     base_ang_vel: Tensor  # [env, 3], body frame
@@ -73,11 +73,11 @@ class Sensors(PerEnv):
     @property
     def commands(self) -> dict[str, Tensor]:
         """[env, size]: each of the task's own, by its name."""
-        return {name: self.command[:, columns] for name, columns in self.setup.own_commands.items()}
+        return {name: self.command[:, columns] for name, columns in self.setup.user_commands.items()}
 
     @property
     def _velocity_and_gait(self) -> Tensor:
-        return self.command[:, : min((own.start for own in self.setup.own_commands.values()), default=None)]
+        return self.command[:, : min((columns.start for columns in self.setup.user_commands.values()), default=None)]
 
     @cached_property
     def moving(self) -> Tensor:
@@ -92,7 +92,7 @@ class Sensors(PerEnv):
 
     @cached_property
     def foot_cycle(self) -> Tensor:
-        """[env, foot], cycles: each foot's own clock. Without a commanded gait, that of a trot."""
+        """Each foot's own gait clock [env, foot], in cycles. Without a commanded gait, that of a trot."""
         if has_gait(self._velocity_and_gait):
             return self.gait.foot_cycle(self.phase)
         if not self.setup.has_clock:
@@ -101,13 +101,13 @@ class Sensors(PerEnv):
 
     @cached_property
     def foot_angle(self) -> Tensor:
-        """[env, foot], rad. The foot should swing while its sine is positive."""
+        """Each foot's gait clock as an angle [env, foot], in rad. The foot should swing while its sine is positive."""
         return 2 * torch.pi * self.foot_cycle
 
 
 @dataclass
 class State(Sensors):
-    """The truth, which only a simulator knows."""
+    """The true state of each robot, which only a simulator knows."""
 
     base_pos: Tensor  # [env, 3], world frame
     base_frame: Tensor  # [env, 3, 3], whose columns are the base's axes in the world
@@ -124,18 +124,18 @@ class State(Sensors):
     _body_force: Tensor  # [env, body, 3], likewise
     time: Tensor  # [env], s since the episode began
     terminated: Tensor  # [env], bool: a termination term has ended the episode on this step
-    variation: Variation
+    variation: DomainParams
     ground: HeightMap
 
     @staticmethod
     def read(
         robot: Robot,
-        setup: Setup,
+        setup: TaskInfo,
         physics: Physics,
         ground: HeightMap,
-        variation: Variation,
+        variation: DomainParams,
         command: Tensor,
-        past: Past,
+        past: EpisodeState,
     ) -> "State":
         frame = to_matrix(physics.base_quat)
         under_feet = ground(physics.foot_pos[..., 0], physics.foot_pos[..., 1])
@@ -170,7 +170,7 @@ class State(Sensors):
         )
 
     def contact_force(self, bodies: str | Sequence[str] = "*") -> Tensor:
-        """[env, body, 3], as `foot_force`: on each body that matches a name or a pattern, or any of several."""
+        """The ground's force [env, body, 3] in N on each body that matches a name or a pattern, or any of several."""
         places = self.robot.bodies(bodies)
         for name in (self.robot.body_names[place] for place in places if self.setup.only_feet_collide):
             if name not in self.robot.feet:
@@ -179,7 +179,7 @@ class State(Sensors):
 
     @cached_property
     def foot_frame(self) -> Tensor:
-        """[env, foot, 3, 3], whose columns are each foot's x, y and z axes. In the default pose they are the base's."""
+        """The feet's rotation matrices [env, foot, 3, 3]. In the default pose they are the base's."""
         return (self._foot_axes[..., None, :] * self.robot.foot_axes[:, None]).sum(-1)
 
     @cached_property
@@ -194,12 +194,12 @@ class State(Sensors):
 
     @cached_property
     def foot_height(self) -> Tensor:
-        """[env, foot], the lowest of those."""
+        """The height [env, foot] of each foot's lowest point above the ground."""
         return self.sole_heights.amin(-1)
 
     @cached_property
     def squared_slip(self) -> Tensor:
-        """[env, foot], (m/s)^2: of the level speed of each foot where it touches the ground. It is 0 in the air."""
+        """The squared horizontal speed [env, foot] of each foot where it touches the ground. It is 0 in the air."""
         return self._soles.squared_slip(self.sole_heights, self.robot) * self.foot_contact
 
     @cached_property
@@ -226,23 +226,23 @@ class State(Sensors):
 
     @cached_property
     def planar_error(self) -> Tensor:
-        """[env], m/s from the commanded velocity."""
+        """The distance [env] in m/s between the planar velocity and the commanded one."""
         return (self.command[:, :2] - self.base_lin_vel[:, :2]).square().sum(-1).sqrt()
 
     @cached_property
     def speed_along_command(self) -> Tensor:
-        """[env], m/s."""
+        """The speed [env] in m/s along the commanded direction."""
         command = self.command[:, :2]
         return (self.base_lin_vel[:, :2] * command).sum(1) / command.norm(dim=1).clamp(min=1e-6)
 
     @cached_property
     def yaw_error(self) -> Tensor:
-        """[env], rad/s from the commanded yaw rate."""
+        """The distance [env] in rad/s between the yaw rate and the commanded one."""
         return (self.command[:, 2] - self.base_ang_vel[:, 2]).abs()
 
     @cached_property
     def power(self) -> Tensor:
-        """[env], W: summed absolute joint power."""
+        """The summed absolute joint power [env], in W."""
         return (self.joint_torque * self.joint_vel).abs().sum(-1)
 
     def readings(self) -> dict[str, Tensor]:
@@ -250,7 +250,7 @@ class State(Sensors):
         return {name: getattr(self, name) for name in SENSOR_READINGS}
 
     def measured(self, imu_frame: Tensor) -> "State":
-        """With the readings of this env's own encoders and IMU, which have their offsets but no noise yet."""
+        """The state as this env's encoders and IMU read it, with their offsets but no noise yet."""
         return replace(
             self,
             joint_pos=self.joint_pos + self.variation.encoder_offset,

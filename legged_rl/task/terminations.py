@@ -1,14 +1,18 @@
-"""Termination terms. Each returns a bool [env]: whether the robot has fallen."""
+"""Conditions on an episode: termination terms, which return a bool [env], and a task's measure of success."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from torch import Tensor
 
+from legged_rl.errors import UserError
 from legged_rl.task.state import State
-from legged_rl.task.terms import Registry
+from legged_rl.task.terms import REQUIRED, Registry
 
 TERMINATIONS = Registry("termination", boolean=True)
+SUCCESSES = Registry("success", boolean=True)
+MAX_SECONDS = 120
 
 
 @TERMINATIONS
@@ -30,5 +34,20 @@ def contact(state: State, bodies: Sequence[str], force: float = 1.0) -> Tensor:
 
 @TERMINATIONS
 def base_contact(state: State, force: float = 1.0) -> Tensor:
-    """As `contact`, for the base, whatever its name is."""
+    """The ground presses on the base, whatever its name is, with more than `force` N."""
     return contact(state, [state.robot.base], force)
+
+
+class Success:
+    """A trial succeeds if `term` is true from `within` seconds after the policy's start, for `hold` more seconds.
+
+    Before that start, the robot lies `limp` seconds with its motors off.
+    """
+
+    def __init__(self, settings: Mapping[str, Any], example: State) -> None:
+        self.term, times = SUCCESSES.term("measure", settings, example, {"within": REQUIRED, "hold": 1.0, "limp": 0.0})
+        self.within, self.hold, self.limp = times["within"], times["hold"], times["limp"]
+        if self.within < example.dt or sum(times.values()) > MAX_SECONDS:
+            raise UserError(
+                f"task.success.within must be a control step or more, and with hold and limp at most {MAX_SECONDS} s"
+            )

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from legged_rl.compiler import inline_or_beside
-from legged_rl.config import own_function
 from legged_rl.errors import UserError, unknown
-from legged_rl.task.own import IMPORTED, NotImported, checked, guarded
+from legged_rl.settings.schema import user_function
 from legged_rl.task.random import Random
+from legged_rl.task.user_code import IMPORTED, NotImported, checked, guarded
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 TermMemory = dict[str, Tensor]  # [env, ...], by the key of each term that remembers
@@ -23,7 +23,7 @@ MAX_MEMORY = 4096  # numbers for one term and one env
 
 
 def remembers(*shape: int | str) -> Callable[[Function], Function]:
-    """A term that takes its memory [env, *shape] after the state, and returns its value and its next memory.
+    """Declares a term that takes its memory [env, *shape] after the state, and returns its value and its next memory.
 
     The memory is zero when an episode begins. An axis is a size, or one of "joint", "foot" and "body".
     """
@@ -46,7 +46,7 @@ class Term:
     memory_shape: tuple[int, ...] | None
 
     def __call__(self, state: Any, memory: TermMemory | None = None) -> Tensor:
-        """It puts its next memory in the place of the old one. Without an old one, its episode has just begun."""
+        """Computes the term, and replaces its entry in `memory`. Without an old one, its episode has just begun."""
         if self.memory_shape is None:
             return self.function((state,))
         memory = {} if memory is None else memory
@@ -55,7 +55,7 @@ class Term:
 
 
 def blank_memory(terms: Iterable[Term], like: Tensor) -> TermMemory:
-    """For as many envs as `like` has rows."""
+    """Zeroed memories for these terms, for as many envs as `like` has rows."""
     return {term.key: like.new_zeros(len(like), *term.memory_shape) for term in terms if term.memory_shape is not None}
 
 
@@ -85,7 +85,10 @@ class Registry:
     def term(
         self, name: str, settings: Mapping[str, Any], example: Any, common: Mapping[str, Any] = {}, group: str = ""
     ) -> tuple[Term, dict[str, float]]:
-        """As `bind`, and tried on the `example` state. Terms of one name in different groups remember apart."""
+        """Binds a term as `bind` does, and tries it on the `example` state.
+
+        Terms of one name in different groups remember apart.
+        """
         function, values = self.bind(name, settings, common, may_remember=True)
         shape = getattr(self.find(name, settings), "memory_shape", None)
         if shape is not None:
@@ -97,7 +100,7 @@ class Registry:
         return Term(f"{group or self.kind}.{name}", call, shape), values
 
     def drawing(self, name: str, settings: Mapping[str, Any], example: Any) -> Callable[[Any, Random], Any]:
-        """For a kind whose functions draw random numbers."""
+        """Binds and tries a function that draws random numbers."""
         function, seeds = self.bind(name, settings, {})[0], example.joint_pos.new_zeros(len(example.joint_pos), 2).int()
         call = self.tried(lambda pair: function(pair[0], Random(pair[1])), name, settings, (example, seeds))
         return lambda state, random: call((state, random.seeds()))
@@ -106,7 +109,7 @@ class Registry:
         self, function: Callable[[Any], Any], name: str, settings: Mapping[str, Any], example: Any
     ) -> Callable[[Any], Any]:
         """Calls it on `example`, so that a mistake shows at once, and readies a user's function for the compiler."""
-        path = own_function(name, settings)
+        path = user_function(name, settings)
         try:
             like = function(example)
         except UserError as error:
@@ -130,12 +133,12 @@ class Registry:
         for key in [key for key, value in values.items() if value is REQUIRED]:
             raise UserError(f"{self.kind} '{name}' needs a value for '{key}'")
         numbers = {key: self._number(name, key, values.pop(key)) for key in common}
-        if path := own_function(name, settings):
+        if path := user_function(name, settings):
             return partial(guarded(function, self.label(name, path), self._check), **values), numbers
         return partial(function, **{key: self._parameter(name, key, value) for key, value in values.items()}), numbers
 
     def find(self, name: str, settings: Mapping[str, Any]) -> Callable[..., Any]:
-        if path := own_function(name, settings):
+        if path := user_function(name, settings):
             if path not in IMPORTED:
                 raise NotImported(
                     f"{self.label(name, path)} is your own, and an export never imports code. Give its run folder"

@@ -6,16 +6,17 @@ from math import hypot
 import numpy as np
 import torch
 
-from legged_rl.terrain.grid import Grid
-from legged_rl.terrain.shapes import NO_BOX, Terrain
+from legged_rl.terrain.shapes import NO_BOX, Grid, Terrain
 
 NEAREST = 3  # on stairs: the tread below, and those before and after it
 MAX_REACH = 8  # cells
 
 
 class BoxIndex:
-    """Two tables. A row of `cells` has the numbers of the nearest boxes within `reach`, and the highest of their tops.
-    A row of `boxes` has the centre and the half sizes along x and y, and the top.
+    """Two look-up tables of the terrain's boxes.
+
+    A row of `cells` has the numbers of the nearest boxes within `reach`, and the highest of their tops. A row of
+    `boxes` has the centre and the half sizes along x and y, and the top.
 
     A box is as near as its bare top is, so one that lies buried under the next step takes no place.
     """

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from legged_rl.config import TerrainConfig
 from legged_rl.errors import UserError, unknown
+from legged_rl.settings.schema import TerrainConfig
 from legged_rl.terrain.height_file import read_heights
 from legged_rl.terrain.shapes import CLEARANCE, Box, HeightField, Terrain
 from legged_rl.terrain.tiles import BOX_KINDS, CELL, FIELD_KINDS, HALF
@@ -29,7 +29,7 @@ class Course:
 
 
 def make_course(config: TerrainConfig, scale: float = 1.0) -> Course | None:
-    """For a robot `scale` times as tall as a Go1. None for an endless plane."""
+    """Builds the training ground for a robot `scale` times as tall as a Go1. None for an endless plane."""
     if config.file:
         return _from_file(config, MARGIN * scale)
     return _from_tiles(config, scale) if config.tiles else None
@@ -66,7 +66,7 @@ def _from_tiles(config: TerrainConfig, scale: float) -> Course:
 
 
 def _from_file(config: TerrainConfig, margin: float) -> Course:
-    """One tile, centred on the origin, and of the size that the user gave. Robots start all over it."""
+    """Builds a course of one tile from a height file, centred on the origin. Robots start all over it."""
     assert config.file
     heights = read_heights(Path(config.file), config.height)
     x, y = ((np.array(heights.shape) - 1) * config.cell / 2).tolist()

@@ -14,7 +14,10 @@ MAX_HEIGHT = 1000.0  # m, above or below 0
 
 
 def read_heights(path: Path, white: float) -> np.ndarray:
-    """[x, y], in m. An array is taken as it is. A picture is a map: x to the right, y up, and black at 0."""
+    """Reads heights [x, y] in m.
+
+    An array is taken as it is. A picture is a map: x to the right, y up, and black at 0.
+    """
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"{path} must be a {' or a '.join(SUFFIXES)} file")
     if not path.is_file():

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from legged_rl.terrain.grid import Grid
-from legged_rl.terrain.shapes import HeightField, Terrain
+from legged_rl.terrain.shapes import Grid, HeightField, Terrain
 
 
 class HeightMap:
@@ -19,7 +18,7 @@ class HeightMap:
         self.table = torch.stack([low, along - low, across - low, high - along - across + low], 1).to(device)
 
     def __call__(self, x: Tensor, y: Tensor) -> Tensor:
-        """Of the same shape as `x` and `y`, which are in the world's frame."""
+        """The ground's height at the world coordinates `x` and `y`, in their shape."""
         if self.flat:
             return torch.zeros_like(x)
         grid = self.grid
@@ -39,7 +38,7 @@ class HeightMap:
 
 
 def _in_cells(value: Tensor, start: float, cell: float, cells: int) -> Tensor:
-    """Within the grid, even for NaN."""
+    """Converts a coordinate to cells. The result lies within the grid, even for NaN."""
     place = (value - start) * (1 / cell)
     place = place.where(place > 0, 0)
     return place.where(place < cells - 0.5, cells - 0.5)

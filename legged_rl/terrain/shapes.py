@@ -1,5 +1,6 @@
 """What the ground is made of. Every env stands on the same ground, and robots never meet."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ class Box:
 
     @staticmethod
     def standing(x: tuple[float, float], y: tuple[float, float], height: float) -> "Box":
-        """On z = 0, over the ranges `x` and `y`."""
+        """A box that stands on z = 0, over the ranges `x` and `y`."""
         return Box((sum(x) / 2, sum(y) / 2, height / 2), (x[1] - x[0], y[1] - y[0], height))
 
     @property
@@ -46,7 +47,7 @@ class HeightField:
 
     @property
     def span(self) -> np.ndarray:
-        """As a box's."""
+        """The field's least x and y, and its greatest, as [2, 2]."""
         return np.array(self.corner) + np.outer([0, self.cell], np.array(self.heights.shape) - 1)
 
 
@@ -59,7 +60,7 @@ class Terrain:
     box_cell: float = BOX_CELL  # where there are boxes, their edges and the field's points lie on multiples of this
 
     def scaled(self, factor: float) -> "Terrain":
-        """About the origin, so that slopes keep their gradients."""
+        """Scales the terrain about the origin, so that slopes keep their gradients."""
         if field := self.height_field:
             corner = (field.corner[0] * factor, field.corner[1] * factor)
             field = HeightField(field.heights * factor, field.cell * factor, corner)
@@ -70,3 +71,24 @@ class Terrain:
     def floor(self) -> float:
         """0, unless the height field reaches that low. A foot that touched both would meet twice the stiffness."""
         return 0.0 if self.height_field is None else min(float(self.height_field.heights.min()) - CLEARANCE, 0.0)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cell (i, j) begins at `origin + (i, j) * cell`, and is row `i * shape[1] + j` of a table."""
+
+    origin: tuple[float, float]
+    cell: float
+    shape: tuple[int, int]
+
+    @staticmethod
+    def around(spans: Sequence[np.ndarray], cell: float, border: int) -> "Grid":
+        """A grid that covers every span, with `border` more cells on each side."""
+        ends = np.concatenate(spans or [np.zeros((1, 2))])
+        origin = ends.min(0) - border * cell
+        counts = np.rint((ends.max(0) - origin) / cell).astype(int) + border
+        return Grid(tuple(origin.tolist()), cell, tuple(counts.tolist()))
+
+    def under(self, span: np.ndarray) -> tuple[slice, slice]:
+        (x0, y0), (x1, y1) = np.rint((span - self.origin) / self.cell).astype(int)
+        return slice(x0, x1), slice(y0, y1)

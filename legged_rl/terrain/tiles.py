@@ -42,7 +42,7 @@ def stairs_down(riser: float, random: np.random.Generator) -> list[Box]:
 
 
 def blocks(height: float, random: np.random.Generator) -> list[Box]:
-    """Each from half of `height` to all of it."""
+    """Scattered boxes, each from half of `height` to all of it."""
     boxes: list[Box] = []
     while len(boxes) < BLOCKS:
         centre, half = random.uniform(PLATFORM - HALF, HALF - PLATFORM, 2), random.uniform(*BLOCK_WIDTHS, 2) / 2
@@ -64,7 +64,7 @@ def noise(height: float, random: np.random.Generator) -> np.ndarray:
 
 
 def _edges(random: np.random.Generator) -> list[list[float]]:
-    """For each step, its distance from the centre on each of the four sides."""
+    """The distance of each step's edge from the centre, on each of the four sides."""
     return (PLATFORM + np.outer(np.arange(STEPS), random.permutation(TREADS))).tolist()
 
 

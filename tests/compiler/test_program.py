@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from legged_rl.compiler import Program, Table, inline_or_beside, live, mark, repeat, when
 from legged_rl.compiler.cpu import host
+from legged_rl.compiler.replay import Replay, cores
 from legged_rl.compiler.stages import kernels
-from legged_rl.replay import Replay, cores
 from tests.support import on_threads
 
 TARGET = host()

@@ -10,14 +10,13 @@ import numpy as np
 
 from legged_rl.deploy import Policy
 from legged_rl.deploy.command import Request, drive
-from legged_rl.deploy.hardware import HARDWARE
-from legged_rl.deploy.links import LINKS
+from legged_rl.deploy.controller import DriveOptions
+from legged_rl.deploy.links import HARDWARE, LINKS
 from legged_rl.deploy.links.link import BUTTONS, Remote
-from legged_rl.deploy.motions import Tuning
-from legged_rl.deploy.simulated.body import Body
+from legged_rl.deploy.simulated.body import SimulatedBody
 from legged_rl.deploy.simulated.rehearsal import ROBOTS
-from legged_rl.files import data_folder
 from legged_rl.settings import load_robot_file
+from legged_rl.settings.files import data_folder
 
 POLICIES = data_folder("policies")
 STAND, RUN = (0.1, 0.15, {"R2": 1}), (1.5, 1.55, {"R2": 1})  # from, until, and what the hands do
@@ -43,7 +42,7 @@ class Bench:
         name = self.policy.manifest["hardware"]
         self.hardware, self._random = HARDWARE[name], np.random.default_rng(0)
         self.description = replace(stock(name), **changes)
-        self.body, kind = Body(self.description, self.hardware, fixed), ROBOTS[name]
+        self.body, kind = SimulatedBody(self.description, self.hardware, fixed), ROBOTS[name]
         bus, self.other_end = kind.on_loopback() if on_loopback else kind.in_memory()
         self.robot = robot = kind(bus, self.body, self._operate, paced=on_loopback)
         self.sent, self.path = [], []
@@ -76,9 +75,9 @@ class Bench:
         if readings:
             self._publish(*readings.values())
 
-    def request(self, seconds, out, excite=False, **tuning):
+    def request(self, seconds, out, excite=False, **options):
         self.out = out
-        return Request(self.policy, self.hardware, self.other_end, seconds, out, Tuning(**tuning), excite)
+        return Request(self.policy, self.hardware, self.other_end, seconds, out, DriveOptions(**options), excite)
 
     def drive(self, seconds, out, announce=lambda: None, **options):
         """For `seconds` after the time that the link usually takes to get control."""

@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from legged_rl.export.bundle import bundle
-from legged_rl.files import shipped_policies
+from legged_rl.settings.files import shipped_policies
 
 AT_NUMPYS_IMPORT = """
 import os, platform, runpy, sys

@@ -13,7 +13,7 @@ from legged_rl.deploy import Policy
 from legged_rl.deploy.command import read_request
 from legged_rl.evaluate.suite import robot_config
 from legged_rl.export.bundle import bundle
-from legged_rl.export.robots import hardware_of
+from legged_rl.export.lookup import hardware_of
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import to_yaml
 from tests.deploy.bench import changed_export, stock
@@ -89,7 +89,7 @@ def test_a_model_that_does_not_replay_its_sequence_is_refused(urls, tmp_path, ca
     assert not urls
 
 
-def test_f5_a_teacher_is_refused_with_its_terms_and_the_way_out(urls, tmp_path, capsys):
+def test_a_teacher_is_refused_with_its_terms_and_the_way_out(urls, tmp_path, capsys):
     assert main(["train", *TINY, "algo=teacher", "iterations=1", f"out={tmp_path}"]) == 0
     assert main(["deploy", str(tmp_path), ROBOT]) == 2
     message = capsys.readouterr().err
@@ -156,8 +156,8 @@ def test_a_rehearsal_ends_with_its_error_and_power_and_obeys_a_robots_file(polic
 def test_the_sticks_keep_to_the_speeds_that_the_verdict_allows(tmp_path):
     verdict = {"outcome": "walks", "warnings": [], "limits": ["max_speed=0.75", "no pushes", "max_yaw_rate=3"]}
     policy = Policy(changed_export(tmp_path / "export", verdict=verdict))
-    assert read_request(policy, ["url=sim"]).tuning[:2] == (0.75, 1)
-    assert read_request(policy, ["url=sim", "max_speed=0.5", "max_yaw_rate=9"]).tuning[:2] == (0.5, 3)
+    assert read_request(policy, ["url=sim"]).options[:2] == (0.75, 1)
+    assert read_request(policy, ["url=sim", "max_speed=0.5", "max_yaw_rate=9"]).options[:2] == (0.5, 3)
 
 
 def test_a_renamed_go1_with_a_load_is_still_a_go1_even_in_an_export_of_the_first_release(rehearsed, tmp_path):

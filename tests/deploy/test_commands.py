@@ -2,7 +2,7 @@ import pytest
 
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.files import data_folder
+from legged_rl.settings.files import data_folder
 
 
 def by_name(name, *gait, **values):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from legged_rl.deploy.hardware import JOINTS
+from legged_rl.deploy.links.go1 import JOINTS
 from legged_rl.deploy.record import joint_columns
 from tests.deploy.bench import RUN, STAND, Bench, written
 

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from legged_rl.cli import main
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.deploy.fitting.replay import PHYSICS
-from legged_rl.deploy.hardware import JOINTS
+from legged_rl.deploy.links.go1 import JOINTS
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import load_robot_file
+from legged_rl.settings.schema import EvalConfig
 from legged_rl.sim.native.candidates import CandidateSimulator
 from tests.deploy.bench import POLICIES, RUN, STAND, Bench, stock
 

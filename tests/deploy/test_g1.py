@@ -5,10 +5,9 @@ import pytest
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.deploy.fitness import hardware_for
-from legged_rl.deploy.hardware import G1
-from legged_rl.deploy.links.g1 import G1Link
+from legged_rl.deploy.links.g1 import G1, G1Link
 from legged_rl.deploy.links.unitree import COMMANDS, STATES
+from legged_rl.deploy.preflight import hardware_for
 from legged_rl.deploy.simulated.dds_buses import MemoryBus
 from legged_rl.errors import UserError
 from legged_rl.robot.spec import build_spec
@@ -62,15 +61,15 @@ def test_a_stagger_is_not_taken_for_hanging(push, tmp_path):
 @pytest.mark.parametrize("knee", [0.05, 0.6])
 def test_a_robot_that_stands_under_its_own_controller_is_not_released(knee, tmp_path, monkeypatch):
     """It is on stiff ankles, with its knees straight or bent."""
-    monkeypatch.setattr("legged_rl.deploy.simulated.unitree.OWN_GAINS", (900.0, 20.0))
+    monkeypatch.setattr("legged_rl.deploy.simulated.unitree.BUILTIN_GAINS", (900.0, 20.0))
     bench = Bench(policy="g1_flat")
-    bench.robot.own_goal = np.pad([-knee / 2, 0, 0, knee, -knee / 2, 0] * 2, (0, 17))
+    bench.robot.builtin_goal = np.pad([-knee / 2, 0, 0, knee, -knee / 2, 0] * 2, (0, 17))
     bench.body.rope.hoisted = False
     bench.robot.sleep(4)
     assert bench.body.data.qpos[2] > 0.72
     with pytest.raises(UserError, match="released once the robot hangs"):
         bench.drive(0.9, tmp_path)
-    assert (bench.robot.own_mode, bench.sent) == ("normal", [])
+    assert (bench.robot.builtin_mode, bench.sent) == ("normal", [])
 
 
 def test_the_legs_weigh_the_robot_wherever_the_soles_are_pressed():
@@ -96,7 +95,7 @@ def test_even_a_link_that_only_damps_repeats_the_mode_machine():
 def test_a_motors_own_fault_damps_the_robot(tmp_path, capsys):
     bench = Bench(STAND, policy="g1_flat")
     faulty = {"mode_machine": 5, "motor_state.motorstate": [0, 0, 0, 0x200]}
-    bench.robot._own_fields = lambda imu: faulty if bench.now() > 0.5 else {"mode_machine": 5}
+    bench.robot._extra_fields = lambda imu: faulty if bench.now() > 0.5 else {"mode_machine": 5}
     assert (bench.drive(1, tmp_path), bench.damped_since()) == (1, pytest.approx(0.5, abs=0.01))
     assert "FAULT: the motor of left_knee_joint reports the fault 0x200" in capsys.readouterr().out
 

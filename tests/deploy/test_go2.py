@@ -18,12 +18,14 @@ POSE = np.array([0, 0.9, -1.8] * 4)
 
 def test_the_robot_lies_down_before_its_own_controller_is_released_and_gets_no_command_until_then(tmp_path):
     heights = {}
-    bench = Bench(policy="go2_flat", tamper=lambda *_: heights.update({bench.robot.own_mode: bench.body.data.qpos[2]}))
+    bench = Bench(
+        policy="go2_flat", tamper=lambda *_: heights.update({bench.robot.builtin_mode: bench.body.data.qpos[2]})
+    )
     bench.robot.sleep(1.5)
     assert heights["normal"] > 0.28
     assert bench.drive(0.5, tmp_path) == 0
     assert heights["normal"] < 0.14
-    assert (bench.robot.own_mode, bench.robot.ignored, len(bench.sent) > 100) == ("", 0, True)
+    assert (bench.robot.builtin_mode, bench.robot.ignored, len(bench.sent) > 100) == ("", 0, True)
 
 
 def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
@@ -31,14 +33,14 @@ def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
     bench = Bench(policy="go2_flat")
     with pytest.raises(UserError, match=r"no motor command was sent .* asked to lay the robot down"):
         bench.drive(1, tmp_path)
-    assert (bench.robot.own_mode, bench.robot.ignored) == ("normal", 0)
+    assert (bench.robot.builtin_mode, bench.robot.ignored) == ("normal", 0)
 
 
 @pytest.mark.parametrize("spoilt", [{"code": 7002}, {"id": 1}, {"data": "["}, {"data": "{}"}])
 def test_only_a_good_answer_to_its_own_question_shows_that_the_controller_is_released(spoilt, tmp_path, monkeypatch):
     monkeypatch.setattr("legged_rl.deploy.simulated.unitree.Response", lambda *own: Response(*own)._replace(**spoilt))
     bench = Bench(policy="go2_flat")
-    bench.robot.own_mode = ""
+    bench.robot.builtin_mode = ""
     with pytest.raises(UserError, match="has not said whether its own controller is running"):
         bench.drive(-2, tmp_path)
     assert not bench.sent
@@ -64,7 +66,7 @@ def test_the_simulated_go2_obeys_only_after_the_release_and_only_a_good_crc():
     link.send(POSE, 20, 0.5)
     (data,) = listener.take(COMMANDS)
     bench.robot.receive()
-    bench.robot.own_mode = ""
+    bench.robot.builtin_mode = ""
     for spoilt in (data[:30] + b"\1" + data[31:], data[:-1]):
         listener.write(COMMANDS, spoilt)
     bench.robot.receive()

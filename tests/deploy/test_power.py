@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from legged_rl.deploy.hardware import GO1
-from legged_rl.deploy.motions import EXCITATION_SECONDS, excitation
+from legged_rl.deploy.controller import EXCITATION_SECONDS, excitation
+from legged_rl.deploy.links.go1 import GO1
 from legged_rl.deploy.power import PowerLimiter
 from tests.deploy.bench import RUN, STAND, Bench, written
 

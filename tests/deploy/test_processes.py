@@ -36,7 +36,7 @@ def walk_until(event, policy, out, watch_for=0.7, python=sys.executable):
 
         bench = Bench(STAND, RUN, (0, 99, {"left": (0, 1)}), policy=policy, tamper=tamper, on_loopback=True)
         if bench.hardware.name != "go1":
-            bench.robot.own_mode = ""  # the handover has a test of its own
+            bench.robot.builtin_mode = ""  # the handover has a test of its own
 
         def watch(process, bench=bench, processes=processes):
             processes[:] = [process]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from legged_rl.deploy.hardware import GO1, HARDWARE, JOINTS
-from legged_rl.deploy.links import LINKS
+from legged_rl.deploy.links import HARDWARE, LINKS
+from legged_rl.deploy.links.go1 import GO1, JOINTS
 from legged_rl.deploy.links.lcm_messages import TARGETS
 from legged_rl.deploy.monitor import Monitor, gravity
 from legged_rl.deploy.power import CutOff
@@ -34,7 +34,7 @@ def test_support_is_the_knees_torque_over_its_lever():
 
 
 @pytest.mark.parametrize("name", ["go1_flat", "go2_flat"])
-def test_e8_gravity_and_the_gyroscope_are_in_the_bodys_frame(name):
+def test_gravity_and_the_gyroscope_are_in_the_bodys_frame(name):
     bench, half = Bench(policy=name), np.sqrt(0.5)
     data, monitor = bench.body.data, Monitor(LINKS[name[:3]](bench.other_end, bench.now), bench.now)
     monitor.poll()

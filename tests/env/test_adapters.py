@@ -166,7 +166,7 @@ def test_a_loaded_actor_acts_as_its_export_does(name):
     (observation, info), ended = envs.reset(seed=0), torch.zeros(2, dtype=torch.bool)
     for _ in range(12):
         action, readings, task = actor(observation, info.get("depth")), envs.env.sensors.readings(), envs.env.task
-        readings |= {name: term.function(envs.env.sensors) for name, term in task.observer.given.items()}
+        readings |= {name: term.function(envs.env.sensors) for name, term in task.actor_group.given.items()}
         readings |= {"depth": task.camera.depth(255 * info["depth"][:, 0])} if task.camera else {}
         close(task.control.target(task.control.limit(action), None), policy(**readings), 1e-4)
         observation, _, terminated, truncated, info = envs.step(action)
@@ -193,7 +193,7 @@ def test_the_manuals_gymnasium_examples_run():
 @pytest.mark.slow
 def test_the_manuals_rsl_rl_runner_trains_a_go1_that_walks_in_mujoco(tmp_path, monkeypatch):
     """In half of the manual's iterations. Standing still scores 0.69 m/s and 0.56 rad/s."""
-    from legged_rl.bench.references import _score
+    from legged_rl.bench.race import _score
     from legged_rl.bench.rsl_rl import _Actor
 
     monkeypatch.chdir(tmp_path)

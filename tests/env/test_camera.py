@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from legged_rl.rotations import from_rotation_vector, to_matrix
+from legged_rl.robot.rotations import from_rotation_vector, to_matrix
 from legged_rl.settings import compose
-from legged_rl.sim import Physics
+from legged_rl.sim.protocol import Physics
 from legged_rl.task.camera import Camera
 from legged_rl.task.depth import DepthRenderer
 from legged_rl.terrain import Box, HeightMap, Terrain, make_course

@@ -3,15 +3,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.config import CommandConfig
-from legged_rl.task.curriculum import BinGrid, running_totals
+from legged_rl.settings.schema import CommandConfig
+from legged_rl.task.command_curriculum import CommandGrid, running_totals
 from tests.support import QUIET, Driver, close, random_numbers
 
 CPU = torch.device("cpu")
 
 
 def grid(*bins, start=(-0.1, 0.1)):
-    return BinGrid([CommandConfig([-1, 1], list(start), count, 0) for count in bins], CPU)
+    return CommandGrid([CommandConfig([-1, 1], list(start), count, 0) for count in bins], CPU)
 
 
 def shares_drawn(bins, weights, count):
@@ -43,7 +43,7 @@ def test_bins_are_drawn_by_weight(shape):
 
 
 def test_layers_widen_apart_and_are_drawn_equally_often():
-    bins = BinGrid([CommandConfig([-1, 1], [0, 0], 5, 0)], CPU, layers=3)
+    bins = CommandGrid([CommandConfig([-1, 1], [0, 0], 5, 0)], CPU, layers=3)
     # The middle layer's last bin, whose id is next to the last layer's first.
     weights = bins.widened(bins.weights_at_start, torch.arange(15) == 9, 1)
     assert weights.view(3, 5).tolist() == [[0, 0, 1, 0, 0], [0, 0, 1, 1, 1], [0, 0, 1, 0, 0]]
@@ -53,7 +53,7 @@ def test_layers_widen_apart_and_are_drawn_equally_often():
 
 def test_a_start_of_one_point_and_a_range_of_one_point_work():
     assert grid(4, start=(0, 0)).weights_at_start.tolist() == [0, 1, 1, 0]
-    fixed = BinGrid([CommandConfig([0.5, 0.5], [0.5, 0.5], 1, 0)], CPU)
+    fixed = CommandGrid([CommandConfig([0.5, 0.5], [0.5, 0.5], 1, 0)], CPU)
     assert fixed.sample(random_numbers(3), running_totals(fixed.weights_at_start))[0].flatten().tolist() == [0.5] * 3
     assert fixed.locate(torch.tensor([[0.0], [0.5]]), torch.zeros(2)).tolist() == [0, 0]
 

@@ -34,7 +34,7 @@ def test_the_env_writes_into_the_rollouts_own_memory(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_s2_a_time_limit_is_flagged_once_and_the_next_step_only_resets(engine):
+def test_a_time_limit_is_flagged_once_and_the_next_step_only_resets(engine):
     driver = Driver(f"sim={engine}", *QUIET, "task.episode_length=0.1")
     driver.step(times=18)
     for env in range(8):
@@ -54,7 +54,7 @@ def test_a_fall_on_the_last_step_is_a_termination(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean(engine):
+def test_the_final_observation_is_kept_and_the_next_episode_starts_clean(engine):
     driver = Driver(
         f"sim={engine}",
         *QUIET,
@@ -77,7 +77,7 @@ def test_e3_the_final_observation_is_kept_and_the_next_episode_starts_clean(engi
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e1_an_absurd_action_stays_bounded(engine):
+def test_an_absurd_action_stays_bounded(engine):
     driver = Driver(f"sim={engine}", "task=velocity")
     for sign in (1, -1) * 10:
         driver.step(sign * 1e6)
@@ -92,7 +92,7 @@ def test_e1_an_absurd_action_stays_bounded(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e2_e4_a_diverged_env_alone_resets_and_is_counted(engine):
+def test_a_diverged_env_alone_resets_and_is_counted(engine):
     def run(speed):
         driver = Driver(f"sim={engine}", "task.episode_length=1e5")
         driver.step(times=2)
@@ -113,7 +113,7 @@ def test_e2_e4_a_diverged_env_alone_resets_and_is_counted(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e8_gravity_and_the_gyroscope_are_in_the_body_frame(engine):
+def test_gravity_and_the_gyroscope_are_in_the_body_frame(engine):
     driver, half = Driver(f"sim={engine}", *QUIET), math.sqrt(0.5)
     driver.place(0, quat=(half, half, 0, 0))
     driver.place(1, quat=(half, 0, 0, half), qvel=(1, 0, 0, 0, -2, 0))
@@ -137,7 +137,7 @@ def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed(engine):
         "task.commands.vx.zero_chance=0",
     )
     driver.step(times=7)
-    commands = driver.rollout["observation"][..., driver.env.task.observer.slices["command"]]
+    commands = driver.rollout["observation"][..., driver.env.task.actor_group.slices["command"]]
     assert torch.equal(driver.rollout["disturbed"][:-1], (commands[1:] != commands[:-1]).any(2))
     assert driver.rollout["disturbed"][:, 0].nonzero().flatten().tolist() == [2, 5]
 

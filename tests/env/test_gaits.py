@@ -21,7 +21,7 @@ WALKING += ["task.commands.vx.range=[0.5,0.5]"]
 
 @pytest.mark.parametrize("feet", ["[FR_foot,FL_foot,RR_foot,RL_foot]", "[RL_foot,FR_foot,FL_foot,RR_foot]"])
 @pytest.mark.parametrize("gait", TOGETHER)
-def test_e12_a_pace_pairs_the_legs_of_one_side_and_a_bound_the_front_legs(gait, feet):
+def test_a_pace_pairs_the_legs_of_one_side_and_a_bound_the_front_legs(gait, feet):
     driver, swinging = Driver(*WALKING, f"task.commands.gaits.names=[{gait}]", f"robot.feet={feet}"), set()
     for _ in range(25):
         driver.step()

@@ -7,12 +7,12 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.compiler.stages import kernels
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.env import extra_sensor, remembers, sensed, unchanged
 from legged_rl.errors import UserError
-from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.runner import Trial, TrialRunner
 from legged_rl.evaluate.suite import suite_robot
+from legged_rl.settings.schema import EvalConfig
 from legged_rl.terrain import Terrain
 from scripts.kill_and_resume import same
 from tests.env.test_compiled_step import assert_kernel_equals_eager
@@ -131,9 +131,9 @@ def test_the_export_keeps_an_actors_memory_and_the_suite_keeps_that_of_its_input
     monkeypatch.setattr(
         Policy, "__call__", lambda self, **own: [given.append(own["odometer"].item()), call(self, **own)][1]
     )
-    rig = Rig(policy, suite_robot(policy), EvalConfig(), [Trial()], Terrain())
+    runner = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial()], Terrain())
     for _ in range(2):
-        rig.run(0.06)
+        runner.run(0.06)
     assert given == [1, 2, 3] * 2
     assert policy.state[0, 1 + 2 * 12 + 24] == pytest.approx(0.06)  # after the phase, two actions and `smooth`
 

@@ -6,7 +6,7 @@ import torch
 
 from legged_rl.cli import main
 from legged_rl.errors import UserError
-from legged_rl.learn.watchdog import Watchdog
+from legged_rl.learn.divergence import DivergenceGuard
 from tests.support import QUIET, TINY, Driver, close
 
 
@@ -54,7 +54,7 @@ def test_a_run_whose_reward_stays_at_the_floor_stops_and_names_the_cost(tmp_path
     [([0.95] * 5, True), ([0.6] * 25, True), ([0.6] * 24 + [0.4, 0.6], False), (np.linspace(1, 0.5, 60), False)],
 )
 def test_a_run_that_is_climbing_off_the_floor_goes_on(shares, stops):
-    watchdog = Watchdog()
+    watchdog = DivergenceGuard()
     *earlier, last = ({"floored": share, "skipped_updates": 0, "reward/a": 1, "reward/b": -2} for share in shares)
     for row in earlier:
         watchdog.watch(row, 1, 1)

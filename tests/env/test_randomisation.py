@@ -18,7 +18,7 @@ CHANGED = {
 }
 
 
-def test_e6_a_thousand_redraws_stay_in_range(robot):
+def test_a_thousand_redraws_stay_in_range(robot):
     driver = Driver("task.randomisation.payload=[-0.52,0.52]", "task.episode_length=0.02", "num_envs=20", steps=100)
     masses = []
     for _ in range(50):
@@ -65,7 +65,7 @@ def test_reset_and_step_alone_give_every_episode_its_own_robot_start_and_command
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e6_each_quantity_changes_the_motion(engine):
+def test_each_quantity_changes_the_motion(engine):
     """Envs 0 and 1 are nominal, and each later one differs in one quantity."""
     driver = Driver(f"sim={engine}", *QUIET, "task.randomisation.latency=[0,0.03]", f"num_envs={len(CHANGED) + 2}")
     state = driver.env.state_dict()
@@ -127,7 +127,7 @@ def through_delay(values, latency, dt):
     return torch.cat(received)[..., 0]
 
 
-def test_e7_each_env_has_its_own_delay():
+def test_each_env_has_its_own_delay():
     received = through_delay([1, 3, 3], torch.tensor([[0], [0.005], [0.01], [0.02], [0.03]]), 0.01)
     expected = [[1, 1, 3, 3, 3, 3], [0.5, 1, 2, 3, 3, 3], [0, 1, 1, 3, 3, 3], [0, 0, 1, 1, 3, 3], [0, 0, 0, 1, 1, 3]]
     close(received.T, expected)
@@ -139,7 +139,7 @@ def test_a_step_arrives_late_by_exactly_its_latency(latency, dt):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_e7_after_a_reset_the_motors_hold_the_starting_pose(engine):
+def test_after_a_reset_the_motors_hold_the_starting_pose(engine):
     """A robot starts in the air, where holding its pose takes no torque."""
     driver = Driver(f"sim={engine}", *QUIET, "task.randomisation.latency=[0.02,0.02]", "task.episode_length=0.02")
     for _ in range(2):

@@ -35,7 +35,7 @@ def offset(state, place):
 
 @command(east=("m", -5, 5), north=("m", -5, 5, 1), follow=offset)
 def beacon(state, random, distance=2.0):
-    return state.base_pos[:, :2] + distance + 0 * random.shares(2)
+    return state.base_pos[:, :2] + distance + 0 * random.rand(2)
 
 
 @command(height=("m", 0.2, 0.3))
@@ -50,21 +50,21 @@ def by_torch(state, random):
 
 @command(a=("m", 0, 1), b=("m", 0, 1))
 def narrow(state, random):
-    return random.shares(1)
+    return random.rand(1)
 
 
 @command(vx=("m", 0, 1))
 def namesake(state, random):
-    return random.shares(1)
+    return random.rand(1)
 
 
 @command(a=("m", 0, 1), follow=lambda state, drawn: state.time)
 def misled(state, random):
-    return random.shares(1)
+    return random.rand(1)
 
 
 def undeclared(state, random):
-    return random.shares(1)
+    return random.rand(1)
 
 
 @sensed()

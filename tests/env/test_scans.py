@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from legged_rl.settings import compose
-from legged_rl.sim import make_simulator
+from legged_rl.sim.factory import make_simulator
 from legged_rl.task.observations import DECLARATIONS, foot_scan, height_scan
-from legged_rl.task.randomisation import Variation
+from legged_rl.task.randomisation import DomainParams
 from legged_rl.task.rewards import foot_clearance
-from legged_rl.task.state import Past, Setup, State
+from legged_rl.task.state import EpisodeState, State, TaskInfo
 from legged_rl.terrain import Box, HeightMap, Terrain
 from tests.support import close, place
 
@@ -23,8 +23,8 @@ def read(robot):
         terrain = Terrain(boxes=(Box.standing((0.3, 5), (-5, 5), 0.2), Box.standing((-5, 5), kerb, 0.1)))
         sim = make_simulator(compose().sim, robot, terrain, 1, "cpu")
         place(sim, robot, pos=(shift, 0, robot.height), quat=(math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)))
-        own = Variation.nominal(robot, 1), torch.tensor([[0.6, 0, 0]]), Past.at_start(torch.zeros(1, 12))
-        return State.read(robot, Setup(0.02), sim.read(), HeightMap(terrain), *own)
+        own = DomainParams.nominal(robot, 1), torch.tensor([[0.6, 0, 0]]), EpisodeState.at_start(torch.zeros(1, 12))
+        return State.read(robot, TaskInfo(0.02), sim.read(), HeightMap(terrain), *own)
 
     return state
 

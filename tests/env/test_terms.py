@@ -232,6 +232,6 @@ def test_the_mirror_matrix_gives_the_observation_of_the_mirrored_robot(task, pha
         ("task.observations.critic.joint_pos.noise=1", "unknown setting"),
     ],
 )
-def test_e13_a_wrong_term_is_an_error(override, message):
+def test_a_wrong_term_is_an_error(override, message):
     with pytest.raises(UserError, match=message):
         Driver(override)

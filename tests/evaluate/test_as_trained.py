@@ -12,13 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from legged_rl.cli import main
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.env import make_env, privileged, unchanged
-from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.runner import Trial, TrialRunner
 from legged_rl.evaluate.suite import suite_robot
 from legged_rl.rollout import Rollout
 from legged_rl.run.folder import RunFolder
+from legged_rl.settings.schema import EvalConfig
 from legged_rl.terrain import Terrain
 from tests.support import QUIET, TINY
 
@@ -54,7 +54,7 @@ def trained(folder, *words):
 
 
 def height(policy):
-    return Rig(policy, suite_robot(policy), EvalConfig(), [Trial()], Terrain()).run(1.0).position[-1, 0, 2]
+    return TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial()], Terrain()).run(1.0).position[-1, 0, 2]
 
 
 AWKWARD = {
@@ -132,9 +132,9 @@ def test_the_suite_and_the_env_give_a_policy_the_same_inputs(change, tmp_path, m
     rollout = Rollout(env.schema, 20, 1)
     env.reset(rollout.start())
     command = env.state.command
-    rig = Rig(policy, suite_robot(policy), EvalConfig(), [Trial(tuple(command[0].tolist()))], Terrain())
-    rig.restart()
-    env.sim.reset(torch.ones(1, dtype=torch.bool), rig.pose(), torch.zeros(1, 18))
+    runner = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial(tuple(command[0].tolist()))], Terrain())
+    runner.restart()
+    env.sim.reset(torch.ones(1, dtype=torch.bool), runner.pose(), torch.zeros(1, 18))
     if env.task.camera:
         env.memory["camera_poses"] = env.task.camera.holding(env.sim.read())
     env.prepare(0.0)
@@ -144,9 +144,9 @@ def test_the_suite_and_the_env_give_a_policy_the_same_inputs(change, tmp_path, m
         Policy, "__call__", lambda self, **readings: [calls.append(readings), call(self, **readings)][1]
     )
     while not rollout.full:
-        rig.step(command, torch.zeros(1, 2))
+        runner.step(command, torch.zeros(1, 2))
         readings = env.sensors.readings() | {
-            name: own.function(env.sensors) for name, own in env.task.observer.given.items()
+            name: own.function(env.sensors) for name, own in env.task.actor_group.given.items()
         }
         if env.task.camera:  # the env's first frame is from before it was placed
             stored = env.task.camera.depth(rollout.latest("depth")[..., 0])

@@ -12,19 +12,19 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from legged_rl.cli import main
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
-from legged_rl.evaluate.report import Subject, charts, write_report
+from legged_rl.evaluate.report import EvalEntry, charts, write_report
+from legged_rl.evaluate.report.demos import level_demo, stairs_demo
 from legged_rl.evaluate.report.history import History, read_history
-from legged_rl.evaluate.report.tour import level_tour, stairs_tour
+from legged_rl.evaluate.report.pictures import AZIMUTH, DISTANCE, ELEVATION, FIELD_OF_VIEW, NoOpenGL, aims
 from legged_rl.evaluate.report.video import TILE, Clip, film
-from legged_rl.evaluate.report.view import aims, project
-from legged_rl.evaluate.size import Size
+from legged_rl.evaluate.scenarios import TrialScale
 from legged_rl.evaluate.suite import robot_config
-from legged_rl.files import shipped_policies
 from legged_rl.robot.scale import Scale
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
+from legged_rl.settings.files import shipped_policies
+from legged_rl.settings.schema import EvalConfig
 from tests.support import TINY, rows_of
 
 NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
@@ -33,7 +33,7 @@ NASTY = "<img src=x onerror=alert(1)> & $a^$ _é 犬 {{7*7}}"
 @pytest.fixture(scope="module")
 def clip():
     policy = Policy(shipped_policies()["go1_gaits"])
-    return Clip("", robot_config(policy), level_tour(policy, EvalConfig(), 1.2))
+    return Clip("", robot_config(policy), level_demo(policy, EvalConfig(), 1.2))
 
 
 def drawn(chart, *arguments):
@@ -49,15 +49,15 @@ def frame(video, index):
 
 
 def test_the_tour_is_the_policys_own_motion_in_each_gait(clip):
-    tour = clip.tour
+    demo = clip.demo
     plan = {2.5: (0, 0.4, 0), 3.5: (0, 0, -1), 4.5: (0, 0, 1), 6.5: (0.7, 0, 0), 9.5: (1.2, 0, 0)}
     for second, asked in plan.items():
         span = slice(round(500 * second), round(500 * second) + 250)
-        assert tour.asked[span].mean(0) == pytest.approx(asked, abs=1e-5)
-        assert tour.velocity[span].mean(0) == pytest.approx(asked, abs=0.25)
+        assert demo.asked[span].mean(0) == pytest.approx(asked, abs=1e-5)
+        assert demo.velocity[span].mean(0) == pytest.approx(asked, abs=0.25)
     for second, gait, partner in ((6, "pace", 2), (9, "trot", 3)):
-        feet = tour.contact[500 * second : 500 * second + 500]
-        assert tour.caption(second).startswith(gait)
+        feet = demo.contact[500 * second : 500 * second + 500]
+        assert demo.caption(second).startswith(gait)
         assert (feet[:, 0] == feet[:, partner]).mean() > 0.8 > 0.3 > (feet[:, 0] == feet[:, 1]).mean()
 
 
@@ -65,11 +65,11 @@ def test_the_footfalls_and_torques_are_drawn_as_they_were(clip):
     contact, torque = np.zeros((5000, 4), bool), np.zeros((5000, 12))
     contact[:100, 1] = contact[4500:, 1] = True
     torque[:1250, 2] = -20
-    tours = {"a": replace(clip.tour, contact=contact, torque=torque)}
-    (axes,) = drawn(charts.footfalls, tours)
+    demos = {"a": replace(clip.demo, contact=contact, torque=torque)}
+    (axes,) = drawn(charts.footfalls, demos)
     bars = [[tuple(path.get_extents().intervalx) for path in foot.get_paths()] for foot in axes.collections]
     assert bars == [[], [(0, 0.2), (9, 10)], [], []]
-    (axes,) = drawn(charts.torques, tours)
+    (axes,) = drawn(charts.torques, demos)
     assert [[bar.get_height() for bar in bars[1:3]] for bars in axes.containers] == [[0, 20], [0, 10]]
     assert [line[0, 1] for line in axes.collections[0].get_segments()[1:3]] == pytest.approx([23.7, 35.55])
 
@@ -114,9 +114,9 @@ def test_a_run_that_was_not_evaluated_has_its_curves_and_says_so(trained_run):
 def test_names_stay_text_in_the_page_and_in_its_charts(trained_run, tmp_path):
     other = shutil.copytree(trained_run, tmp_path / "other")
     runs = {NASTY: trained_run, "_b": other}
-    subjects = [Subject(name, Policy(path / "export"), EvalConfig(), RunFolder(path)) for name, path in runs.items()]
-    subjects[0].policy.manifest["provenance"]["command"] = "</dd><script>"
-    write_report("</title><script>", subjects, tmp_path)
+    entries = [EvalEntry(name, Policy(path / "export"), EvalConfig(), RunFolder(path)) for name, path in runs.items()]
+    entries[0].policy.manifest["provenance"]["command"] = "</dd><script>"
+    write_report("</title><script>", entries, tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page and "<img src=x" not in page
     assert "&lt;img src=x onerror=alert(1)&gt; &amp; $a^$ _é 犬 {{7*7}}" in page
@@ -124,14 +124,20 @@ def test_names_stay_text_in_the_page_and_in_its_charts(trained_run, tmp_path):
     assert runs.keys() <= set(curves.itertext())
 
 
-def test_without_opengl_the_motion_is_sketched_and_the_packages_are_named(clip, monkeypatch):
+def test_without_opengl_there_is_no_video_and_the_packages_are_named(clip, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "disable")
-    video, advice = film([clip])
-    assert "apt-get install libegl1" in advice
-    pictures = [frame(video, index)[50:] for index in (230, 234)]
-    feet = [(picture[..., 0] > 150) & (picture[..., 2] < 90) for picture in pictures]
-    assert all(foot.sum() > 100 for foot in feet)
-    assert (feet[0] & feet[1]).sum() < feet[0].sum() / 2
+    with pytest.raises(NoOpenGL, match="apt-get install libegl1"):
+        film([clip])
+
+
+def project(points, aim, height, size):
+    """Points [..., 3] as pixels [..., 2] of a pinhole camera, from the top left."""
+    azimuth, elevation = np.radians([AZIMUTH, ELEVATION])
+    ahead = np.array([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)])
+    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
+    seen = (points - aim) @ np.stack([right, np.cross(ahead, right), ahead], 1)
+    focal_length = size[1] / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
+    return np.array(size) / 2 + focal_length * seen[..., :2] / (seen[..., 2:] + DISTANCE * height)
 
 
 @pytest.mark.slow
@@ -139,16 +145,15 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setattr("legged_rl.evaluate.report.video.FRAME_RATE", 5)
     policy = Policy(shipped_policies()["go1_rough"])
-    go1 = {"scale": Size.of(Scale())._asdict()}
-    assert stairs_tour(policy, EvalConfig(), go1 | {"stairs": {"4": 1, "8": 0.9}}) is None
-    climb = stairs_tour(policy, EvalConfig(), go1 | {"stairs": {"8": 1, "12": 1, "16": 0.9}})
+    go1 = {"scale": TrialScale.of(Scale())._asdict()}
+    assert stairs_demo(policy, EvalConfig(), go1 | {"stairs": {"4": 1, "8": 0.9}}) is None
+    climb = stairs_demo(policy, EvalConfig(), go1 | {"stairs": {"8": 1, "12": 1, "16": 0.9}})
     assert climb.pose[-1, 2] - climb.pose[800, 2] == pytest.approx(6 * 0.12, abs=0.04)
 
-    video, advice = film([clip._replace(tour=climb), clip])
-    assert advice is None
+    video = film([clip._replace(demo=climb), clip])
     stairs, level = np.split(frame(video, 20), 2, 1)
     assert [(half[..., 0] > half[..., 2] + 30).mean() > 0.1 for half in (stairs, level)] == [True, False]
-    poses, height = clip.tour.pose[::100], clip.tour.robot.height
+    poses, height = clip.demo.pose[::100], clip.demo.robot.height
     near_feet = poses[4, :3] * [1, 1, 0] + [[0.19, -0.13, 0.023], [-0.19, -0.13, 0.023]]
     standing = np.split(frame(video, 4), 2, 1)[1]
     for x, y in project(near_feet, aims(poses, height)[4], height, TILE).astype(int):
@@ -156,7 +161,7 @@ def test_mujoco_renders_the_feet_where_they_are_without_a_display(clip, monkeypa
 
 
 @pytest.mark.slow
-def test_l9_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(
+def test_a_run_named_script_that_stands_still_says_so_in_the_terminal_and_the_browser(
     tmp_path, page, capsys, brief_suite
 ):
     run = tmp_path / "<script>"
@@ -216,7 +221,7 @@ def test_a_comparison_reads_on_a_phone_and_marks_the_better_policy(trained_run, 
 
 @pytest.mark.slow
 def test_an_exports_report_opens_on_its_video_and_has_no_empty_section(tmp_path, page, brief_suite, monkeypatch):
-    monkeypatch.setattr("legged_rl.evaluate.own_task.TRIALS", 4)
+    monkeypatch.setattr("legged_rl.evaluate.success.TRIALS", 4)
     assert main(["eval", "go1_recover", f"out={tmp_path}"]) == 0
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((tmp_path / "report.html").as_uri())

@@ -8,7 +8,7 @@ import torch
 
 from legged_rl.evaluate import scores
 from legged_rl.evaluate.gaits import Setting, contact_match, reached
-from legged_rl.evaluate.rig import Trace, overload
+from legged_rl.evaluate.runner import Trace, overload
 from legged_rl.evaluate.speed import Attempt, speed_results
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose

@@ -11,16 +11,16 @@ import onnx
 import pytest
 
 from legged_rl.cli import main
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.evaluate import run_suite
 from legged_rl.evaluate.gaits import followed
 from legged_rl.evaluate.obstacles import obstacle_course
-from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.runner import Trial, TrialRunner
 from legged_rl.evaluate.suite import cross_obstacles, nominal_tracking, suite_robot
 from legged_rl.evaluate.table import score_rows
-from legged_rl.files import data_folder, shipped_policies
 from legged_rl.settings import load_robot_file
+from legged_rl.settings.files import data_folder, shipped_policies
+from legged_rl.settings.schema import EvalConfig
 from legged_rl.task.gaits import GAIT_UNITS
 from legged_rl.terrain import Terrain
 from tests.deploy.bench import changed_export
@@ -43,7 +43,7 @@ def test_a_shipped_policy_replays_its_sequence_and_walks_or_stands(name):
         expected = step.pop("joint_target")
         np.testing.assert_allclose(policy(**step), expected, atol=1e-4)
 
-    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial((0.5, 0, 0))], Terrain()).run(3.0, brief=True)
+    trace = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial((0.5, 0, 0))], Terrain()).run(3.0, brief=True)
     assert not trace.fallen.any()
     assert trace.position[-1, 0, :2] == pytest.approx([1.45 * (name != "go1_recover"), 0], abs=0.3)
 

@@ -6,15 +6,15 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from legged_rl.config import EvalConfig
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.evaluate import run_suite
 from legged_rl.evaluate.obstacles import obstacle_course
-from legged_rl.evaluate.rig import Rig, Trial
+from legged_rl.evaluate.runner import Trial, TrialRunner
 from legged_rl.evaluate.suite import COMMANDS, cross_obstacles, suite_robot
-from legged_rl.files import data_folder
 from legged_rl.settings import compose
+from legged_rl.settings.files import data_folder
+from legged_rl.settings.schema import EvalConfig
 from legged_rl.terrain import Box, Terrain
 from tests.support import Rays
 
@@ -54,7 +54,7 @@ def test_each_change_to_a_trial_reaches_the_physics_or_the_sensors():
     push = {"push": (1, 0), "push_time": 0.5}
     trials = [Trial(), Trial(payload=4), Trial(imu_tilt=(0.05, 0)), Trial(**push), Trial(**push, friction=0.05)]
     policy = Statue()
-    trace = Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(1.0)
+    trace = TrialRunner(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(1.0)
     assert trace.position[-1, 1, 2] < trace.position[-1, 0, 2] - 0.003
     np.testing.assert_allclose(policy.readings[0]["projected_gravity"][2], [0, -0.04998, -0.99875], atol=1e-5)
     np.testing.assert_allclose(policy.readings[0]["joint_pos"][0], policy.manifest["default_joint_pos"], atol=0.051)
@@ -68,7 +68,7 @@ def test_a_policy_with_a_camera_is_given_frames_at_its_rate_and_its_feets_contac
     policy.manifest["camera"] = camera
     policy.manifest["inputs"] |= {"foot_contact": [4], "depth": [12, 16]}
     trials = [Trial(), Trial(blanked=True), Trial(push=(-0.3, 0))]
-    Rig(policy, suite_robot(policy), EvalConfig(), trials, wall).run(0.4)
+    TrialRunner(policy, suite_robot(policy), EvalConfig(), trials, wall).run(0.4)
     frames = np.stack([step["depth"] for step in policy.readings])
     np.testing.assert_allclose(frames[0, 0], 0.4, atol=0.005)
     assert not frames[:, 1].any()
@@ -78,7 +78,7 @@ def test_a_policy_with_a_camera_is_given_frames_at_its_rate_and_its_feets_contac
 
 def test_targets_are_clamped_and_delayed():
     policy = Statue(lift=10)
-    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.04)], Terrain()).run(0.1)
+    trace = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.04)], Terrain()).run(0.1)
     np.testing.assert_allclose(trace.target[0, 0], [1.047, 2.966, -0.837] * 4)
     assert (trace.saturation > 0).argmax(0).tolist() == [0, 20]
 
@@ -86,7 +86,7 @@ def test_targets_are_clamped_and_delayed():
 def test_the_motors_follow_their_curve_in_a_trial_or_for_a_policy_that_asks_for_it():
     def peak_power(policy):
         trials = [Trial(), Trial(torque_speed_curve=True)]
-        return Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.1).power.max(0)
+        return TrialRunner(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.1).power.max(0)
 
     policy = Statue(lift=10)
     plain, curved = peak_power(policy)
@@ -98,14 +98,16 @@ def test_the_motors_follow_their_curve_in_a_trial_or_for_a_policy_that_asks_for_
 @pytest.mark.parametrize("brief", [False, True])
 def test_a_trip_is_counted_at_every_physics_step_and_lasts(brief):
     policy = Statue(lift=10)
-    trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.5)], Terrain()).run(0.4, brief)
+    trace = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial(), Trial(latency=0.5)], Terrain()).run(
+        0.4, brief
+    )
     assert trace.tripped[-1].tolist() == [True, False] and trace.power[-1, 0] < 900
     assert 0.012 <= trace.dt * (trace.tripped[:, 0].argmax() + 1) <= 0.04
 
 
 def test_a_robot_on_its_belly_has_fallen_though_it_is_level_and_one_astride_a_step_has_not():
     def fallen(policy, terrain):
-        trace = Rig(policy, suite_robot(policy), EvalConfig(), [Trial()], terrain).run(1.0)
+        trace = TrialRunner(policy, suite_robot(policy), EvalConfig(), [Trial()], terrain).run(1.0)
         assert abs(trace.forward[-1, 0, 2]) < 0.2
         return trace.fallen[-1, 0]
 
@@ -125,8 +127,8 @@ def test_another_robots_latency_strength_and_damping_are_obeyed():
     def run(**changes):
         policy = Statue(lift=10)
         robot = suite_robot(policy, replace(compose().robot, **changes))
-        rig = Rig(policy, robot, EvalConfig(), [Trial(), Trial(latency=0.01)], Terrain())
-        return rig.run(0.04), rig.physics
+        runner = TrialRunner(policy, robot, EvalConfig(), [Trial(), Trial(latency=0.01)], Terrain())
+        return runner.run(0.04), runner.physics
 
     assert (run(latency=0.02)[0].saturation > 0).argmax(0).tolist() == [10, 15]
     assert run(motor_strength=0.1)[1].joint_torque[0].tolist() == pytest.approx([2.37, 2.37, 3.555] * 4, rel=0.05)
@@ -137,7 +139,7 @@ def test_a_command_changes_at_its_time_and_is_filled_with_defaults():
     policy = Statue()
     policy.manifest["commands"].append({"name": "frequency", "default": 3})
     trials = [Trial((1, 0, 0)), Trial((1, 0, 0, 2), next_command=(0, 1, 0, 4), change_time=0.03)]
-    Rig(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.06)
+    TrialRunner(policy, suite_robot(policy), EvalConfig(), trials, Terrain()).run(0.06)
     commands = [step["command"].tolist() for step in policy.readings]
     assert commands == [[[1, 0, 0, 3], [1, 0, 0, 2]]] * 2 + [[[1, 0, 0, 3], [0, 1, 0, 4]]]
 

@@ -5,11 +5,10 @@ import pytest
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.evaluate import suite
-from legged_rl.evaluate.size import Size
+from legged_rl.evaluate.scenarios import TrialScale, conditions
 from legged_rl.evaluate.verdict import CHANGES, judge
 from legged_rl.export.write import record_verdict
-from legged_rl.files import shipped_policies
+from legged_rl.settings.files import shipped_policies
 
 FEET = ("FR_foot", "FL_foot", "RR_foot", "RL_foot")
 
@@ -22,11 +21,13 @@ def verdict(planar=0.05, yaw=0.06, speed=1.0, lift=0.05, inputs=("joint_pos", "f
 
     pushes = {speed: row(f"push_{speed}", 16) for speed in "1234"}
     results = {
-        "tracking": {name: {"planar_error": planar, "yaw_error": yaw} | row(name, 12) for name in suite.CHANGES},
+        "tracking": {
+            name: {"planar_error": planar, "yaw_error": yaw} | row(name, 12) for name in conditions(TrialScale())
+        },
         "commands": [{"command": [0.6, 0.8, 5]}, {"command": [-1, 0, 0]}],  # standing still scores 1 m/s
         "gait": {"speed": speed, "swing_heights": [0.05, 0.05, lift, 0.05]},
         "standing": row("standing", 2),
-        "scale": Size(*size)._asdict(),
+        "scale": TrialScale(*size)._asdict(),
         "power_limit": 900.0,
         "cut_off": {"pushes": {"trials": 64}},
         "pushes": {speed: 1 - max(own["falls"], own["trips"]) / 16 for speed, own in pushes.items()},
@@ -97,7 +98,7 @@ def test_each_failure_sets_a_limit_or_rules_the_policy_out(changes, limit, warni
 
 def test_one_failure_without_a_limit_outweighs_the_rest_and_every_scenario_has_its_words():
     assert verdict(delay_20ms=(1, 0), delay_40ms=(9, 0))["answer"] == "no"
-    assert list(CHANGES) == list(suite.CHANGES)
+    assert list(CHANGES) == list(conditions(TrialScale()))
 
 
 def test_another_seed_replaces_an_exports_verdict_only_if_it_is_no_better(tmp_path):

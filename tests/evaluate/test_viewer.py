@@ -16,18 +16,18 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from legged_rl.cli import main
+from legged_rl.cli.play import _recovery
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.evaluate.own_task import own_commands_of
+from legged_rl.evaluate.success import user_commands_of
 from legged_rl.evaluate.suite import robot_config, suite_robot
 from legged_rl.evaluate.viewer import Viewer
 from legged_rl.evaluate.viewer.grounds import grounds
 from legged_rl.evaluate.viewer.panel import slider_grid
 from legged_rl.evaluate.viewer.scene import Scene
-from legged_rl.files import shipped_policies
-from legged_rl.robot.looks import dressed, find_menagerie, load_menagerie
+from legged_rl.robot.visual import find_menagerie, load_menagerie, visual_spec
+from legged_rl.settings.files import shipped_policies
 from legged_rl.terrain import HeightMap
-from legged_rl.verbs.play import _recovery
 from tests.support import TINY, entries_of
 
 # In Menagerie's manner: a mesh file to look at, and a shape to collide with in group 3.
@@ -48,14 +48,14 @@ def server():
 
 def make_viewer(server, name, **options):
     policy = Policy(shipped_policies().get(name, name))
-    looks = dressed(robot_config(policy)).compile()
-    return Viewer(server, "<script>alert(1)</script>", policy, suite_robot(policy), looks, **options)
+    visual = visual_spec(robot_config(policy)).compile()
+    return Viewer(server, "<script>alert(1)</script>", policy, suite_robot(policy), visual, **options)
 
 
 def advance(viewer, seconds):
     for _ in range(round(50 * seconds)):
         viewer.step()
-    return viewer.rig.pose()[0].numpy()
+    return viewer.runner.pose()[0].numpy()
 
 
 @pytest.mark.parametrize(
@@ -92,10 +92,10 @@ def test_a_g1_is_shown_with_its_held_joints(server):
 
 def test_the_dressed_robot_has_the_shape_of_the_simulated_one(robot):
     policy = Policy(shipped_policies()["go1_flat"])
-    looks, real = dressed(robot_config(policy)).compile(), mujoco.MjModel.from_xml_string(robot.mjcf)
-    np.testing.assert_allclose(looks.body_pos, real.body_pos)
-    assert looks.body_geomnum[1:].all()
-    assert looks.geom_size[looks.body("FR_foot").geomadr[0], 0] == 0.023
+    visual, real = visual_spec(robot_config(policy)).compile(), mujoco.MjModel.from_xml_string(robot.mjcf)
+    np.testing.assert_allclose(visual.body_pos, real.body_pos)
+    assert visual.body_geomnum[1:].all()
+    assert visual.geom_size[visual.body("FR_foot").geomadr[0], 0] == 0.023
 
 
 @pytest.mark.parametrize("name", ["Slope down, 20 degrees", "Blocks, 10 cm"])
@@ -147,9 +147,9 @@ def test_no_obstacle_ends_in_a_drop(name):
 def test_after_a_fall_the_recovery_gets_the_robot_up_and_the_policy_walks_on(server):
     viewer = make_viewer(server, "go1_gaits", recovery=_recovery(Policy(shipped_policies()["go1_gaits"]), None, False))
     viewer.panel.sliders["vx"].value = 0.5
-    on_its_back = viewer.rig.pose()
+    on_its_back = viewer.runner.pose()
     on_its_back[0, 2:7] = torch.tensor([0.06, 0, 1, 0, 0])
-    viewer.rig.restart((on_its_back, torch.zeros(1, 18)))
+    viewer.runner.restart((on_its_back, torch.zeros(1, 18)))
     advance(viewer, 0.2)
     assert viewer.panel.state.value == "Getting up"
     start = advance(viewer, 4)
@@ -173,11 +173,11 @@ def test_an_own_command_has_a_slider_that_sets_what_is_followed(server, tmp_path
         == 0
     )
     policy = Policy(tmp_path / "export")
-    viewer = make_viewer(server, policy.folder, own_commands=own_commands_of(policy, suite_robot(policy)))
+    viewer = make_viewer(server, policy.folder, user_commands=user_commands_of(policy, suite_robot(policy)))
     assert list(viewer.panel.sliders) == ["east", "north"]
-    viewer.panel.sliders["east"].value, pose = 3.0, viewer.rig.pose()
+    viewer.panel.sliders["east"].value, pose = 3.0, viewer.runner.pose()
     pose[0, :2] = torch.tensor([1.0, 2.0])
-    viewer.rig.restart((pose, torch.zeros(1, 18)))
+    viewer.runner.restart((pose, torch.zeros(1, 18)))
     commands, call = [], Policy.__call__
     monkeypatch.setattr(Policy, "__call__", lambda self, **own: [commands.append(own["command"]), call(self, **own)][1])
     viewer.step()
@@ -248,15 +248,15 @@ def test_a_browser_drives_by_buttons_and_typed_values(server, page):
     browser.until_commanded(0, 0, 0)
     advance(viewer, 1.5)
     page.get_by_role("button", name="Push").click()
-    until(lambda: viewer.rig.physics.base_world_vel.norm() > 1)
+    until(lambda: viewer.runner.physics.base_world_vel.norm() > 1)
     page.get_by_role("button", name="Reset", exact=True).click()
-    until(lambda: viewer.rig.pose()[0, :2].tolist() == pytest.approx([0, 0], abs=0.005))
+    until(lambda: viewer.runner.pose()[0, :2].tolist() == pytest.approx([0, 0], abs=0.005))
     advance(viewer, 0.2)
     expect(field("Gait")).to_have_value("trot")
 
     page.get_by_role("combobox").click()
     page.get_by_role("option", name="Stairs down, 4 cm").click()
-    until(lambda: viewer.rig.pose()[0, 2] > 6 * 0.04 + 0.2)
+    until(lambda: viewer.runner.pose()[0, 2] > 6 * 0.04 + 0.2)
     advance(viewer, 1)
     until(lambda: browser.pixels(lambda red, green, blue: red > blue + 20) > 20_000)
     expect(field("State")).to_have_value("Upright")
@@ -297,6 +297,6 @@ def test_a_browser_shows_the_depth_image_and_its_camera_stays_out_of_the_stairs(
     assert rows[-5] > rows[5] + 50  # the ground is nearer at the bottom
 
     viewer.panel.terrain.value = "Stairs up, 25 cm"
-    browser.until(lambda: viewer.rig.pose()[0, 0] < -4)
+    browser.until(lambda: viewer.runner.pose()[0, 0] < -4)
     browser.client.camera.position = np.array([3.5, 0, 0.5])  # inside the pyramid, whose top is at 1.5 m
     browser.until(lambda: browser.client.camera.position[2] > 1.6)

@@ -13,7 +13,7 @@ import torch
 import legged_rl
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
-from legged_rl.export.robot_controller import RobotController
+from legged_rl.export.controller import RobotController
 from legged_rl.export.write import write_export
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
@@ -31,7 +31,7 @@ from tests.support import TINY, make_learner, place
     ],
     ids=" ".join,
 )
-def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, overrides):
+def test_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, overrides):
     quiet = ["task.sensor_noise=0", "task.episode_length=1e5", "~task.terminations.collapsed", "task.pushes.speed=0"]
     learner = make_learner(*quiet, "algo.rollout_steps=100", "num_envs=3", *overrides)
     env, agent, rollout = learner.env, learner.agent, learner.rollout
@@ -44,7 +44,7 @@ def test_f4_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, ove
     state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):
         readings = env.sensors.readings() | {
-            name: own.function(env.sensors) for name, own in env.task.observer.given.items()
+            name: own.function(env.sensors) for name, own in env.task.actor_group.given.items()
         }
         target, state = session.run(None, {name: value.numpy() for name, value in readings.items()} | {"state": state})
         agent.act(rollout)
@@ -111,7 +111,7 @@ def test_a_policy_that_feeds_its_last_action_back_strongly_is_exported(tmp_path)
     """Its actions are chaotic, so two copies that round differently part within a second."""
     settings = [*TINY, "sim=mujoco", "model.actor=[]", "algo.symmetry=false", "task.terminations={}"]
     learner = make_learner(*settings)
-    columns = learner.env.task.observer.slices["last_action"]
+    columns = learner.env.task.actor_group.slices["last_action"]
     weight = learner.agent.actor.policy[-1].weight.data.mul_(0.1)
     weight[:, columns] = 1.7 * torch.linalg.qr(torch.randn(12, 12))[0]
     write_export(compose(settings), learner.state_dict() | {"provenance": {}}, tmp_path / "export")

@@ -4,7 +4,7 @@ import torch
 from tests.support import close, make_gym_learner, make_learner
 
 
-def test_l8_the_intrinsic_reward_reaches_the_returns_and_is_logged_apart():
+def test_the_intrinsic_reward_reaches_the_returns_and_is_logged_apart():
     settings = ["algo.curiosity.weight=[4,0]", "algo.gamma=0", "algo.normalise_values=false", "iterations=4"]
     learner = make_gym_learner("Counter", "num_envs=4", "task.arguments.reward=1", *settings)
     rows = [learner.iterate() for _ in range(3)]

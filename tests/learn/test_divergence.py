@@ -8,11 +8,11 @@ import torch
 from legged_rl.cli import main
 from legged_rl.errors import UserError
 from legged_rl.learn import Learner
-from legged_rl.learn.watchdog import causes
+from legged_rl.learn.divergence import causes
 from legged_rl.run.folder import RunFolder
 from legged_rl.task.observations import OBSERVATIONS
 from legged_rl.task.rewards import REWARDS
-from tests.env.test_own import entry
+from tests.env.test_user_terms import entry
 from tests.support import QUIET, TINY, Driver, make_learner, rows_of, spoil
 
 EAGER = "sim=mujoco"  # for terms that are spoilt as time goes on, which a kernel would not notice
@@ -37,7 +37,7 @@ def test_a_bad_term_costs_its_env_the_step_and_the_episode_and_touches_no_other(
     calm, broken = run(0), run(value)
     assert (~broken.rollout["valid"]).nonzero().tolist() == [[2, 3], [3, 3]]
     assert all(broken.rollout[name].double().abs().max() <= 1e9 for name in broken.rollout.schema)
-    assert not broken.rollout["observation"][4, 3, broken.env.task.observer.slices["last_action"]].any()
+    assert not broken.rollout["observation"][4, 3, broken.env.task.actor_group.slices["last_action"]].any()
     counts = {name: count for name, count in causes(broken.env.report(broken.rollout)).items() if count}
     assert counts == {f"{registry.kind} '{term}'": 1}
     assert torch.equal(broken.rollout["privileged"][:, ENV_3 == 0], calm.rollout["privileged"][:, ENV_3 == 0])

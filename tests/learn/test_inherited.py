@@ -10,12 +10,12 @@ import yaml
 
 from legged_rl.cli import main
 from legged_rl.deploy import Policy
-from legged_rl.files import data_folder
-from legged_rl.importer import examine
+from legged_rl.evaluate.examine import examine
 from legged_rl.learn.transfer import transfer
 from legged_rl.robot.model import load_robot
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose, to_yaml
+from legged_rl.settings.files import data_folder
 from tests.robots import dog, saved
 from tests.support import TINY, close, make_learner
 

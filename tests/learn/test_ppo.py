@@ -27,7 +27,7 @@ LEARNERS = [
 
 
 @pytest.mark.parametrize("choice", LEARNERS)
-def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
+def test_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     learner = make_learner(*choice.split())
     ppo, agent, rollout = learner.ppo, learner.agent, learner.rollout
     for drift in range(4):
@@ -46,7 +46,7 @@ def test_l1_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     assert agent.actor.normaliser.mean[0] > 0.1
 
 
-def test_l1_normalisers_stand_still_until_the_last_gradient_step(no_replay):
+def test_normalisers_stand_still_until_the_last_gradient_step(no_replay):
     learner, counts = make_learner("algo=rma"), []
     step, networks = learner.ppo.optimiser.step, (learner.agent.actor, learner.agent.critic, learner.agent.encoder)
 
@@ -61,7 +61,7 @@ def test_l1_normalisers_stand_still_until_the_last_gradient_step(no_replay):
 
 
 @pytest.mark.parametrize("model", ["gru", "lstm"])
-def test_l3_two_rollouts_of_4_steps_give_the_values_of_one_of_8(model):
+def test_two_rollouts_of_4_steps_give_the_values_of_one_of_8(model):
     def values(steps):
         torch.manual_seed(0)
         learner, parts = make_learner(f"model={model}", f"algo.rollout_steps={steps}"), []
@@ -75,7 +75,7 @@ def test_l3_two_rollouts_of_4_steps_give_the_values_of_one_of_8(model):
     assert torch.equal(values(4), values(8))
 
 
-def test_s11_the_critic_learns_normalised_returns():
+def test_the_critic_learns_normalised_returns():
     learner = make_learner("algo.normalise_values=true", "algo.gamma=0", "algo.reward_scale=100", "task.pushes.speed=0")
     learner.collect()
     rollout, normaliser = learner.rollout, learner.agent.critic.value_normaliser
@@ -158,7 +158,7 @@ def test_bfloat16_keeps_weights_and_stored_values_in_float32_and_close_to_its_re
 
 
 @pytest.mark.parametrize("fault", ["loss", "policy gradient", "critic gradient"])
-def test_l2_a_step_that_is_not_finite_is_skipped_and_counted(fault, no_replay):
+def test_a_step_that_is_not_finite_is_skipped_and_counted(fault, no_replay):
     learner = make_learner()
     learner.iterate()
     learner.collect()
@@ -216,8 +216,8 @@ def test_a_minibatch_in_parts_has_the_gradient_of_the_whole(monkeypatch):
     monkeypatch.setattr("legged_rl.learn.losses.ESTIMATOR_SHARE", 1)  # or each part would choose its own half
 
     def gradient(job_rows):
-        monkeypatch.setattr("legged_rl.replay.replay.SMALLEST_SHARED", job_rows)
-        monkeypatch.setattr("legged_rl.replay.replay.JOB_ROWS", job_rows)
+        monkeypatch.setattr("legged_rl.compiler.replay.replay.SMALLEST_SHARED", job_rows)
+        monkeypatch.setattr("legged_rl.compiler.replay.replay.JOB_ROWS", job_rows)
         torch.manual_seed(0)
         learner, seen = make_learner("task.episode_length=1e5", "algo.epochs=1", "algo.minibatches=1"), []
         learner.ppo.optimiser.step = lambda gradient, losses, *_: (
@@ -231,7 +231,7 @@ def test_a_minibatch_in_parts_has_the_gradient_of_the_whole(monkeypatch):
     assert not torch.equal(gradient(16), gradient(1000))
 
 
-def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
+def test_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
     def update(junk):
         torch.manual_seed(0)
         learner = make_learner("task.episode_length=1e5", "model.history=1")
@@ -247,7 +247,7 @@ def test_e2_an_invalid_sample_reaches_neither_the_weights_nor_the_normalisers():
     assert same(update(0), update(50))
 
 
-def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
+def test_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     axes = [
         f"task.commands.{name}={{bins:{bins},range:[-1,1],start:[-1,1]}}"
         for name, bins in [("vx", 51), ("vy", 2), ("yaw_rate", 51)]
@@ -255,7 +255,7 @@ def test_s7_bin_ids_stay_exact_from_the_env_to_the_batch_to_the_metrics():
     learner = make_learner(*axes, "num_envs=64")
     metrics = learner.iterate()
     rollout, batch = learner.rollout, whole_batch(learner)
-    command = batch["observation"][:, -1, learner.env.task.observer.slices["command"]].double()
+    command = batch["observation"][:, -1, learner.env.task.actor_group.slices["command"]].double()
     cells = ((command + 1) / 2 * torch.tensor([51, 2, 51])).long()
     assert batch["bin"].dtype == torch.long
     assert torch.equal(batch["bin"], cells[:, 0] * 102 + cells[:, 1] * 51 + cells[:, 2])

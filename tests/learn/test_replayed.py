@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from legged_rl.compiler import named_tensors
-from legged_rl.replay import replay
+from legged_rl.compiler.replay import replay
 from scripts.kill_and_resume import same
 from tests.support import make_learner, make_student, on_threads
 

@@ -77,7 +77,7 @@ def test_rma_exports_the_module_and_not_the_encoder(tmp_path):
     assert len(rows_of(tmp_path)[-1]["bins/adaptation_residual"]) == 49
 
 
-def test_f5_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_is(tmp_path, capsys):
+def test_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_is(tmp_path, capsys):
     cheat, honest = tmp_path / "cheat", tmp_path / "honest"
     assert main(["train", *TINY, "iterations=1", "task.observations.actor.base_lin_vel={}", f"out={cheat}"]) == 0
     assert "not deployable: it reads base_lin_vel" in capsys.readouterr().out
@@ -96,7 +96,7 @@ def test_f5_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_
 def test_the_student_acts_and_the_teacher_labels_what_it_visits():
     learner = make_student(["model=gru"], "task.sensor_noise=0")
     learner.collect()
-    rollout, teacher, size = learner.rollout, learner.agent.teacher.actor, learner.env.task.observer.size
+    rollout, teacher, size = learner.rollout, learner.agent.teacher.actor, learner.env.task.actor_group.size
     assert torch.equal(rollout["teacher_observation"][..., :size], rollout["observation"])
     state = torch.zeros(8, teacher.state_size)
     for step in range(rollout.steps):
@@ -107,7 +107,7 @@ def test_the_student_acts_and_the_teacher_labels_what_it_visits():
 
 
 @pytest.mark.parametrize("choice", ["model=mlp", "model=gru", "model=gru algo.batching=chunks algo.chunk_length=15"])
-def test_l4_an_error_in_only_the_last_9_of_24_steps_is_learnt_from(choice):
+def test_an_error_in_only_the_last_9_of_24_steps_is_learnt_from(choice):
     learner = make_student([], "algo.rollout_steps=24", "algo.epochs=10", "algo.symmetry=false", *choice.split())
     learner.collect()
     rollout, before = learner.rollout, learner.agent.teacher.state_dict()
@@ -155,7 +155,7 @@ def test_the_student_starts_with_the_teachers_critic_and_curriculum_and_counts_i
     assert made["training_seconds"] == pytest.approx(seconds, abs=0.06)
 
 
-def test_l5_fine_tuning_starts_with_the_students_own_action(student, tmp_path, monkeypatch, capsys):
+def test_fine_tuning_starts_with_the_students_own_action(student, tmp_path, monkeypatch, capsys):
     settings = ["train", *TINY, "algo.precision=float32", "iterations=1", f"init={student}", f"out={tmp_path}"]
     assert main([*settings, "model=lstm"]) == 2
     assert "does not fit this task and model: actor.trunk.memory" in capsys.readouterr().err
@@ -174,7 +174,7 @@ def test_l5_fine_tuning_starts_with_the_students_own_action(student, tmp_path, m
 
 
 @pytest.mark.parametrize("verb", ["train", "distill"])
-def test_l7_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb):
+def test_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb):
     settings = ["model=gru", "iterations=4", "evaluate=false", "minutes=1e-9", f"out={tmp_path}"]
     assert main(["distill", str(teacher), *settings]) == 0
     assert list(RunFolder(tmp_path).checkpoints.saved()) == [1]

@@ -24,7 +24,7 @@ def seen_as(old, new, batch):
 
 @pytest.mark.parametrize("kind", ["algo=ppo", "model=lstm", "algo=rma", "algo=teacher"])
 @pytest.mark.parametrize("change", [["task=gaits"], FLAT, ["model.history=6"]], ids=["gaits", "terms", "history"])
-def test_l5_on_a_task_with_more_terms_the_first_action_and_value_are_the_old_ones(kind, change):
+def test_on_a_task_with_more_terms_the_first_action_and_value_are_the_old_ones(kind, change):
     old = make_learner(kind)
     for _ in range(2):
         old.iterate()
@@ -52,7 +52,7 @@ def test_l5_on_a_task_with_more_terms_the_first_action_and_value_are_the_old_one
         ("algo=ppo", "algo=rma", "does not fit"),
     ],
 )
-def test_l5_weights_that_do_not_fit_raise(old, new, cause):
+def test_weights_that_do_not_fit_raise(old, new, cause):
     learner = make_learner(new)
     with pytest.raises(UserError, match=cause):
         transfer(learner.agent, learner.env, make_learner(old).state_dict())

@@ -6,7 +6,7 @@ from torch.distributions import Categorical as TorchCategorical
 from torch.distributions import Normal, kl_divergence
 
 from legged_rl.models import Actor, Categorical, Gaussian, Mirror, TrunkPlan
-from legged_rl.models.memory import Memory
+from legged_rl.models.memory import RecurrentLayers
 from tests.support import close
 
 MIRROR = Mirror(torch.tensor([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]]), torch.tensor([[0.0, -1], [-1, 0]]))
@@ -49,7 +49,7 @@ def test_categorical_agrees_with_torch():
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 @pytest.mark.parametrize("size", [5, 6, 12])
 def test_a_memory_gives_the_outputs_state_and_gradients_of_torchs_own_layer(cell, size):
-    memory, values = Memory(3, cell, [size]), torch.randn(7, 6, 3, requires_grad=True)
+    memory, values = RecurrentLayers(3, cell, [size]), torch.randn(7, 6, 3, requires_grad=True)
     state = torch.randn(7, memory.state_size)
     vectors = [vector[None].contiguous() for vector in state.split(size, 1)]
     outputs, last = memory.layers[0](values, tuple(vectors) if cell == "lstm" else vectors[0])
@@ -62,7 +62,7 @@ def test_a_memory_gives_the_outputs_state_and_gradients_of_torchs_own_layer(cell
 
 @pytest.mark.parametrize("cell", ["gru", "lstm"])
 def test_a_start_inside_a_sequence_forgets_all_before_it_in_that_sequence_alone(cell):
-    memory, values = Memory(3, cell, [5, 4]), torch.randn(2, 6, 3)
+    memory, values = RecurrentLayers(3, cell, [5, 4]), torch.randn(2, 6, 3)
     state, starts = torch.randn(2, memory.state_size), torch.zeros(2, 6, dtype=torch.bool)
     starts[0, 4] = True
     outputs, last = memory(values, state, starts)
@@ -105,7 +105,7 @@ def test_old_frames_reach_the_policy_through_the_estimate_but_no_gradient_goes_b
     assert all(parameter.grad is None for parameter in actor.estimator.parameters())
 
 
-def test_l2_the_std_is_positive_and_finite_whatever_its_parameter():
+def test_the_std_is_positive_and_finite_whatever_its_parameter():
     actor = make_actor()
     actor.log_std.data = torch.tensor([-1e4, 1e4])
     close(actor(torch.zeros(1, 4, 3))[0].std, [math.exp(-5), math.exp(2)])

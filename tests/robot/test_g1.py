@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from legged_rl.errors import UserError
-from legged_rl.evaluate.size import Size
+from legged_rl.evaluate.scenarios import TrialScale
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose, load_robot_file
 from legged_rl.task.control import Control
@@ -92,7 +92,7 @@ def test_each_joint_has_its_own_action_scale():
 
 
 def test_a_biped_is_asked_for_less_than_a_quadruped_of_its_height():
-    assert Size.of(G1.scale) == Size(length=1, speed=0.8, payload=0.75, turn=0.8, push=0.5)
+    assert TrialScale.of(G1.scale) == TrialScale(length=1, speed=0.8, payload=0.75, turn=0.8, push=0.5)
     task = Task(compose(["robot=g1", "task=velocity"])).config
     figures = task.commands.vx.range[1], task.commands.yaw_rate.range[1], task.pushes.speed, task.gait_frequency
     assert figures == pytest.approx((1.063, 1.12, 1.805, 1.521), abs=0.001)

@@ -7,7 +7,7 @@ import torch
 
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
-from legged_rl.sim import make_simulator
+from legged_rl.sim.factory import make_simulator
 from legged_rl.terrain import Terrain
 from tests.support import ENGINES
 

@@ -47,7 +47,7 @@ def numbered(validity, spare=2):
 @example(EVERY_ENV_RESETS, 4)
 @example(NONE_DOES, 4)
 @example(ONE_ALWAYS_DOES, 4)
-def test_s4_every_sample_exactly_once_an_epoch_with_its_own_fields(kind, validity, count):
+def test_every_sample_exactly_once_an_epoch_with_its_own_fields(kind, validity, count):
     rollout = numbered(validity)
     count, valid = min(count, rollout.num_envs), rollout["valid"].flatten()
     batches = list(DRAWS[kind](rollout, count=count, fields=["id"], doubled=rollout["id"] * 2))
@@ -63,7 +63,7 @@ def test_s4_every_sample_exactly_once_an_epoch_with_its_own_fields(kind, validit
 
 
 @given(VALIDITY, st.integers(1, 50))
-def test_s4_batches_by_size_keep_the_remainder(validity, size):
+def test_batches_by_size_keep_the_remainder(validity, size):
     rollout = numbered(validity)
     total, batches = rollout["id"].numel(), list(flat_batches(rollout, size=size))
     assert [len(batch["id"]) for batch in batches] == [size] * (total // size) + [total % size] * (total % size > 0)
@@ -72,7 +72,7 @@ def test_s4_batches_by_size_keep_the_remainder(validity, size):
 
 
 @pytest.mark.parametrize("kind", DRAWS)
-def test_s4_each_epoch_is_shuffled_anew(kind):
+def test_each_epoch_is_shuffled_anew(kind):
     rollout = numbered(EVERY_ENV_RESETS)
     first, second = (set(next(DRAWS[kind](rollout, count=4))["id"].flatten().tolist()) for _ in range(2))
     assert first != second
@@ -82,7 +82,7 @@ def test_s4_each_epoch_is_shuffled_anew(kind):
 @example(EVERY_ENV_RESETS)
 @example(NONE_DOES)
 @example(ONE_ALWAYS_DOES)
-def test_s5_trajectories_are_the_episodes_and_unpadding_returns_the_original(validity):
+def test_trajectories_are_the_episodes_and_unpadding_returns_the_original(validity):
     rollout, envs, expected = numbered(validity), len(validity[0]), []
     for env in range(envs):
         for step in range(len(validity)):
@@ -130,7 +130,7 @@ def test_trajectories_follow_the_rollout_as_it_fills_and_is_carried_over():
 
 
 @pytest.mark.parametrize("kind", DRAWS)
-def test_s10_the_next_observation_at_an_episodes_end_is_its_last(kind):
+def test_the_next_observation_at_an_episodes_end_is_its_last(kind):
     rollout = Rollout({"seen": Field(observed=True, history=2)}, 4, 1)
     rollout.start().write(seen=[10.0])
     add(rollout, seen=[11.0], terminated=[True])

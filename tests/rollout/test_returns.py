@@ -12,7 +12,7 @@ from tests.support import close
 
 
 @pytest.mark.parametrize(("event", "target"), [("T", 5.5), ("F", 1.0), ("B", 1.0)])
-def test_s1_a_time_limit_bootstraps_from_the_final_observation(event, target):
+def test_a_time_limit_bootstraps_from_the_final_observation(event, target):
     _, targets = gae(one_env(event + "x.", [1, 0, 3], [2, 5, 100]), torch.tensor([50.0]), gamma=0.9, lam=0.95)
     close(targets[0], target)
     _, targets = gae(one_env(event, [1], [2]), torch.tensor([5.0]), gamma=0.9, lam=0.95)  # on a rollout's last step
@@ -80,7 +80,7 @@ def mean_5_std_2():
 
 
 @pytest.mark.parametrize(("lam", "targets"), [(1.0, [4.25, 6.5]), (0.5, [4.375, 6.5])])
-def test_s11_every_value_is_restored_before_use_and_so_is_the_last(lam, targets):
+def test_every_value_is_restored_before_use_and_so_is_the_last(lam, targets):
     rollout = one_env("..", [1, 1], [0, 1])  # values of 5 and 7, and 11 after them
     close(gae(rollout, torch.tensor([3.0]), 0.5, lam, value_normaliser=mean_5_std_2())[1].flatten(), targets)
 
@@ -98,7 +98,7 @@ def test_means_skip_invalid_samples():
     assert (by_bin[0], by_bin[1].isnan(), by_bin[2]) == (2, True, 8)
 
 
-def test_s6_statistics_change_neither_flags_nor_returns():
+def test_statistics_change_neither_flags_nor_returns():
     rollout = one_env(".Tx..", [1, 2, 0, 3, 4], [1, 2, 3, 4, 5])
     before = {name: rollout[name].clone() for name in rollout.schema}
     _, expected = gae(rollout, torch.ones(1), 0.9, 0.9)

@@ -12,7 +12,7 @@ from tests.support import close
 
 
 @pytest.mark.parametrize("steps", [1, 2, 5])
-def test_s8_full_after_exactly_its_length(steps):
+def test_full_after_exactly_its_length(steps):
     rollout = Rollout({}, steps, 2)
     for _ in range(steps):
         assert not rollout.full
@@ -32,21 +32,21 @@ def test_s8_full_after_exactly_its_length(steps):
         ({"action": torch.zeros(2, 3), "valid": torch.full((2,), 0.5)}, ValueError, "would lose"),
     ],
 )
-def test_s8_bad_writes_raise(values, error, message):
+def test_bad_writes_raise(values, error, message):
     rollout = Rollout({"action": Field((3,))}, 2, 2)
     with pytest.raises(error, match=message):
         add(rollout, **values)
     assert rollout.cursor == 0
 
 
-def test_s9_a_reused_source_leaves_earlier_steps_alone():
+def test_a_reused_source_leaves_earlier_steps_alone():
     rollout, source = Rollout({}, 3, 1), torch.zeros(1)
     for _ in range(3):
         add(rollout, reward=source.add_(1))
     assert rollout["reward"].flatten().tolist() == [1, 2, 3]
 
 
-def test_s3_a_reset_clears_only_that_envs_history():
+def test_a_reset_clears_only_that_envs_history():
     rollout = Rollout({"frame": Field(observed=True, history=3)}, 5, 2)
     rollout.start().write(frame=torch.tensor([7.0, 7.0]))
     for _ in range(3):
@@ -85,7 +85,7 @@ def test_history_of_4096_envs_needs_under_70_mb():
     assert rollout.latest("frame").shape == (4096, 30, 70)
 
 
-def test_s3_a_reset_zeroes_only_that_envs_recurrent_states():
+def test_a_reset_zeroes_only_that_envs_recurrent_states():
     rollout = Rollout({"actor": Field((2, 3), recurrent=True), "critic": Field(recurrent=True)}, 2, 2)
     rollout.start()
     states = {"actor": torch.full((2, 2, 3), 7.0), "critic": [7.0, 7.0]}

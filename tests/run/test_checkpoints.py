@@ -45,7 +45,7 @@ def test_a_flipped_bit_in_a_weight_is_found_although_torch_would_load_it(saved, 
         read_checkpoint(tmp_path / "copy")
 
 
-def test_f7_loading_a_checkpoint_cannot_run_code(tmp_path):
+def test_loading_a_checkpoint_cannot_run_code(tmp_path):
     class Trap:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)

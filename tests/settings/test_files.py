@@ -3,8 +3,8 @@
 import pytest
 
 from legged_rl.errors import UserError
-from legged_rl.files import data_folder, dump_yaml, read_yaml
 from legged_rl.settings import compose, load_config, to_yaml
+from legged_rl.settings.files import data_folder, dump_yaml, read_yaml
 
 VELOCITY = (data_folder("tasks") / "velocity.yaml").read_text()
 

@@ -8,7 +8,7 @@ import torch
 
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose, load_robot_file
-from legged_rl.sim import make_simulator
+from legged_rl.sim.factory import make_simulator
 from legged_rl.terrain import Terrain
 from tests.sim.test_native import hold
 from tests.support import ENGINES, close, place

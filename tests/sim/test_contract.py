@@ -11,7 +11,8 @@ import torch
 
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
-from legged_rl.sim import Dynamics, make_simulator
+from legged_rl.sim.factory import make_simulator
+from legged_rl.sim.protocol import Dynamics
 from legged_rl.terrain import Box, HeightField, Terrain
 from tests.support import ENGINES, close, place
 
@@ -113,7 +114,7 @@ def test_each_physics_step_takes_its_own_target(engine):
     close(sim.read().joint_torque, 3.5, 0.01)  # nothing had moved before the last step
 
 
-def test_e9_a_torque_step_accelerates_the_knee_by_its_inertia_and_armature(engine):
+def test_a_torque_step_accelerates_the_knee_by_its_inertia_and_armature(engine):
     """The reference is the inverse of MuJoCo's mass matrix without armature, plus 0.005 added by hand."""
     model = mujoco.MjModel.from_xml_string(ROBOT.mjcf)
     model.dof_armature[:] = 0
@@ -131,7 +132,7 @@ def test_e9_a_torque_step_accelerates_the_knee_by_its_inertia_and_armature(engin
     close(now.joint_vel, expected, 0.01)
 
 
-def test_e5_friction_decides_between_sliding_and_holding(engine):
+def test_friction_decides_between_sliding_and_holding(engine):
     friction = torch.tensor([[0.2], [0.8], [0.2], [0.8]])
     now = hold(fresh(engine, "tilted", friction=friction, kp=NOMINAL.kp * 4, kd=NOMINAL.kd * 4), 1.0)
     slide = 0.5 * 9.81 * (math.sin(math.radians(20)) - 0.2 * math.cos(math.radians(20)))
@@ -140,7 +141,7 @@ def test_e5_friction_decides_between_sliding_and_holding(engine):
 
 
 @pytest.mark.parametrize("disturb", ["push", "reset", "dynamics"])
-def test_e4_disturbing_one_env_leaves_the_others_alone(engine, disturb):
+def test_disturbing_one_env_leaves_the_others_alone(engine, disturb):
     def run(disturbed):
         sim = fresh(engine)
         hold(sim, 0.1)
@@ -172,7 +173,7 @@ def test_dynamics_outlast_a_reset(engine):
 
 
 @pytest.mark.parametrize("cause", ["velocity", "target"])
-def test_e2_a_diverged_env_is_named_and_recovers(engine, cause):
+def test_a_diverged_env_is_named_and_recovers(engine, cause):
     sim, limit = fresh(engine), ROBOT.torque_limit.repeat(COUNT, 1)
     targets = ROBOT.default_joint_pos.repeat(25, COUNT, 1)  # more steps than lie between Genesis's own checks
     if cause == "velocity":

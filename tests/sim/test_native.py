@@ -10,17 +10,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from legged_rl.config import RobotConfig
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
-from legged_rl.sim import Dynamics, make_simulator
+from legged_rl.settings.schema import RobotConfig
 from legged_rl.sim.collisions import Role
+from legged_rl.sim.factory import make_simulator
 from legged_rl.sim.native.algebra import constant, rotation_matrix
 from legged_rl.sim.native.composite_bodies import mass_matrix
 from legged_rl.sim.native.factorisation import Factor
 from legged_rl.sim.native.kinematics import forward_kinematics, placed_masses
 from legged_rl.sim.native.newton_euler import bias_forces
 from legged_rl.sim.native.tree import build_tree
+from legged_rl.sim.protocol import Dynamics
 from legged_rl.terrain import Terrain
 from tests.support import close, place
 

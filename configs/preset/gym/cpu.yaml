@@ -14,6 +14,7 @@ algo:
   learning_rate_range: [0.00001, 0.003] # at higher rates the std collapses before the task is solved
   calm_emphasis: [0.0]
   symmetry: false
+  precision: float32
 model:
   actor: [64, 64]
   critic: [64, 64]

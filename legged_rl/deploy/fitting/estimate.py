@@ -1,4 +1,4 @@
-"""Finding the candidate that follows a log best, and how far each of its figures could be off."""
+"""System identification: the parameters that reproduce a log best, with their standard errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import differential_evolution, least_squares
 
-from legged_rl.deploy.fitting.figures import Figures
 from legged_rl.deploy.fitting.log import Log
+from legged_rl.deploy.fitting.parameters import FitParameters
 from legged_rl.deploy.fitting.replay import DT, OFFSETS, Candidates, Replayer
 from legged_rl.deploy.fitting.windows import Window, joined, moving_windows
 from legged_rl.errors import UserError
@@ -45,7 +45,7 @@ class Fit:
 
 
 def fit_robot(log: Log, stretches: Sequence[slice], robot: Robot, fixed: bool) -> Fit:
-    """A search over robots whose joints are all alike, and then least squares on each joint's own figures."""
+    """Runs a global search with the same parameters at every joint, and then least squares on each joint's own."""
     windows = moving_windows(log, stretches, *WINDOWS[fixed])
     unseen = windows[1::UNSEEN]
     seen = [window for window in windows if window not in unseen]
@@ -58,25 +58,33 @@ def fit_robot(log: Log, stretches: Sequence[slice], robot: Robot, fixed: bool) -
             f"base={'free' if fixed else 'fixed'}"
         )
     found, _, errors = problem.refine(guess, seen, ROUNDS[fixed])
-    figures = problem.figures
-    scored = [range(own.first if fixed else own.opening(log, OPENING).stop, own.stop) for own in unseen]
-    least = np.concatenate([[DT / figures.units[0]], LEAST_ERROR[fixed] * found[1:]])
+    parameters = problem.parameters
+    scored = [range(window.first if fixed else window.opening(log, OPENING).stop, window.stop) for window in unseen]
+    least = np.concatenate([[DT / parameters.units[0]], LEAST_ERROR[fixed] * found[1:]])
     return Fit(
-        given=figures.candidates(figures.given),
-        found=figures.candidates(found),
-        errors=figures.candidates(np.hypot(errors, least)),
-        before=problem.predict(figures.given, windows),
+        given=parameters.candidates(parameters.given),
+        found=parameters.candidates(found),
+        errors=parameters.candidates(np.hypot(errors, least)),
+        before=problem.predict(parameters.given, windows),
         after=problem.predict(found, windows),
         unseen=np.concatenate(scored),
-        fitted_rows=sum(own.stop - own.first for own in seen),
+        fitted_rows=sum(window.stop - window.first for window in seen),
     )
 
 
 class _Problem:
-    """A log has no base position or velocity. So a walking window's start is fitted too, as offsets to a guess."""
+    """The least-squares problem of one log.
+
+    A log has no base position or velocity. So a walking window's start is fitted too, as offsets to a guess.
+    """
 
     def __init__(self, log: Log, robot: Robot, fixed: bool) -> None:
-        self._log, self._fixed, self._replay, self.figures = log, fixed, Replayer(log, robot, fixed), Figures(robot)
+        self._log, self._fixed, self._replay, self.parameters = (
+            log,
+            fixed,
+            Replayer(log, robot, fixed),
+            FitParameters(robot),
+        )
         self._offset_units = np.array(OFFSET_UNITS[log.gravity is not None and log.gyro is not None])
         self._offsets = 0 if fixed else OFFSETS
 
@@ -84,23 +92,28 @@ class _Problem:
         """The best point that has the same figures at every joint, and its error in rad."""
 
         def cost(shared: np.ndarray) -> np.ndarray:
-            misses = self._misses(self.figures.for_every_joint(shared.T), windows)
-            return np.mean([np.sqrt(np.square(own).mean((1, 2))) for own in misses], 0)
+            misses = self._errors(self.parameters.for_every_joint(shared.T), windows)
+            return np.mean([np.sqrt(np.square(miss).mean((1, 2))) for miss in misses], 0)
 
-        bounds = self.figures.shared_bounds
+        bounds = self.parameters.shared_bounds
         options = {"init": "sobol", "vectorized": True, "updating": "deferred", "polish": False, "rng": 0, "tol": 0}
         size = POPULATION // len(bounds)  # which scipy multiplies by that count, and rounds up to a power of 2
         best = differential_evolution(cost, bounds, maxiter=GENERATIONS, popsize=size, **options)
-        return self.figures.for_every_joint(best.x), best.fun
+        return self.parameters.for_every_joint(best.x), best.fun
 
     def predict(self, point: np.ndarray, windows: Sequence[Window]) -> np.ndarray:
-        """[row, joint]. A hanging robot is replayed without a restart, so that its errors have time to add up."""
+        """Returns the simulated angles [row, joint].
+
+        A hanging robot is replayed without a restart, so that its errors have time to add up.
+        """
         offsets, angles = None, np.full(self._log.pos.shape, np.nan)
         if self._fixed:
             windows = joined(windows)
         else:
-            offsets = self.refine(point, [own.opening(self._log, OPENING) for own in windows], 2, held=True)[1][:, None]
-        for window, misses in zip(windows, self._misses(point[None], windows, offsets), strict=True):
+            offsets = self.refine(point, [window.opening(self._log, OPENING) for window in windows], 2, held=True)[1][
+                :, None
+            ]
+        for window, misses in zip(windows, self._errors(point[None], windows, offsets), strict=True):
             angles[window.rows] = self._log.pos[window.rows] + misses[0]
         return angles
 
@@ -110,35 +123,35 @@ class _Problem:
         """The best point near this one unless it is `held`, the windows' offsets, and the point's standard errors."""
         free, count = 0 if held else len(point), len(windows) * self._offsets
         nudges = np.vstack([np.zeros(free + self._offsets), NUDGE * np.eye(free + self._offsets)])
-        prior = block_diag(np.zeros((0, 0)) if held else self.figures.prior, np.eye(count))
-        expected = np.pad(np.zeros(0) if held else self.figures.expected, (0, count))
+        prior = block_diag(np.zeros((0, 0)) if held else self.parameters.prior, np.eye(count))
+        expected = np.pad(np.zeros(0) if held else self.parameters.expected, (0, count))
 
         @lru_cache(2)
         def evaluate(*vector: float) -> tuple[list[np.ndarray], list[np.ndarray]]:
-            """One replay gives each window's misses, and the triangle R of [Jacobian, misses] = Q R.
-
-            The triangle has the same sums of squares and products, in far fewer rows.
-            """
+            """Returns each window's errors and the triangle R of [Jacobian, errors] = Q R, from one replay."""
             points = np.tile(point, (len(nudges), 1)) if held else vector[:free] + nudges[:, :free]
             offsets = np.reshape(vector[free:], (len(windows), 1, -1)) + nudges[:, free:] if count else None
-            misses = self._misses(points, windows, offsets)
-            flat = (own.reshape(len(nudges), -1).astype(float) for own in misses)
-            columns = (np.vstack([(own[1:] - own[0]) / NUDGE, own[0]]).T for own in flat)
-            return [own[0] for own in misses], [np.asarray(np.linalg.qr(own, "r")) for own in columns]
+            misses = self._errors(points, windows, offsets)
+            flat = (miss.reshape(len(nudges), -1).astype(float) for miss in misses)
+            columns = (np.vstack([(miss[1:] - miss[0]) / NUDGE, miss[0]]).T for miss in flat)
+            return [miss[0] for miss in misses], [np.asarray(np.linalg.qr(matrix, "r")) for matrix in columns]
 
         def residuals(vector: np.ndarray, noises: np.ndarray) -> np.ndarray:
-            parts = [own[:, -1] / noise for own, noise in zip(evaluate(*vector)[1], noises, strict=True)]
+            parts = [triangle[:, -1] / noise for triangle, noise in zip(evaluate(*vector)[1], noises, strict=True)]
             return np.concatenate([*parts, prior @ vector - expected])
 
         def jacobian(vector: np.ndarray, noises: np.ndarray) -> np.ndarray:
-            parts = [own[:, :-1] / noise for own, noise in zip(evaluate(*vector)[1], noises, strict=True)]
-            shared, own = np.vstack([part[:, :free] for part in parts]), block_diag(*(part[:, free:] for part in parts))
-            return np.vstack([np.hstack([shared, own]), prior])
+            parts = [triangle[:, :-1] / noise for triangle, noise in zip(evaluate(*vector)[1], noises, strict=True)]
+            shared, per_window = (
+                np.vstack([part[:, :free] for part in parts]),
+                block_diag(*(part[:, free:] for part in parts)),
+            )
+            return np.vstack([np.hstack([shared, per_window]), prior])
 
         vector = np.pad(point[:free], (0, count))
         bounds = tuple(
-            np.pad(own[:free], (0, count), constant_values=far)
-            for own, far in zip(self.figures.bounds, (-np.inf, np.inf), strict=True)
+            np.pad(bound[:free], (0, count), constant_values=far)
+            for bound, far in zip(self.parameters.bounds, (-np.inf, np.inf), strict=True)
         )
         for _ in range(rounds):  # each shows better how large the noise is
             options = {"args": [_noises(evaluate(*vector)[0])], "max_nfev": EVALUATIONS, "ftol": 1e-3, "xtol": 1e-4}
@@ -147,21 +160,23 @@ class _Problem:
         errors = np.sqrt(np.linalg.inv(slopes.T @ slopes).diagonal())
         return vector[:free], vector[free:].reshape(len(windows), -1), errors[:free]
 
-    def _misses(
+    def _errors(
         self, points: np.ndarray, windows: Sequence[Window], offsets: np.ndarray | None = None
     ) -> list[np.ndarray]:
-        """For each window, [point, row, joint] in rad."""
+        """Returns the simulated less the measured angles of each window, as [point, row, joint] in rad."""
         offsets = np.zeros((len(windows), len(points), OFFSETS)) if offsets is None else offsets * self._offset_units
-        angles = zip(windows, self._replay(self.figures.candidates(points), windows, offsets), strict=True)
-        return [(own - self._log.pos[window.rows].astype(np.float32)).clip(-10, 10) for window, own in angles]
+        angles = zip(windows, self._replay(self.parameters.candidates(points), windows, offsets), strict=True)
+        return [
+            (simulated - self._log.pos[window.rows].astype(np.float32)).clip(-10, 10) for window, simulated in angles
+        ]
 
 
 def _noises(misses: list[np.ndarray]) -> np.ndarray:
-    """For each window, the size of independent noise that would mislead a fit as much as its misses do.
+    """The standard deviation, for each window, of white noise that would mislead a fit as much as its errors do.
 
-    A model's errors last for many rows, so those rows count for less than their number. A window that is followed
-    worse than most, as when the robot was pushed, counts for less still.
+    A model's errors last for many rows, so those rows count for less than their number. A window that is followed worse
+    than most, as when the robot was pushed, counts for less still.
     """
-    sums = [np.square(part.sum(0)).mean() / len(part) for own in misses for part in np.array_split(own, 2)]
-    sizes = np.array([np.sqrt(np.square(own).mean()) for own in misses]) + 1e-6
+    sums = [np.square(part.sum(0)).mean() / len(part) for miss in misses for part in np.array_split(miss, 2)]
+    sizes = np.array([np.sqrt(np.square(miss).mean()) for miss in misses]) + 1e-6
     return max(np.sqrt(np.median(sums)), np.median(sizes)) * (sizes / np.median(sizes)).clip(min=1)

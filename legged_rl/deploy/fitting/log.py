@@ -12,7 +12,7 @@ import numpy as np
 
 from legged_rl.deploy.record import joint_columns
 from legged_rl.errors import UserError
-from legged_rl.files import read_text
+from legged_rl.settings.files import read_text
 
 MAX_BYTES = 150_000_000  # over ten minutes of `deploy`
 SEPARATORS = ",;\t|"
@@ -24,7 +24,7 @@ EMPTY = re.compile(r"|nan|n/?a|#n/a|#num!|null|none|-", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Log:
-    """Arrays [row, ...], with the joints in the robot's order. What the file lacks is None."""
+    """A log's columns as arrays [row, ...], with the joints in the robot's order. What the file lacks is None."""
 
     path: Path
     lines: np.ndarray  # in the file, for messages
@@ -133,7 +133,7 @@ def _key(name: str) -> str:
 
 
 def _number(cell: str, where: str) -> float:
-    """No column's numbers need a separator of thousands, so a comma is a decimal one."""
+    """Parses a cell. No column needs a thousands separator, so a comma is a decimal comma."""
     if EMPTY.fullmatch(cell := cell.strip()):
         return np.nan
     try:

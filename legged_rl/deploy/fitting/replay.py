@@ -12,17 +12,17 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from legged_rl.compiler import Program, target_for
-from legged_rl.config import SimConfig
 from legged_rl.deploy.fitting.log import Log
 from legged_rl.deploy.fitting.windows import Window
 from legged_rl.robot.model import Robot
 from legged_rl.robot.scale import GRAVITY
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.native.candidates import CandidateSimulator
 from legged_rl.sim.protocol import Dynamics
 
 DT = 0.001  # s. The integrator leads a real robot by half a step, which goes into the latency
 MAX_LATENCY = 0.1  # s
-PHYSICS = SimConfig("native", DT, "feet", 4, None, [0, 0, -GRAVITY])
+PHYSICS = SimConfig("native", DT, "feet", 4, None, [0, 0, -GRAVITY], lagged_feet=False, self_collisions=False)
 SPEED_SPAN = 0.012  # s on either side of a window's start, over which the joints' speeds are measured
 STANCE = 0.01  # m. A foot this near the lowest one is taken to be at rest on the ground
 OFFSETS = 9  # the base's height, its roll and pitch, its velocity and its spin
@@ -31,7 +31,7 @@ UP = np.array([0.0, 0, 1])
 
 @dataclass(frozen=True)
 class Candidates:
-    """Arrays [candidate, joint], or [candidate, 1], in the units of `robot.yaml`."""
+    """Candidate robots, as arrays [candidate, joint] or [candidate, 1] in the units of `robot.yaml`."""
 
     latency: np.ndarray
     joint_damping: np.ndarray
@@ -42,7 +42,10 @@ class Candidates:
 
 
 class Replayer:
-    """`log` has its gains. With `fixed` the base is held level in the air, and otherwise it walks on level ground."""
+    """Plays a log, which must have its gains, to candidate robots.
+
+    With `fixed` the base is held level in the air, and otherwise it walks on level ground.
+    """
 
     def __init__(self, log: Log, robot: Robot, fixed: bool) -> None:
         self._log, self._robot, self._fixed, self._lead = log, robot, fixed, round(MAX_LATENCY / DT) + 3
@@ -50,14 +53,16 @@ class Replayer:
         self._engine, self._start = cache(partial(_Engine, robot, fixed)), cache(self._measured_start)
 
     def __call__(self, candidates: Candidates, windows: Sequence[Window], offsets: np.ndarray) -> list[np.ndarray]:
-        """For each window, the joints' angles at its rows: [candidate, row, joint].
+        """Returns the joint angles [candidate, row, joint] at the rows of each window.
 
         `offsets` [window, candidate, OFFSETS] are added to a walking base's start.
         """
         count = len(candidates.latency)
-        times = [self._log.time[own.rows] - self._log.time[own.first] for own in windows]
-        steps = int(max(own[-1] for own in times) / DT) + 1
-        commands = torch.tensor(np.concatenate([self._commands(own, steps) for own in windows]), dtype=torch.float32)
+        times = [self._log.time[window.rows] - self._log.time[window.first] for window in windows]
+        steps = int(max(time[-1] for time in times) / DT) + 1
+        commands = torch.tensor(
+            np.concatenate([self._commands(window, steps) for window in windows]), dtype=torch.float32
+        )
         starts = np.array([self._start(window) for window in windows]).repeat(count, 0)
         if not self._fixed:
             rise, tilt, speeds = np.split(offsets.reshape(len(starts), -1), [1, 3], 1)
@@ -66,7 +71,7 @@ class Replayer:
             )
             starts[:, 2:3], starts[:, 3:7] = starts[:, 2:3] + rise, turned.as_quat(scalar_first=True)
             starts[:, self._model.nq : self._model.nq + 6] += speeds
-        envs = {name: torch.tensor(own).float().repeat(len(windows), 1) for name, own in vars(candidates).items()}
+        envs = {name: torch.tensor(values).float().repeat(len(windows), 1) for name, values in vars(candidates).items()}
         engine = self._engine(count * len(windows))
         engine.restart(envs, *torch.tensor(starts).float().split([self._model.nq, self._model.nv], 1))
 
@@ -81,7 +86,7 @@ class Replayer:
             engine.step(now, before, older, envs["motor_strength"], out={"joint_pos": path[step + 1]})
             before = now
         angles = np.nan_to_num(path.numpy(), copy=False).reshape(steps + 1, len(windows), count, -1)
-        return [_at(own / DT, angles[:, index]).swapaxes(0, 1) for index, own in enumerate(times)]
+        return [_at(time / DT, angles[:, index]).swapaxes(0, 1) for index, time in enumerate(times)]
 
     def _commands(self, window: Window, steps: int) -> np.ndarray:
         """[step, 3, joint]: the mean of kp, kd and kp times the target over each step, from `_lead` steps early."""
@@ -141,6 +146,6 @@ class _Engine:
 
 
 def _at(steps: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """On straight lines between the path's rows."""
+    """Interpolates linearly between the path's rows."""
     whole, share = steps.astype(int), (steps % 1).astype(np.float32)[:, None, None]
     return path[whole] + share * (path[whole + 1] - path[whole])

@@ -35,14 +35,17 @@ class Window:
 
 
 def moving_windows(log: Log, stretches: Sequence[slice], length: float, most: int) -> list[Window]:
-    """Of `length` s each, in order of time. Of a long log it takes the `most` liveliest."""
+    """Cuts the log into windows of `length` s in which the joints move, in order of time.
+
+    Of a long log it takes the `most` liveliest.
+    """
     windows = []
     for stretch in stretches:
         time = log.time[stretch]
         edges = stretch.start + np.searchsorted(time, np.arange(time[0], time[-1], length))
         windows += [Window(first, stop, (stretch.start, stretch.stop)) for first, stop in pairwise(edges.tolist())]
     motion = np.array(
-        [min(np.sqrt(own[window.rows].var(0).mean()) for own in (log.pos, log.target)) for window in windows]
+        [min(np.sqrt(angles[window.rows].var(0).mean()) for angles in (log.pos, log.target)) for window in windows]
     )
     liveliest = np.argsort(-motion)[: min((motion > MIN_MOTION).sum(), most)]
     if (seconds := len(liveliest) * length) < MIN_SECONDS:
@@ -54,7 +57,7 @@ def moving_windows(log: Log, stretches: Sequence[slice], length: float, most: in
 
 
 def joined(windows: Sequence[Window]) -> list[Window]:
-    """With those that follow one another as one."""
+    """Merges the windows that follow one another."""
     result = [windows[0]]
     for window in windows[1:]:
         if window.first == result[-1].stop:

@@ -21,7 +21,10 @@ NUMBERS = {"H": "uint16", "h": "int16", "I": "uint32", "i": "int32", "q": "int64
 
 
 class Dds:
-    """`topics` gives each one's type: a `Message`, which comes and goes as its bytes, or `Request` or `Response`."""
+    """A DDS participant.
+
+    `topics` gives each topic's type: `Request`, `Response`, or a `Message`, which is sent as bytes.
+    """
 
     def __init__(self, url: str, topics: "dict[str, Any]") -> None:
         import_extra("cyclonedds", "deploy")
@@ -44,7 +47,7 @@ class Dds:
         self._readers: "dict[str, Any]" = {}
 
     def advertise(self, topic: str) -> None:
-        """Ahead of `write`, since what is written before a reader has found the writer is lost."""
+        """Makes the writer early, since what is written before a reader has found the writer is lost."""
         from cyclonedds.pub import DataWriter
 
         self._writers[topic] = DataWriter(self._participant, self._topics[topic])

@@ -64,9 +64,9 @@ class Response(NamedTuple):
 
 
 def fields(package: str, name: str) -> "list[tuple[str, str, int]]":
-    """Each one's name, type and length, which is 0 unless it is an array."""
+    """The name, type and length of each field of a type. The length is 0 unless the field is an array."""
     parts = (field.split() for field in TYPES[package][name].split(", "))
-    return [(own[0], own[1], int(own[2]) if own[2:] else 0) for own in parts]
+    return [(words[0], words[1], int(words[2]) if words[2:] else 0) for words in parts]
 
 
 class Message:
@@ -87,7 +87,7 @@ class Message:
                 first = offsets[-1] + 1 + -(offsets[-1] + 1) % alignment
                 offsets.extend(range(first, first + size))
             places.setdefault(path, []).extend(in_cdr[-size:])
-        self._places = {path: np.array(own) + len(HEADER) for path, own in places.items()}
+        self._places = {path: np.array(offsets) + len(HEADER) for path, offsets in places.items()}
         self._in_cdr, self._in_struct = np.array(in_cdr[1:]) + len(HEADER), np.array(in_struct[1:])
         self._size = self._in_cdr[-1] + 1
 
@@ -114,7 +114,7 @@ class Message:
         return int(f"{zlib.crc32(words.translate(_MIRRORED)) ^ 0xFFFFFFFF:032b}"[::-1], 2)
 
     def _numbers(self, name: str, prefix: str) -> "Iterator[tuple[str, str, bool]]":
-        """Each number's path and code, and whether it begins or follows a nested struct, which C aligns to 4."""
+        """Yields each number's path, its type code, and whether it begins or follows a struct, which C aligns to 4."""
         aligned = True
         for field, kind, length in fields(self.package, name):
             for _ in range(length or 1):

@@ -7,12 +7,45 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from legged_rl.deploy.hardware import GO1
+from legged_rl.deploy.hardware import Hardware
 from legged_rl.deploy.links.lcm_messages import IMU, LEGS, REMOTE, TARGETS
-from legged_rl.deploy.links.link import ANOTHER_SENDER, BACKLOG, BUTTONS, Imu, Joints, Link, Reading, Remote, Trouble
+from legged_rl.deploy.links.link import ANOTHER_SENDER, BACKLOG, BUTTONS, BadReading, Imu, Joints, Link, Reading, Remote
 from legged_rl.errors import UserError, import_extra
 
 MESSAGES = {message.channel: message for message in (LEGS, IMU, REMOTE, TARGETS)}
+FEET = ("FR_foot", "FL_foot", "RR_foot", "RL_foot")
+JOINTS = tuple(f"{foot[:2]}_{part}_joint" for foot in FEET for part in ("hip", "thigh", "calf"))
+KNEES, SHANK = slice(2, None, 3), 0.213  # m, of a thigh and of a calf
+LYING = np.array([-0.3, 1.2, -2.721, 0.3, 1.2, -2.721] * 2)  # rad: on its belly, with the feet beside it
+STRAIGHT = -1.0  # rad. A knee beyond this may be pressing on its stop
+# The hips move as mirror images, and the front legs against the rear ones, so that a robot on a rope hardly swings.
+SWEEPS = np.vstack([np.diag([side / 2, end, end]) for end in (1, -1) for side in (-1, 1)])
+
+
+def _load_on_four_legs(pos: np.ndarray, torque: np.ndarray) -> float:
+    """The force in N that the legs hold up, from the knees' torques. It assumes that each foot is below its hip."""
+    bent = pos[KNEES] < STRAIGHT
+    return float((torque[KNEES][bent] / (SHANK * np.sin(-pos[KNEES][bent] / 2))).sum())
+
+
+GO1 = Hardware(
+    name="go1",
+    joints=JOINTS,
+    feet=FEET,
+    target_range=np.array([[-1.047, -0.663, -2.721] * 4, [1.047, 2.966, -0.837] * 4]),  # the bridge clamps to it
+    plausible=np.array([[-1.3, -1.3, -3.1] * 4, [1.3, 4.8, -0.6] * 4]),  # no knee can reach a dead sensor's zeros
+    torque_limit=np.array([23.7, 23.7, 35.55] * 4),
+    weight=125.0,
+    load=_load_on_four_legs,
+    lying=LYING,
+    sweeps=SWEEPS,
+    max_gains=(60.0, 2.0),
+    damping=8.0,
+    standing_gains=(35.0, 0.5),
+    cut_off=900.0,
+    power_budget=800.0,
+    contact_counts=200.0,
+)
 
 
 class Go1Link(Link):
@@ -57,7 +90,7 @@ class Go1Link(Link):
             return [record[name].astype(float) for name in names]
 
         if record is None:
-            self._arrived.append(Trouble(f"{channel} has another size or fingerprint than the bridge's"))
+            self._arrived.append(BadReading(f"{channel} has another size or fingerprint than the bridge's"))
         elif channel == LEGS.channel:
             self._arrived.append(Joints(*fields("q", "qd", "tau_est")))
         elif channel == IMU.channel:

@@ -5,9 +5,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from legged_rl.deploy.hardware import GO2, KNEES
 from legged_rl.deploy.links.dds_messages import Request
-from legged_rl.deploy.links.unitree import COMMANDS, STATES, UNLOADED, UnitreeLink, topics_of
+from legged_rl.deploy.links.go1 import GO1, KNEES
+from legged_rl.deploy.links.unitree import STATES, UNLOADED, UnitreeLink, topics_of
+
+GO2 = GO1._replace(
+    name="go2",
+    target_range=np.array(
+        [
+            [-1.047, -1.571, -2.723] * 2 + [-1.047, -0.524, -2.723] * 2,
+            [1.047, 3.491, -0.838] * 2 + [1.047, 4.538, -0.838] * 2,
+        ]
+    ),
+    plausible=np.array([[-1.3, -1.9, -3.1] * 4, [1.3, 4.8, -0.6] * 4]),
+    torque_limit=np.array([23.7, 23.7, 45.43] * 4),
+    weight=147.0,
+    damping=3.0,
+    standing_gains=(60.0, 2.0),
+    cut_off=None,
+    contact_counts=20.0,
+)
+
 
 SPORT, STAND_DOWN = "rt/api/sport/request", 1005
 JOINTS, SLOTS = len(GO2.joints), 20
@@ -22,10 +40,8 @@ class Go2Link(UnitreeLink):
 
     def send(self, target: np.ndarray, kp: Any, kd: Any) -> None:
         idle = SLOTS - JOINTS
-        motors = {"mode": [1] * SLOTS, "q": [*target, *[IDLE_Q] * idle], "dq": [0] * JOINTS + [IDLE_DQ] * idle}
-        motors.update(kp=np.zeros(JOINTS) + kp, kd=np.zeros(JOINTS) + kd)
-        values: "dict[str, Any]" = {f"motor_cmd.{name}": value for name, value in motors.items()}
-        self._bus.write(COMMANDS, self.topics[COMMANDS].encode({"head": [0xFE, 0xEF], "level_flag": 0xFF, **values}))
+        q, dq = [*target, *[IDLE_Q] * idle], [0] * JOINTS + [IDLE_DQ] * idle
+        self._write_command({"head": [0xFE, 0xEF], "level_flag": 0xFF}, kp, kd, mode=[1] * SLOTS, q=q, dq=dq)
 
     def _unload(self) -> "Generator[str, None, bool]":
         self._request(SPORT, STAND_DOWN)

@@ -19,7 +19,7 @@ class Message:
         return record.tobytes()
 
     def decode(self, data: bytes) -> Any:
-        """Its fields by name, or None if `data` is some other message."""
+        """Returns the fields by name, or None if `data` is some other message."""
         if len(data) != self.layout.itemsize or int.from_bytes(data[:8], "big") != self._fingerprint:
             return None
         return np.frombuffer(data, self.layout)[0]

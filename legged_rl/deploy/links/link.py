@@ -30,16 +30,16 @@ class Remote(NamedTuple):
     buttons: np.ndarray  # 1 for each of BUTTONS that is down
 
 
-class Trouble(NamedTuple):
+class BadReading(NamedTuple):
     reason: str
 
 
-Reading = Union[Joints, Imu, Remote, Trouble]
-ANOTHER_SENDER = Trouble("another program is sending commands to the robot")
+Reading = Union[Joints, Imu, Remote, BadReading]
+ANOTHER_SENDER = BadReading("another program is sending commands to the robot")
 
 
 class Link(ABC):
-    """`bus` is what `connect` gives. It listens from the first `read` on."""
+    """The connection to one robot. `bus` comes from `connect`, and the link listens from the first `read` on."""
 
     hardware: Hardware
     sources: ClassVar["dict[type, str]"]  # the channel or topic of each kind of reading
@@ -52,20 +52,23 @@ class Link(ABC):
     @classmethod
     @abstractmethod
     def connect(cls, url: str) -> Any:
-        """It sends no command."""
+        """Opens the bus, without sending any command."""
 
     @abstractmethod
     def read(self) -> "list[Reading]":
-        """All that has arrived since the last call, oldest first."""
+        """Returns all readings that have arrived since the last call, oldest first."""
 
     @abstractmethod
     def send(self, target: np.ndarray, kp: Any, kd: Any) -> None:
         """The motors hold it until the next call."""
 
     def damp(self) -> None:
-        """It uses no reading, so it works whatever they hold."""
+        """Sends zero stiffness and some damping. It uses no reading, so it works even when the readings are bad."""
         self.send(self.hardware.target_range.mean(0), 0, self.hardware.damping)
 
     def take_control(self, joints: Joints) -> "str | None":
-        """Called on each tick until it gives None. Until then, what it is waiting for."""
+        """Returns what the link is waiting for before it may command, or None once it is in control.
+
+        Each tick calls it until then.
+        """
         return None

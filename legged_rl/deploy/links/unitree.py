@@ -11,7 +11,7 @@ import numpy as np
 
 from legged_rl.deploy.links import dds
 from legged_rl.deploy.links.dds_messages import KEY_BITS, REMOTE, Message, Request, Response
-from legged_rl.deploy.links.link import ANOTHER_SENDER, BUTTONS, Imu, Joints, Link, Reading, Remote, Trouble
+from legged_rl.deploy.links.link import ANOTHER_SENDER, BUTTONS, BadReading, Imu, Joints, Link, Reading, Remote
 
 COMMANDS, STATES = "rt/lowcmd", "rt/lowstate"
 SWITCHER, ANSWERS = "rt/api/motion_switcher/request", "rt/api/motion_switcher/response"
@@ -46,13 +46,19 @@ class UnitreeLink(Link):
         fits, misfit = self.topics[STATES].fits, f"{STATES} has another size or encoding than a {self.hardware.title}'s"
         readings: "list[Reading]" = []
         for data in self._bus.take(STATES):
-            readings += self._readings(data) if fits(data) else [Trouble(misfit)]
+            readings += self._readings(data) if fits(data) else [BadReading(misfit)]
         others = self._bus.take(COMMANDS)  # until its release, Unitree's own controller may be that sender
         return readings + [ANOTHER_SENDER] * bool(others and self._released)
 
     def take_control(self, joints: Joints) -> "str | None":
         self._joints = joints
         return next(self._handover, None)
+
+    def _write_command(self, header: "dict[str, Any]", kp: Any, kd: Any, **motors: Any) -> None:
+        """`header` has the message's own fields, and `motors` has the motors' fields apart from the gains."""
+        zeros = np.zeros(len(self.hardware.joints))
+        fields = {f"motor_cmd.{name}": value for name, value in dict(motors, kp=zeros + kp, kd=zeros + kd).items()}
+        self._bus.write(COMMANDS, self.topics[COMMANDS].encode({**header, **fields}))
 
     @abstractmethod
     def _unload(self) -> "Generator[str, None, bool]":

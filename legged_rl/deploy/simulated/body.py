@@ -6,12 +6,12 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from legged_rl.config import RobotConfig
 from legged_rl.deploy.hardware import Hardware
 from legged_rl.deploy.links.link import Imu, Joints
 from legged_rl.deploy.power import BRIDGE_DT, CutOff
 from legged_rl.deploy.simulated.rope import HOISTED, Rope, add_rope
 from legged_rl.robot.spec import build_spec, matching
+from legged_rl.settings.schema import RobotConfig
 
 LYING_HEIGHT, HANGING_HEIGHT = 0.13, 0.7  # m
 FRICTION = 0.8
@@ -20,11 +20,11 @@ FOOT_LOAD = 10.0  # N at which a foot's sensor reads the hardware's `contact_cou
 NOISE = {"pos": 0.0002, "vel": 0.02, "gyro": 0.005, "acceleration": 0.02}  # standard deviations
 
 
-class Body:
-    """It begins folded on the ground, or on its rope if it cannot lie down, unless it is held level in the air.
+class SimulatedBody:
+    """A robot in MuJoCo. It begins folded on the ground, on its rope if it cannot lie down, or held level in the air.
 
-    Joints are in the hardware's order. Whatever `robot` says, its motors have no more torque than the real ones, and
-    it has their cut-off.
+    Joints are in the hardware's order. Whatever `robot` says, its motors have no more torque than the real ones, and it
+    has their cut-off.
     """
 
     def __init__(self, robot: RobotConfig, hardware: Hardware, fixed: bool = False) -> None:
@@ -60,7 +60,10 @@ class Body:
         self._command = np.array(np.broadcast_arrays(kp, kd, kp * target + kd * vel + torque))
 
     def step(self) -> None:
-        """A step during which a new command arrives gets the old and the new in proportion to their time."""
+        """Takes one physics step.
+
+        If a new command arrives during it, the old and the new count in proportion to time.
+        """
         self._on_their_way.append(self._command)
         old, new = self._on_their_way[0], self._on_their_way[1]
         kp, kd, pull = (new + self._fraction * (old - new)) * self._strength * (not self.cut_off.tripped)
@@ -95,26 +98,26 @@ def roll_pitch_yaw(quat: np.ndarray) -> list[float]:
 
 
 def _build_model(robot: RobotConfig, hardware: Hardware) -> tuple[mujoco.MjModel, np.ndarray]:
-    """And the motors' strengths."""
+    """Returns the MuJoCo model, and each motor's strength."""
     spec, names, values = build_spec(robot)
-    own = {key: value[..., [names.index(name) for name in hardware.joints]] for key, value in values.items()}
+    settings = {key: value[..., [names.index(name) for name in hardware.joints]] for key, value in values.items()}
     spec.option.timestep, spec.option.integrator = BRIDGE_DT, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     for geom in spec.geoms:
         geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, FRICTION
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], friction=[FRICTION, 0, 0])
-    limits = np.minimum(own["torque_limit"], hardware.torque_limit) * own["motor_strength"]
-    for name, limit, friction in zip(hardware.joints, limits, own["joint_friction"], strict=True):
+    limits = np.minimum(settings["torque_limit"], hardware.torque_limit) * settings["motor_strength"]
+    for name, limit, friction in zip(hardware.joints, limits, settings["joint_friction"], strict=True):
         spec.joint(name).frictionloss = friction
         motor = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=[-limit, limit])
         motor.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     feet = {name for pattern in robot.feet for name in matching(pattern, [body.name for body in spec.bodies], "body")}
     calves = [spec.joint(name).parent for name in hardware.joints[2::3][: len(hardware.feet)]]
     # An imported robot has its own names for feet.
-    soles = [next(own for own in [calf, *calf.find_all("body")] if own.name in feet) for calf in calves]
+    soles = [next(body for body in [calf, *calf.find_all("body")] if body.name in feet) for calf in calves]
     sensors = [(spec.body(robot.base), mujoco.mjtSensor.mjSENS_ACCELEROMETER)]
     for body, kind in sensors + [(sole, mujoco.mjtSensor.mjSENS_TOUCH) for sole in soles]:
         body.add_site(name=body.name, size=[0.05] * 3)
         spec.add_sensor(type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=body.name)
     if hardware.lying is None:
         add_rope(spec, spec.joint("waist_pitch_joint").parent)
-    return spec.compile(), own["motor_strength"]
+    return spec.compile(), settings["motor_strength"]

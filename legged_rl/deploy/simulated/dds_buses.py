@@ -14,7 +14,10 @@ FIRST_PORT, PORTS_A_DOMAIN = 7400, 250  # as RTPS lays them out
 
 
 class UnusedDomain(Dds):
-    """On loopback, in a domain that no other rehearsal has. It claims one by binding the last of the domain's ports."""
+    """A DDS participant on loopback, in a domain that no other rehearsal has.
+
+    It claims one by binding the last of the domain's ports.
+    """
 
     def __init__(self, topics: dict[str, Any]) -> None:
         self._claim = socket.socket(type=socket.SOCK_DGRAM)
@@ -41,7 +44,7 @@ class MemoryBus:
         ends.append(self)
 
     def advertise(self, topic: str) -> None:
-        """Every end is found at once."""
+        """Does nothing, since every end is found at once."""
 
     def write(self, topic: str, message: Any) -> None:
         for end in self.ends:

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from legged_rl.deploy.hardware import LYING
-from legged_rl.deploy.links.go1 import Go1Link
+from legged_rl.deploy.links.go1 import LYING, Go1Link
 from legged_rl.deploy.links.lcm_messages import IMU, LEGS, REMOTE, TARGETS
 from legged_rl.deploy.links.link import BUTTONS, Imu, Joints, Remote
-from legged_rl.deploy.simulated.body import Body, roll_pitch_yaw
+from legged_rl.deploy.simulated.body import SimulatedBody, roll_pitch_yaw
 from legged_rl.deploy.simulated.lcm_hub import Hub
 from legged_rl.deploy.simulated.robot import Operator, SimulatedRobot
 
@@ -14,7 +13,7 @@ FIRST_GAINS = (20.0, 0.5)  # with which the bridge holds the folded pose, until 
 
 
 class SimulatedGo1(SimulatedRobot):
-    def __init__(self, bus: Any, body: Body, operator: Operator, paced: bool = False) -> None:
+    def __init__(self, bus: Any, body: SimulatedBody, operator: Operator, paced: bool = False) -> None:
         super().__init__(bus, body, operator, paced)
         body.command(LYING, *FIRST_GAINS)
         bus.subscribe(TARGETS.channel, self._obey_message)

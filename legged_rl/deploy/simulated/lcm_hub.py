@@ -20,7 +20,10 @@ class _Client:
 
 
 class Hub:
-    """To its owner it looks like an `lcm.LCM`. It never waits, not even for a client that is stopped."""
+    """A tcpq server that looks like an `lcm.LCM` to its owner.
+
+    It never waits, not even for a client that is stopped.
+    """
 
     def __init__(self) -> None:
         self._server = socket.create_server(("127.0.0.1", 0))
@@ -33,7 +36,7 @@ class Hub:
 
     def publish(self, channel: str, data: bytes) -> None:
         packet = struct.pack(">I", PUBLISH) + b"".join(
-            struct.pack(">I", len(own)) + own for own in (channel.encode(), data)
+            struct.pack(">I", len(part)) + part for part in (channel.encode(), data)
         )
         for connection, client in self._clients.items():
             if channel in client.channels:
@@ -84,7 +87,7 @@ class Hub:
 
 
 def _take_packet(stream: bytearray) -> tuple[int, str, bytes] | None:
-    """Its kind, its channel and any payload, if it has arrived whole."""
+    """Removes one whole packet from the stream, and returns its kind, channel and payload. None if it is incomplete."""
     kind, parts, end = int.from_bytes(stream[:4]), [b"", b""], 4
     for index in range(1 + (kind == PUBLISH)):
         start, end = end + 4, end + 4 + int.from_bytes(stream[end : end + 4])

@@ -1,4 +1,4 @@
-"""`url=sim` and `url=loopback`: the controller against a simulated robot, with a script at the remote."""
+"""Rehearsals, in which the controller drives a simulated robot and a script works the remote."""
 
 import math
 import subprocess
@@ -8,20 +8,20 @@ from contextlib import closing, suppress
 
 import numpy as np
 
-from legged_rl.config import RobotConfig
 from legged_rl.deploy.command import Request, drive
+from legged_rl.deploy.controller import Controller
 from legged_rl.deploy.links import LINKS
 from legged_rl.deploy.links.link import BUTTONS, Remote
-from legged_rl.deploy.motions import Controller
 from legged_rl.deploy.power import BRIDGE_DT
-from legged_rl.deploy.simulated.body import Body
+from legged_rl.deploy.simulated.body import SimulatedBody
 from legged_rl.deploy.simulated.go1 import SimulatedGo1
 from legged_rl.deploy.simulated.robot import SimulatedRobot
 from legged_rl.deploy.simulated.unitree import SimulatedG1, SimulatedGo2
+from legged_rl.errors import UserError
+from legged_rl.settings.schema import RobotConfig
 
 ROBOTS: dict[str, type[SimulatedRobot]] = {"go1": SimulatedGo1, "go2": SimulatedGo2, "g1": SimulatedG1}
 SECONDS = 30.0  # unless minutes= says otherwise
-HANDOVER = {"go1": 0.0, "go2": 5.0, "g1": 5.0}  # s more, in which the link takes control
 STAND_AT, RUN_AT, PRESS = 0.3, 2.3, 0.1  # s from the first command
 LIE_DOWN, STOP = 4.0, 0.5  # s before the end
 LOWER, HOIST = 2.5, 3.0  # s more for a robot on a rope, before it walks and after it has halted
@@ -33,15 +33,17 @@ AFTERMATH = 0.5  # s for which the robot is watched after the controller's proce
 
 def rehearse(request: Request, robot: RobotConfig, fixed: bool) -> int:
     """The exit status, which is 1 if the power tripped or the robot was left stiff."""
-    hardware, kind = request.hardware, ROBOTS[request.hardware.name]
-    seconds = SECONDS + HANDOVER[hardware.name] if math.isinf(request.seconds) else request.seconds
-    request, body = request._replace(seconds=seconds), Body(robot, hardware, fixed)
-    script = Script(Controller(request.policy, hardware, request.tuning), seconds, fixed)
+    hardware, kind = request.hardware, ROBOTS.get(request.hardware.name)
+    if kind is None:
+        raise UserError(f"there is no simulated {hardware.title} to rehearse on")
+    seconds = SECONDS + kind.handover_seconds if math.isinf(request.seconds) else request.seconds
+    request, body = request._replace(seconds=seconds), SimulatedBody(robot, hardware, fixed)
+    script = ScriptedOperator(Controller(request.policy, hardware, request.options), seconds, fixed)
     place = " that hangs" if fixed else " on a rope" * bool(body.rope)
     print(f"Rehearsing for {seconds:g} s on a simulated {hardware.title}{place}. A script works the remote", flush=True)
     if request.url == "sim":
-        own_end, links_end = kind.in_memory()
-        simulated = kind(own_end, body, script, paced=True)
+        robots_end, links_end = kind.in_memory()
+        simulated = kind(robots_end, body, script, paced=True)
         status = drive(request, LINKS[hardware.name](links_end, simulated.now), simulated)
         simulated.receive()
     else:
@@ -64,7 +66,7 @@ def run_bundle(
 ) -> int:
     """Steps the robot while the export's `deploy.pyz` runs, and returns its exit status as a shell gives it."""
     keys = {"url": request.url, "minutes": request.seconds / 60, "out": request.out, "excite": request.excite}
-    keys |= {key: value for key, value in request.tuning._asdict().items() if value}
+    keys |= {key: value for key, value in request.options._asdict().items() if value}
     program = (request.policy.folder / "deploy.pyz").absolute()
     with subprocess.Popen([python, program, *(f"{key}={value}" for key, value in keys.items())]) as process:
         print(f"deploy.pyz is process {process.pid}, on {request.url}", flush=True)
@@ -80,7 +82,7 @@ def run_bundle(
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 
-class Script:
+class ScriptedOperator:
     """Stands, runs and goes through the sticks, with the next gait for each. It lies down and stops before the `end`.
 
     A robot on a rope is lowered once its policy runs, and hoisted in place of lying down.

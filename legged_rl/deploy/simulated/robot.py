@@ -8,18 +8,22 @@ from typing import Any
 from legged_rl.deploy.links.link import Imu, Joints, Remote
 from legged_rl.deploy.loop import Clock
 from legged_rl.deploy.power import BRIDGE_DT
-from legged_rl.deploy.simulated.body import Body
+from legged_rl.deploy.simulated.body import SimulatedBody
 
 Operator = Callable[["SimulatedRobot"], Remote]  # called on every tick
 
 
 class SimulatedRobot(Clock, ABC):
-    """Its time passes only in `sleep`, so a run in one process is the same on any machine.
+    """A robot that is also the controller's clock.
+
+    Time passes only in `sleep`, so a run in one process is the same on any machine.
 
     If `paced`, it runs no faster than the wall clock.
     """
 
-    def __init__(self, bus: Any, body: Body, operator: Operator, paced: bool = False) -> None:
+    handover_seconds = 0.0  # that a link needs to take control of it
+
+    def __init__(self, bus: Any, body: SimulatedBody, operator: Operator, paced: bool = False) -> None:
         self.bus, self.body, self._operator, self._paced = bus, body, operator, paced
         self.commanded_at: float | None = None  # when the first command came
         self._owed, self._wall_due = 0.0, 0.0
@@ -52,7 +56,7 @@ class SimulatedRobot(Clock, ABC):
         return self.body.joints(), self.body.imu(), self._operator(self)
 
     def obey(self, *command: Any) -> None:
-        """As `Body.command` takes it."""
+        """Passes a motor command on to `SimulatedBody.command`."""
         self.commanded_at = self.now() if self.commanded_at is None else self.commanded_at
         self.body.command(*command)
 

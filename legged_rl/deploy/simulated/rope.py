@@ -19,7 +19,7 @@ def add_rope(spec: mujoco.MjSpec, torso: mujoco.MjsBody) -> None:
 
 
 class Rope:
-    """It begins taut. Set `hoisted` to work the winch."""
+    """A rope that begins taut. Set `hoisted` to work the winch."""
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         mujoco.mj_kinematics(model, data)

@@ -14,8 +14,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from legged_rl.evaluate.report.demos import Demo
 from legged_rl.evaluate.report.history import History, band, thinned
-from legged_rl.evaluate.report.tour import Tour
 from legged_rl.task.gaits import VELOCITY_UNITS
 
 WIDE, NARROW = 10, 3.9  # inches. On a phone the narrow one is shown, with its text at the size that it was given
@@ -44,14 +44,14 @@ HEAT_MAPS = {"weight": "Curriculum weight", "planar_error": CURVES["planar_error
 
 
 class Chart(NamedTuple):
-    """Two SVG files."""
+    """One chart as two SVG files, for wide and for narrow screens."""
 
     wide: bytes
     narrow: bytes
 
 
 def chart(draw: Callable[Concatenate[Figure, ...], None]) -> Callable[..., Chart]:
-    """`draw` is handed an empty figure of each width, and sets its height."""
+    """Makes a `Chart` from a function that fills an empty figure and sets its height."""
 
     @wraps(draw)
     def both(*args: Any) -> Chart:
@@ -76,7 +76,7 @@ def is_narrow(figure: Figure) -> bool:
 
 
 def draw_curves(figure: Figure, groups: dict[str, list[History]]) -> None:
-    """A group of several runs is drawn as their mean, in a band of one standard deviation."""
+    """Draws learning curves. A group of runs is drawn as their mean, in a band of one standard deviation."""
     names = [name for name in CURVES if any(name in run.curves for runs in groups.values() for run in runs)]
     columns, legend_columns = (1, 1) if is_narrow(figure) else (4, 3)
     rows, lines = math.ceil(len(names) / columns), {}
@@ -117,7 +117,7 @@ def reward_shares(figure: Figure, history: History) -> None:
 
 @chart
 def bin_maps(figure: Figure, history: History) -> None:
-    """Over the two commands with the most bins. Each gait has a row."""
+    """Draws heat maps over the two commands with the most bins. Each gait has a row."""
     assert history.commands
     ranges = {name: getattr(history.commands, name) for name in VELOCITY_UNITS}
     hidden = min(("vy", "yaw_rate", "vx"), key=lambda name: ranges[name].bins)
@@ -144,12 +144,12 @@ def bin_maps(figure: Figure, history: History) -> None:
 
 
 @chart
-def velocities(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_figheight(4.6 + 0.2 * len(tours) * is_narrow(figure))
+def velocities(figure: Figure, demos: dict[str, Demo]) -> None:
+    figure.set_figheight(4.6 + 0.2 * len(demos) * is_narrow(figure))
     panels, lines = figure.subplots(len(VELOCITY_UNITS), sharex=True), {}
-    for index, (label, tour) in enumerate(tours.items()):
-        time = thinned(tour.dt * np.arange(len(tour.asked)))
-        real, asked = thinned(tour.velocity), thinned(tour.asked)
+    for index, (label, demo) in enumerate(demos.items()):
+        time = thinned(demo.dt * np.arange(len(demo.asked)))
+        real, asked = thinned(demo.velocity), thinned(demo.asked)
         for axis, axes in enumerate(panels):
             (lines["commanded"],) = axes.plot(time, asked[:, axis], "k--", lw=1, zorder=3)
             (lines[f"real: {label}"],) = axes.plot(time, real[:, axis], f"C{index}", lw=1)
@@ -160,39 +160,39 @@ def velocities(figure: Figure, tours: dict[str, Tour]) -> None:
 
 
 @chart
-def footfalls(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_figheight((2.6 if is_narrow(figure) else 1.35) * len(tours) + 0.4)
-    panels = figure.subplots(len(tours), squeeze=False, sharex=True)[:, 0]
-    for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
-        for row, contact in enumerate(tour.contact.T):
-            edges = tour.dt * np.flatnonzero(np.diff(contact, prepend=False, append=False)).reshape(-1, 2)
+def footfalls(figure: Figure, demos: dict[str, Demo]) -> None:
+    figure.set_figheight((2.6 if is_narrow(figure) else 1.35) * len(demos) + 0.4)
+    panels = figure.subplots(len(demos), squeeze=False, sharex=True)[:, 0]
+    for index, (axes, (label, demo)) in enumerate(zip(panels, demos.items(), strict=True)):
+        for row, contact in enumerate(demo.contact.T):
+            edges = demo.dt * np.flatnonzero(np.diff(contact, prepend=False, append=False)).reshape(-1, 2)
             axes.broken_barh([(down, up - down) for down, up in edges], (row - 0.35, 0.7), facecolor=f"C{index}")
-        for start, leg in zip([0, *(leg.end for leg in tour.legs)], tour.legs, strict=False):
+        for start, segment in zip([0, *(segment.end for segment in demo.segments)], demo.segments, strict=False):
             axes.axvline(start, color="0.4", lw=0.8)
             if is_narrow(figure):  # upright, above the bars
-                axes.text(start + 0.04, -0.6, _wrapped(leg.caption, 20), fontsize=9, rotation=90, va="bottom")
+                axes.text(start + 0.04, -0.6, _wrapped(segment.caption, 20), fontsize=9, rotation=90, va="bottom")
             else:
-                axes.text(start + 0.04, -0.6, leg.caption, fontsize=7)
-        axes.set_yticks(range(len(tour.robot.feet)), tour.robot.feet)
-        axes.set(xlim=(0, max(own.seconds for own in tours.values())), title=label if len(tours) > 1 else "")
-        axes.set_ylim(len(tour.robot.feet) - 0.5, -6 if is_narrow(figure) else -1.2)
+                axes.text(start + 0.04, -0.6, segment.caption, fontsize=7)
+        axes.set_yticks(range(len(demo.robot.feet)), demo.robot.feet)
+        axes.set(xlim=(0, max(other.seconds for other in demos.values())), title=label if len(demos) > 1 else "")
+        axes.set_ylim(len(demo.robot.feet) - 0.5, -6 if is_narrow(figure) else -1.2)
     panels[-1].set_xlabel("Time, s")
 
 
 @chart
-def torques(figure: Figure, tours: dict[str, Tour]) -> None:
-    figure.set_figheight((2.3 if is_narrow(figure) else 1.8) * len(tours) + 0.7)
-    panels = figure.subplots(len(tours), squeeze=False)[:, 0]
-    for index, (axes, (label, tour)) in enumerate(zip(panels, tours.items(), strict=True)):
-        names = [name.removesuffix("_joint") for name in tour.robot.joint_names]
+def torques(figure: Figure, demos: dict[str, Demo]) -> None:
+    figure.set_figheight((2.3 if is_narrow(figure) else 1.8) * len(demos) + 0.7)
+    panels = figure.subplots(len(demos), squeeze=False)[:, 0]
+    for index, (axes, (label, demo)) in enumerate(zip(panels, demos.items(), strict=True)):
+        names = [name.removesuffix("_joint") for name in demo.robot.joint_names]
         places = np.arange(len(names))
-        axes.bar(names, np.abs(tour.torque).max(0), 0.6, color=f"C{index}", alpha=0.35, label="peak")
-        axes.bar(names, np.sqrt(np.square(tour.torque).mean(0)), 0.6, color=f"C{index}", label="RMS")
+        axes.bar(names, np.abs(demo.torque).max(0), 0.6, color=f"C{index}", alpha=0.35, label="peak")
+        axes.bar(names, np.sqrt(np.square(demo.torque).mean(0)), 0.6, color=f"C{index}", label="RMS")
         axes.hlines(
-            tour.robot.torque_limit * tour.robot.motor_strength, places - 0.42, places + 0.42, "k", label="limit"
+            demo.robot.torque_limit * demo.robot.motor_strength, places - 0.42, places + 0.42, "k", label="limit"
         )
         axes.tick_params("x", labelrotation=90 * (is_narrow(figure) or sum(map(len, names)) > 110))
-        axes.set(ylabel="N m", xmargin=0.01, title=label if len(tours) > 1 else "")
+        axes.set(ylabel="N m", xmargin=0.01, title=label if len(demos) > 1 else "")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper left", ncols=3)
 
 

@@ -15,7 +15,7 @@ from legged_rl.evaluate.report.charts import chart, is_narrow
 from legged_rl.evaluate.report.page import render
 
 # key -> its heading, its decimals, and the standard error up to which it is determined, however small it is itself
-JOINT_FIGURES = {
+JOINT_PARAMETERS = {
     "joint_damping": ("Damping,\nN m s/rad", 3, 0.02),
     "joint_friction": ("Friction,\nN m", 2, 0.05),
     "armature": ("Armature,\nkg m^2", 4, 0.001),
@@ -29,8 +29,10 @@ SHOWN_SECONDS = 3.2
 def fit_warnings(summary: dict[str, Any]) -> list[str]:
     errors, warnings = summary["errors"], []
     vague = ["latency"] * (errors["latency"] > DETERMINED_LATENCY)
-    for key, (_, _, enough) in JOINT_FIGURES.items():
-        if count := sum(errors[key][name] > max(DETERMINED_SHARE * own, enough) for name, own in summary[key].items()):
+    for key, (_, _, enough) in JOINT_PARAMETERS.items():
+        if count := sum(
+            errors[key][name] > max(DETERMINED_SHARE * value, enough) for name, value in summary[key].items()
+        ):
             vague.append(f"{key} at {count} of {len(errors[key])} joints")
     if vague:
         warnings.append(f"Poorly determined: {', '.join(vague)}. Quicker and more varied motion shows them better.")
@@ -42,7 +44,7 @@ def fit_warnings(summary: dict[str, Any]) -> list[str]:
 
 
 def fit_table(summary: dict[str, Any]) -> Table:
-    table = Table("Joint", *(own[0] for own in JOINT_FIGURES.values()), box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table("Joint", *(entry[0] for entry in JOINT_PARAMETERS.values()), box=box.SIMPLE_HEAD, pad_edge=False)
     for name, cells in _rows(summary).items():
         table.add_row(name, *cells)
     return table
@@ -52,7 +54,7 @@ def write_fit_page(summary: dict[str, Any], fit: Fit, log: Log, path: Path) -> N
     rows, errors = _rows(summary), (fit.rms(angles, log, 0) for angles in (fit.before, fit.after))
     for cells, before, after in zip(rows.values(), *errors, strict=True):
         cells += [f"{before:.4f}", f"{after:.4f}"]
-    headings = [*(own[0] for own in JOINT_FIGURES.values()), "Error before,\nrad", "Error after,\nrad"]
+    headings = [*(entry[0] for entry in JOINT_PARAMETERS.values()), "Error before,\nrad", "Error after,\nrad"]
     parts = {"title": f"{summary['robot']}, fitted to {log.path.name}", "headings": headings, "rows": rows}
     render("fit.html", parts | {"fit": summary, "joints": _joints(fit, log, list(rows))}, path)
 
@@ -61,7 +63,7 @@ def _rows(summary: dict[str, Any]) -> dict[str, list[str]]:
     return {
         name: [
             f"{summary[key][name]:.{decimals}f} ± {summary['errors'][key][name]:.{decimals}f}"
-            for key, (_, decimals, _) in JOINT_FIGURES.items()
+            for key, (_, decimals, _) in JOINT_PARAMETERS.items()
         ]
         for name in summary["armature"]
     }

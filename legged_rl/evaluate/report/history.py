@@ -8,9 +8,9 @@ from math import ceil
 
 import numpy as np
 
-from legged_rl.config import CommandsConfig, Config
 from legged_rl.robot.model import load_robot
 from legged_rl.run.folder import RunFolder
+from legged_rl.settings.schema import CommandsConfig
 from legged_rl.task.scaling import fit
 
 LATE_SHARE = 0.1  # of the iterations, which stand for the end of training
@@ -48,7 +48,7 @@ def band(runs: Sequence[History], name: str) -> tuple[np.ndarray, np.ndarray, np
 
 
 def read_history(run: RunFolder, iteration: int | None = None) -> History | None:
-    """Up to `iteration`, or else to the end. None if the run has no metrics."""
+    """Reads the metrics up to `iteration`, or else to the end. Returns None if the run has none."""
     if iteration is None:
         iteration = max((row["iteration"] for row in run.metrics), default=0)
     numbers: list[dict[str, float | None]] = []
@@ -64,10 +64,13 @@ def read_history(run: RunFolder, iteration: int | None = None) -> History | None
             sums[name] = sums[name] + [np.nan_to_num(squares), np.isfinite(squares)]
     if not numbers:
         return None
-    names, config = dict.fromkeys(name for row in numbers for name in row), run.config()
+    names, commands = dict.fromkeys(name for row in numbers for name in row), None
+    if weights:
+        config = run.config().require_robot("a map of command bins")
+        commands = fit(config.task, load_robot(config.robot))[0].commands
     bins = {name: np.sqrt(total / np.where(count, count, np.nan)) for name, (total, count) in sums.items()}
     return History(
         {name: np.array([row.get(name) for row in numbers], float) for name in names},
         {"weight": np.array(weights, float)} | bins if weights else {},
-        fit(config.task, load_robot(config.robot))[0].commands if isinstance(config, Config) else None,
+        commands,
     )

@@ -1,52 +1,69 @@
-"""A robot's poses as pictures: rendered by MuJoCo, or else sketched."""
+"""Rendering a robot's poses with MuJoCo, from a camera that follows the robot."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import mujoco
 import numpy as np
 from PIL import Image
 
-from legged_rl.config import RobotConfig
-from legged_rl.evaluate.report.sketch import sketch
-from legged_rl.evaluate.report.view import AZIMUTH, DISTANCE, ELEVATION, FIELD_OF_VIEW, Pixels, aims, size_of
-from legged_rl.robot.looks import dressed
+from legged_rl.errors import UserError
 from legged_rl.robot.model import Robot
+from legged_rl.robot.visual import visual_spec
+from legged_rl.settings.schema import RobotConfig
 from legged_rl.sim.collisions import box_shape, height_field_shape
 from legged_rl.terrain import Terrain
 
 SKY, TILES = (0.9, 0.93, 0.97), ((0.72, 0.79, 0.87), (0.66, 0.74, 0.83))
 STEPS = (0.87, 0.74, 0.55, 1), (0.8, 0.66, 0.47, 1)
 PORTRAIT = (768, 512)
+AZIMUTH, ELEVATION, FIELD_OF_VIEW = 76.0, -22.0, 36.0  # degrees, as MuJoCo counts them
+DISTANCE = 5.2  # sizes
+SMOOTHING = 13  # frames
 
 
-def draw(
-    config: RobotConfig, robot: Robot, terrain: Terrain, poses: np.ndarray, size: Pixels
-) -> tuple[Iterator[Image.Image], bool]:
-    """A picture of each pose, made as it is asked for, and whether they have to be sketched."""
-    centres = aims(poses, robot.height)
-    rendered = _render(_stage(config, robot, terrain, size), centres, poses, size)
-    if first := next(rendered, None):
-        return chain([first], rendered), False
-    return sketch(robot, terrain, centres, poses, size), True
+Pixels = tuple[int, int]  # a picture's width and height
+
+
+class NoOpenGL(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            "MuJoCo found no OpenGL, so it draws no picture or video. On Debian or Ubuntu: "
+            "apt-get install libegl1 libegl-mesa0 libgl1. No display is needed"
+        )
+
+
+def draw(config: RobotConfig, robot: Robot, terrain: Terrain, poses: np.ndarray, size: Pixels) -> Iterator[Image.Image]:
+    """Yields a picture of each pose. On Linux the default back end is EGL, which needs no display."""
+    back_end = {"MUJOCO_GL": "egl"} if sys.platform == "linux" else {}
+    length, count = 3 * size[0] * size[1], 0
+    with TemporaryDirectory() as scratch:
+        mujoco.mj_saveModel(_stage(config, robot, terrain, size), str(Path(scratch, "model.mjb")))
+        np.save(Path(scratch, "poses.npy"), np.hstack([aims(poses, robot.height), poses]))
+        command = [sys.executable, "-P", str(Path(__file__).with_name("renderer.py")), scratch]
+        with Popen(command, env=back_end | dict(os.environ), stdout=PIPE, stderr=DEVNULL) as renderer:
+            assert renderer.stdout
+            while len(frame := renderer.stdout.read(length)) == length:
+                count += 1
+                yield Image.frombytes("RGB", size, frame)
+    if count < len(poses):
+        raise OSError(f"MuJoCo's renderer stopped after {count} of {len(poses)} pictures") if count else NoOpenGL()
 
 
 def portrait(config: RobotConfig, robot: Robot, pose: np.ndarray) -> Image.Image:
-    """From the right, and from the front."""
+    """Renders the robot from the right and from the front."""
     poses = np.array([pose, pose], dtype=float)
     poses[:, :2] = 0
     mujoco.mju_mulQuat(poses[1, 3:7], np.array([1, 0, 0, -1]) / 2**0.5, poses[0, 3:7])
-    return Image.fromarray(np.hstack([np.asarray(view) for view in draw(config, robot, Terrain(), poses, PORTRAIT)[0]]))
+    return Image.fromarray(np.hstack([np.asarray(view) for view in draw(config, robot, Terrain(), poses, PORTRAIT)]))
 
 
 def _stage(config: RobotConfig, robot: Robot, terrain: Terrain, size: Pixels) -> mujoco.MjModel:
-    spec, height = dressed(config), size_of(robot)
+    spec, height = visual_spec(config), size_of(robot)
     view = spec.visual.global_
     view.offwidth, view.offheight, view.fovy = *size, FIELD_OF_VIEW
     view.azimuth, view.elevation, spec.stat.extent = AZIMUTH, ELEVATION, DISTANCE * height
@@ -84,24 +101,15 @@ def _stage(config: RobotConfig, robot: Robot, terrain: Terrain, size: Pixels) ->
     return spec.compile()
 
 
-def _render(model: mujoco.MjModel, centres: np.ndarray, poses: np.ndarray, size: Pixels) -> Iterator[Image.Image]:
-    """Nothing if no back end works. Unless the user names one, Linux tries those that need no display."""
-    chosen = os.environ.get("MUJOCO_GL", "")
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        mujoco.mj_saveModel(model, str(folder / "model.mjb"))
-        np.save(folder / "poses.npy", np.hstack([centres, poses]))
-        command = [sys.executable, "-P", str(Path(__file__).with_name("renderer.py")), scratch]
-        for back_end in [chosen] if chosen or sys.platform != "linux" else ["egl", "osmesa"]:
-            environment = {key: value for key, value in os.environ.items() if key != "PYOPENGL_PLATFORM"}
-            pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-            with subprocess.Popen(command, env=environment | {"MUJOCO_GL": back_end}, **pipes) as renderer:
-                assert renderer.stdout
-                length, count = 3 * size[0] * size[1], 0
-                while len(frame := renderer.stdout.read(length)) == length:
-                    count += 1
-                    yield Image.frombytes("RGB", size, frame)
-            if count == len(poses):
-                return
-            if count:
-                raise OSError(f"MuJoCo's renderer stopped after {count} of {len(poses)} pictures")
+def size_of(robot: Robot) -> float:
+    """The length by which the camera frames a robot.
+
+    It is the standing height, but more for a robot that is low and wide, and less for a biped.
+    """
+    return max(robot.height * (0.75 if robot.biped else 1), 0.7 * max(robot.stance_size))
+
+
+def aims(poses: np.ndarray, height: float) -> np.ndarray:
+    """[frame, 3]: a little below the base, without the sway of its steps."""
+    padded = np.pad(poses[:, :3], ((SMOOTHING // 2,) * 2, (0, 0)), "reflect", reflect_type="odd")
+    return np.lib.stride_tricks.sliding_window_view(padded, SMOOTHING, 0).mean(-1) - [0, 0, 0.2 * height]

@@ -12,7 +12,7 @@ from legged_rl.evaluate.report import charts
 from legged_rl.evaluate.report.history import read_history
 from legged_rl.evaluate.report.page import render
 from legged_rl.evaluate.table import MISSING, Cell, is_shown, marked
-from legged_rl.files import replacing
+from legged_rl.run.atomic import replacing
 from legged_rl.run.folder import RunFolder
 
 MAX_SHOWN = 10  # groups, on the page and in the curves: as many as there are colours
@@ -39,7 +39,7 @@ def read_results(run: Path) -> dict[str, Any] | None:
 
 
 def write_sweep_report(groups: dict[str, list[Path]], out: Path) -> list[Path]:
-    """`groups` are the folders of the runs that finished, by their settings. Returns the files that it wrote."""
+    """Writes the sweep's files, and returns their paths. `groups` maps settings to the folders of the finished runs."""
     table: dict[str, dict[str, dict[str, list[Score]]]] = {}  # heading -> case -> group -> each run's
     for label, runs in groups.items():
         for results in filter(None, map(read_results, runs)):
@@ -55,9 +55,9 @@ def write_sweep_report(groups: dict[str, list[Path]], out: Path) -> list[Path]:
             partial.write_bytes(charts.picture(charts.draw_curves, charts.WIDE, "pdf", histories))
     rows = {
         heading: {
-            case: _cells([own.get(label, []) for label in shown], [len(groups[label]) for label in shown])
-            for case, own in cases.items()
-            if any(is_shown(score) for scores in own.values() for score in scores)
+            case: _cells([by_group.get(label, []) for label in shown], [len(groups[label]) for label in shown])
+            for case, by_group in cases.items()
+            if any(is_shown(score) for scores in by_group.values() for score in scores)
         }
         for heading, cases in table.items()
     }
@@ -67,7 +67,7 @@ def write_sweep_report(groups: dict[str, list[Path]], out: Path) -> list[Path]:
 
 
 def _cells(columns: Sequence[list[Score]], sizes: Sequence[int]) -> list[Cell]:
-    """A mean that is of fewer runs than its group has says so."""
+    """Formats one row of means. A mean of fewer runs than its group has says so."""
     means, texts = [], []
     for scores, size in zip(columns, sizes, strict=True):
         if not (spread := Spread.of(score.value for score in scores)):

@@ -20,7 +20,7 @@ class Ground(NamedTuple):
 
 
 def grounds(scale: float) -> dict[str, Ground]:
-    """By a name that has the obstacle's true size."""
+    """The grounds that the viewer offers, by names that give each obstacle's true size."""
     found = {"Flat": Ground(Terrain(), 0)}
     for case, lane in zip(CASES, obstacle_course(CASES, scale)[1], strict=True):
         terrain, start = _for_a_go1(*case)

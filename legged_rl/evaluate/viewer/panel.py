@@ -23,12 +23,12 @@ Action = Callable[[], None]
 def slider_grid(low: float, high: float) -> tuple[float, float, float]:
     """A slider's ends and its step. The ends are moved out to whole steps, so that 0 is one of its stops."""
     power = 10.0 ** math.floor(math.log10((high - low) / STOPS))
-    step = max(own * power for own in (1, 2, 5) if own == 1 or own * power <= (high - low) / STOPS)
+    step = max(digit * power for digit in (1, 2, 5) if digit == 1 or digit * power <= (high - low) / STOPS)
     return round(math.floor(low / step + 1e-6) * step, 12), round(math.ceil(high / step - 1e-6) * step, 12), step
 
 
 class Panel:
-    """Viser calls back on threads of its own, so all that a control does is queued for `serve`.
+    """The viewer's controls. Viser calls back on its own threads, so each control only queues its action for `serve`.
 
     `actions` are those of the buttons Push and Reset, and of the choice of a Terrain.
     """
@@ -43,7 +43,7 @@ class Panel:
         actions: Mapping[str, Action],
     ) -> None:
         self._gui, self._policy, self._gaits = gui, policy, policy.manifest.get("gaits") or {}
-        self._entries = {own["name"]: own for own in policy.manifest["commands"] if own["low"] < own["high"]}
+        self._entries = {entry["name"]: entry for entry in policy.manifest["commands"] if entry["low"] < entry["high"]}
         self._requests: SimpleQueue[Action] = SimpleQueue()
         gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
@@ -62,22 +62,24 @@ class Panel:
         self._add_keys(buttons)
         self._gait = gui.add_text("Gait", "", disabled=True, visible=bool(self._gaits))
         if self._gaits:
-            self._add_buttons("Change to", {gait: partial(self._set, own) for gait, own in self._gaits.items()})
+            self._add_buttons("Change to", {gait: partial(self._set, phases) for gait, phases in self._gaits.items()})
         self.sliders = {
-            name: gui.add_slider(f"{name}, {own['unit']}", *slider_grid(own["low"], own["high"]), own["default"])
-            for name, own in self._entries.items()
+            name: gui.add_slider(
+                f"{name}, {entry['unit']}", *slider_grid(entry["low"], entry["high"]), entry["default"]
+            )
+            for name, entry in self._entries.items()
         }
 
     def serve(self) -> None:
         while not self._requests.empty():
             self._requests.get()()
         values = self._values()
-        named = (gait for gait, own in self._gaits.items() if all(values.get(k, v) == v for k, v in own.items()))
+        named = (gait for gait, phases in self._gaits.items() if all(values.get(k, v) == v for k, v in phases.items()))
         if (gait := next(named, "none that was trained")) != self._gait.value:
             self._gait.value = gait
 
     def command(self) -> np.ndarray:
-        """Within the policy's ranges, whatever was typed."""
+        """The command that the controls give, clipped to the policy's ranges."""
         return self._policy.command(None, **self._values())
 
     def push(self) -> float:
@@ -91,7 +93,7 @@ class Panel:
         self._set({name: entry["default"] for name, entry in self._entries.items()})
 
     def show_depth(self, nearness: np.ndarray) -> None:
-        """[row, column], from 0 to 255."""
+        """Shows an image [row, column] with values from 0 to 255."""
         zoom = math.ceil(IMAGE_WIDTH / nearness.shape[1])
         self._image.image = nearness.astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1)[..., None].repeat(3, 2)
         self._image.visible = True
@@ -108,7 +110,7 @@ class Panel:
             self.sliders[name].value = values[name]
 
     def _nudge(self, name: str, way: int) -> None:
-        """To the next whole number of strides, so that the way back leads through 0."""
+        """Moves a slider by one key press, to a multiple of the stride, so that the way back leads through 0."""
         low, high, step = slider_grid(self._entries[name]["low"], self._entries[name]["high"])
         stride = step * round((high - low) / PRESSES / step)
         place = math.floor(way * self._values()[name] / stride + 1e-6) + 1
@@ -124,7 +126,7 @@ class Panel:
             keys[key] = label, action
             hints.append(f"<b>{key}</b> {label.lower()}")
         for key, (label, action) in keys.items():
-            self._gui.add_command(label, hotkey=key).on_trigger(self._queued(lambda _, own=action: own))
+            self._gui.add_command(label, hotkey=key).on_trigger(self._queued(lambda _, bound=action: bound))
         self._gui.add_html(f'<p style="margin: 0 0.75em 0.6em; font-size: 0.8em">Keys: {", ".join(hints)}</p>')
 
     def _add_buttons(self, label: str, actions: Mapping[str, Action]) -> None:

@@ -59,7 +59,7 @@ class Scene:
         )
 
     def show_pose(self, pose: np.ndarray) -> None:
-        """`pose` is as `Rig.pose` gives it."""
+        """Moves the robot to a pose from `TrialRunner.pose`."""
         self._data.qpos[self._slots] = pose
         mujoco.mj_kinematics(self._model, self._data)
         self._level += 0.1 * (pose[2] - self._height - self._level)  # it follows a climb, but not each bounce

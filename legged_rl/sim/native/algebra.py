@@ -69,7 +69,7 @@ def rotation_matrix(quat: Vector) -> Matrix:
 
 
 def turned(quat: Vector, rotation: Vector) -> Vector:
-    """After a further turn by the small vector `rotation`, in the body's own axes."""
+    """The orientation after a further turn by the small vector `rotation`, in the body's own axes."""
     square = rotation @ rotation
     half = rotation * (0.5 + square * (1 / 24 + square / 240))  # the axis times tan(angle / 2)
     w, axis = quat[0], quat[1:]

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from legged_rl.compiler import Table, target_for
-from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.native.simulator import NativeSimulator
 from legged_rl.sim.native.tree import Tree
 from legged_rl.terrain import Terrain
 
 
 class CandidateSimulator(NativeSimulator):
-    """In training those two are constants of the kernel, which is quicker."""
+    """A simulator whose armature and damping differ between envs. Training compiles them in, which is quicker."""
 
     def __init__(self, config: SimConfig, robot: Robot, num_envs: int, fixed: bool) -> None:
         self._fixed, cpu = fixed, torch.device("cpu")
@@ -38,4 +38,4 @@ class CandidateSimulator(NativeSimulator):
     def _tree_of_env(self) -> Tree:
         values = self._joints.buffer("").read().reshape(-1, 2)
         hinges = zip(self._tree.hinges, values, strict=True)
-        return replace(self._tree, hinges=tuple(replace(own, armature=a, damping=d) for own, (a, d) in hinges))
+        return replace(self._tree, hinges=tuple(replace(motion, armature=a, damping=d) for motion, (a, d) in hinges))

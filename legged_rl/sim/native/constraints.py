@@ -20,7 +20,7 @@ from legged_rl.sim.native.tree import BASE_DOFS, Hinge
 
 
 def dot(row: Row, other: Buffer | Row, start: Scalar = 0.0) -> Scalar:
-    """In two halves, which a CPU works on at the same time."""
+    """A dot product, summed in two halves that a CPU works on at the same time."""
     products = [entry * other[dof] for dof, entry in sorted(row.items(), reverse=True)]
     return sum(products[::2], start) + sum(products[1::2])
 
@@ -90,14 +90,16 @@ class Site(NamedTuple):
 
 
 def compliances(compliance: Scalar, friction: Scalar) -> tuple[Scalar, Scalar]:
-    """Of slip and of the normal, as the four edges of MuJoCo's pyramid give them: slippery ground is also harder."""
+    """The compliances of slip and of the normal, as MuJoCo's friction pyramid gives them: slippery ground is also
+    harder.
+    """
     of_slip = (1 + friction * friction) * compliance
     return of_slip, of_slip * (friction * friction) * 0.5
 
 
 @dataclass(frozen=True)
 class Contact:
-    """Three rows, along two tangents and the normal, whose impulses stay within a Coulomb cone."""
+    """A contact's three constraint rows: two tangents and the normal, whose impulses stay within a Coulomb cone."""
 
     y: tuple[Row, ...]
     bias: tuple[Scalar, ...]
@@ -133,11 +135,11 @@ class Contact:
     def stored(self, graph: Graph) -> Callable[[], "Contact"]:
         """Puts what was worked out for it into working memory. The result loads it again, in another block."""
         scalars = [self.compliance, *self.gains, *self.bias, *self.axes.flat, *(e for y in self.y for e in y.values())]
-        memory = graph.local(own for own in scalars if isinstance(own, Value))
+        memory = graph.local(scalar for scalar in scalars if isinstance(scalar, Value))
 
         def load() -> Contact:
             loaded = iter(memory.read())
-            rest = (next(loaded) if isinstance(own, Value) else own for own in scalars)
+            rest = (next(loaded) if isinstance(scalar, Value) else scalar for scalar in scalars)
             compliance, gains, bias = next(rest), tuple(islice(rest, 2)), tuple(islice(rest, 3))
             axes, y = vector(*islice(rest, 9)).reshape(3, 3), tuple({dof: next(rest) for dof in row} for row in self.y)
             return replace(self, y=y, bias=bias, gains=gains, compliance=compliance, axes=axes)

@@ -17,7 +17,7 @@ class Touch(NamedTuple):
     along: Scalar = 0.0  # the share of a rod's length at which it is touched
 
     def of_ball(self, ball: Ball) -> "Touch":
-        """From that of its centre."""
+        """A ball's gap, from that of its centre."""
         return self._replace(gap=self.gap - ball.reach(self.normal))
 
     def only_if(self, condition: Value) -> "Touch":
@@ -38,17 +38,20 @@ class Column(NamedTuple):
     top: Scalar
 
     def overlaps(self, centre: Vector, half: Vector) -> Value:
-        """With a box along the world's axes."""
+        """Whether it overlaps a box along the world's axes."""
         beside = (abs(centre[0] - self.x) < self.half_x + half[0]) & (abs(centre[1] - self.y) < self.half_y + half[1])
         return beside & (centre[2] - half[2] < self.top)
 
 
 def point_to_column(point: Vector, column: Column) -> Touch:
-    """A point that has sunk in leaves by the nearest face. So a fast foot goes back out of a riser, and not up."""
+    """The gap between a point and a column.
+
+    A point that has sunk in leaves by the nearest face. So a fast foot goes back out of a riser, and not up.
+    """
     dx, dy = point[0] - column.x, point[1] - column.y
     beyond = vector(abs(dx) - column.half_x, abs(dy) - column.half_y, point[2] - column.top)
     most = at_least(at_least(beyond[0], beyond[1]), beyond[2])
-    inside, outside = most < ON_FACE, vector(*(at_least(own, 0) for own in beyond))
+    inside, outside = most < ON_FACE, vector(*(at_least(excess, 0) for excess in beyond))
     on_top, on_x = ~(beyond[2] < most), beyond[0] > beyond[1]
     face = vector(where(~on_top & on_x, 1, 0), where(~on_top & ~on_x, 1, 0), where(on_top, 1, 0))
     distance = sqrt(outside @ outside + TINY)
@@ -57,7 +60,7 @@ def point_to_column(point: Vector, column: Column) -> Touch:
 
 
 def rod_to_column(rod: Rod, column: Column) -> Touch:
-    """Between its ends. The gap is 0 where an end is the nearest point.
+    """The gap between a column and the part of a rod between its ends. The gap is 0 where an end is the nearest point.
 
     Along the rod the distance is convex, so its least value lies near where the tangents on either side of it cross.
     The normal is the blend of their two normals that is square to the rod.
@@ -84,7 +87,10 @@ def rod_to_column(rod: Rod, column: Column) -> Touch:
 
 
 def rod_to_rod(first: Rod, second: Rod) -> Touch:
-    """Either may have no length. The method is that of Ericson's Real-Time Collision Detection, section 5.1.9."""
+    """The gap between two rods, either of which may have no length.
+
+    The method is that of Ericson's Real-Time Collision Detection, section 5.1.9.
+    """
     offset = first.start - second.start
     a, b, e = first.span @ first.span, first.span @ second.span, second.span @ second.span
     c, f = first.span @ offset, second.span @ offset

@@ -7,7 +7,7 @@ import numpy as np
 
 from legged_rl.compiler.graph import Buffer, Graph
 from legged_rl.compiler.maths import clamp, where
-from legged_rl.config import SimConfig
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.native.algebra import ZERO, Vector, constant, rotation_matrix, turned, vector
 from legged_rl.sim.native.composite_bodies import mass_matrix
 from legged_rl.sim.native.constraints import Contact, JointRow
@@ -94,13 +94,13 @@ def physics_step(
 
 
 def bodies_of_contacts(tree: Tree, ground: Ground) -> list[int | None]:
-    """For each place in `contact_impulse`, the body that the ground pushes there. None where two legs meet."""
+    """The body that the ground pushes at each place in `contact_impulse`. None where two legs meet."""
     bodies = [solid.body for solid in tree.solids for _ in range(sum(contact_counts(solid, ground)))]
     return [*bodies, *[None] * len(leg_pairs(tree))]
 
 
 def ground_forces(tree: Tree, ground: Ground, motion: Mapping[str, Buffer], bodies: int, dt: float) -> np.ndarray:
-    """[body, 3], in the last step."""
+    """The ground's force on each body [body, 3], in the last step."""
     impulses, totals = motion["contact_impulse"].read().reshape(-1, 3), [ZERO] * bodies
     for impulse, body in zip(impulses, bodies_of_contacts(tree, ground), strict=True):
         if body is not None:

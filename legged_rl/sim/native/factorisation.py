@@ -11,7 +11,7 @@ class Factor:
     """L. With u = L v for a velocity and y = L^-T f for an impulse, M v = f becomes u = y."""
 
     def __init__(self, matrix: Sequence[Row]) -> None:
-        """`matrix` holds each row up to its diagonal."""
+        """Factorises a `matrix` that holds each row up to its diagonal."""
         self._below = [dict(row) for row in matrix]  # the entries before the diagonal
         self._inverse: dict[int, Scalar] = {}  # of the diagonal
         for dof, row in reversed(list(enumerate(self._below))):
@@ -19,7 +19,7 @@ class Factor:
             row |= {ancestor: entry * inverse for ancestor, entry in row.items()}
             for ancestor, entry in row.items():
                 above = self._below[ancestor]
-                above |= {column: own - entry * row[column] for column, own in above.items()}
+                above |= {column: value - entry * row[column] for column, value in above.items()}
 
     def whiten(self, impulse: Row) -> Row:
         """L^-T f, which has entries only for the ancestors of those of f."""

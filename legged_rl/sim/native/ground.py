@@ -13,7 +13,7 @@ from legged_rl.sim.native.distances import Column, Touch, deeper, rod_to_rod
 from legged_rl.sim.native.solids import Rod
 from legged_rl.terrain import HeightMap, Terrain
 from legged_rl.terrain.box_index import BoxIndex
-from legged_rl.terrain.grid import Grid
+from legged_rl.terrain.shapes import Grid
 
 
 class Triangle(NamedTuple):
@@ -41,7 +41,7 @@ class Triangle(NamedTuple):
 
 
 class Ground:
-    """`reach` is the radius of the largest shape that it is to meet."""
+    """The terrain as a kernel sees it. `reach` is the radius of the largest shape that it is to meet."""
 
     def __init__(self, terrain: Terrain, reach: float, device: torch.device) -> None:
         self.floor, self._field = terrain.floor, terrain.height_field
@@ -68,7 +68,7 @@ class Ground:
         return Triangle(corner, grid.cell - far * (2 * grid.cell), slopes)
 
     def boxes_near(self, point: Vector) -> tuple[list[Value], Value]:
-        """Their numbers, and the highest of their tops."""
+        """The numbers of the boxes near a point, and the highest of their tops."""
         *numbers, top = look_up(self._boxes.cells, _locate(self._boxes.grid, point)[0])
         return numbers, top
 

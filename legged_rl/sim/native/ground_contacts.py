@@ -1,4 +1,4 @@
-"""Where a robot's shapes touch the ground.
+"""Collision detection between a robot and the ground.
 
 Each ball and each rod has one contact, with what it has sunk into deepest. A foot's ball has a second one, so that it
 can press against a riser while it stands on a tread.
@@ -24,7 +24,7 @@ ROD_SAMPLES = (0.25, 0.5, 0.75)  # shares of its length at which a rod meets the
 
 
 def contact_counts(solid: Solid, ground: Ground) -> list[int]:
-    """For each of its parts that can touch this ground. A rod cannot meet a plane before a ball does."""
+    """The number of contacts of each part that can touch this ground. A rod cannot meet a plane before a ball does."""
     if not solid.role.meets_ground:
         return []
     if ground.flat:
@@ -35,7 +35,10 @@ def contact_counts(solid: Solid, ground: Ground) -> list[int]:
 def ground_sites(
     graph: Graph, tree: Tree, poses: Sequence[Pose], base_pos: Vector, frame: Matrix, ground: Ground, dt: float
 ) -> Iterator[Site]:
-    """In the order of `contact_counts`. The rows of `frame` are the world's axes in the base's frame."""
+    """The ground contacts, in the order of `contact_counts`.
+
+    The rows of `frame` are the world's axes in the base's frame.
+    """
 
     def point(solid: Solid, part: Ball | Rod, touch: Touch) -> ContactPoint:
         down = -touch.normal @ frame
@@ -43,7 +46,7 @@ def ground_sites(
         columns = jacobian(tree, poses, solid.link, ball.farthest(down) + down * (touch.gap * 0.5))
         return ContactPoint(columns, touch.normal, solid.surface.against(Surface(), dt))
 
-    for solid in (own for own in tree.solids if own.role.meets_ground):
+    for solid in (solid for solid in tree.solids if solid.role.meets_ground):
         pose, counts = poses[solid.link], contact_counts(solid, ground)
         parts = [part.moved(pose.origin, pose.axes) for part in solid.parts[: len(counts)]]
         centre = base_pos + frame @ (pose.origin + pose.axes @ solid.centre)
@@ -60,7 +63,7 @@ class _Deepest:
         self._kept = [graph.local(_numbers(touch)) for touch in (start, APART)[:count]]
 
     def read(self) -> list[Touch]:
-        return [Touch(own[0], own[1:4], own[4]) for own in (kept.read() for kept in self._kept)]
+        return [Touch(previous[0], previous[1:4], previous[4]) for previous in (kept.read() for kept in self._kept)]
 
     def offer(self, touch: Touch) -> None:
         first, *second = self.read()
@@ -68,7 +71,8 @@ class _Deepest:
         self._kept[0].write(_numbers(best := touch.instead_of(first, wins)))
         if second:
             others = (
-                own.only_if(own.normal @ best.normal < SAME_WAY) for own in (*second, first.instead_of(touch, wins))
+                other.only_if(other.normal @ best.normal < SAME_WAY)
+                for other in (*second, first.instead_of(touch, wins))
             )
             self._kept[1].write(_numbers(deeper(*others)))
 
@@ -80,7 +84,10 @@ def _numbers(touch: Touch) -> list[Value]:
 def _touches(
     graph: Graph, ground: Ground, parts: Sequence[Ball | Rod], counts: Sequence[int], centre: Vector, radius: float
 ) -> list[list[Touch]]:
-    """Of one shape's parts, in the world's frame. `centre` and `radius` are those of a sphere around them all."""
+    """The touches of one shape's parts, in the world's frame.
+
+    `centre` and `radius` are those of a sphere around them all.
+    """
     on_floor = [
         Touch(part.centre[2] - ground.floor, UP).of_ball(part) if isinstance(part, Ball) else APART for part in parts
     ]
@@ -106,9 +113,9 @@ def _touches(
 
 
 def _half_sizes(balls: Sequence[Ball], centre: Vector) -> Vector:
-    """Of a box along the world's axes that holds the balls."""
+    """The half sizes of the box along the world's axes that holds the balls."""
     reaches = ([abs((ball.centre - centre) @ axis) + ball.reach(axis) for ball in balls] for axis in IDENTITY)
-    return vector(*(reduce(at_least, own) for own in reaches))
+    return vector(*(reduce(at_least, reach) for reach in reaches))
 
 
 def _on_box(column: Column, part: Ball | Rod, count: int) -> list[Touch]:
@@ -133,15 +140,17 @@ def _on_field(ground: Ground, part: Ball | Rod, count: int) -> list[Touch]:
 
 
 def _round_foot_on_field(ground: Ground, centre: Vector, radius: float) -> list[Touch]:
-    """With the triangle under its centre and that triangle's edges, and with those under four points of its rim."""
-    foot, own = Ball(centre, radius), ground.triangle_under(centre)
-    plane = own.plane_to(centre)
+    """A round foot's touches with the triangle under its centre, that triangle's edges, and the triangles under four
+    points of its rim.
+    """
+    foot, below = Ball(centre, radius), ground.triangle_under(centre)
+    plane = below.plane_to(centre)
     buried = plane.gap < 0
-    faces = [plane.of_ball(foot).only_if(buried | own.faces(centre))]
+    faces = [plane.of_ball(foot).only_if(buried | below.faces(centre))]
     for way in (*IDENTITY[:2], *-IDENTITY[:2]):
         triangle = ground.triangle_under(centre + way * radius)
         plane = triangle.plane_to(centre)
         faces.append(plane.of_ball(foot).only_if((plane.gap > 0) & triangle.faces(centre)))
     # An edge that is no nearer than a face only borders on that face's contact.
-    edge = own.edges_to(centre, radius)
+    edge = below.edges_to(centre, radius)
     return [*faces, edge.only_if(~buried & (edge.gap < reduce(deeper, faces).gap))]

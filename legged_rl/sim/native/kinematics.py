@@ -1,4 +1,4 @@
-"""Where each link is, and how fast a point on it moves."""
+"""Forward kinematics: each link's pose, and the velocity of a point on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def velocity(columns: dict[int, Vector], speeds: Sequence[Scalar]) -> Vector:
 
 
 def placed_masses(tree: Tree, poses: Sequence[Pose]) -> list[list[Mass]]:
-    """Each link's, in the base's frame."""
+    """Each link's mass and inertia, in the base's frame."""
     return [[_placed(part, pose) for part in parts] for parts, pose in zip(tree.masses, poses, strict=True)]
 
 

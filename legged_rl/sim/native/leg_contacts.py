@@ -1,4 +1,7 @@
-"""Where a robot's legs touch each other. Each pair of legs has one contact, between the shapes that overlap most."""
+"""Collision detection between a robot's legs.
+
+Each pair of legs has one contact, between the shapes that overlap most.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
@@ -47,7 +50,10 @@ def leg_pairs(tree: Tree) -> list[tuple[Leg, Leg]]:
 
 
 def leg_sites(graph: Graph, tree: Tree, poses: Sequence[Pose], frame: Matrix, dt: float) -> Iterator[Site]:
-    """In the order of `leg_pairs`. The rows of `frame` are the world's axes in the base's frame."""
+    """The contacts between legs, in the order of `leg_pairs`.
+
+    The rows of `frame` are the world's axes in the base's frame.
+    """
 
     def point(legs: tuple[Leg, Leg], found: Buffer) -> ContactPoint:
         _, *numbers = found.read()
@@ -61,9 +67,9 @@ def leg_sites(graph: Graph, tree: Tree, poses: Sequence[Pose], frame: Matrix, dt
 
     for legs in leg_pairs(tree):
         rods = [[_placed(graph, solid, poses[solid.link]) for solid in leg] for leg in legs]
-        bounds = [[Bounds.of(rod) for rod in own] for own in rods]
+        bounds = [[Bounds.of(rod) for rod in leg_rods] for leg_rods in rods]
         found = graph.local([0.0, *UP, *ZERO, 0, 0, 0, 0, 1])
-        with graph.inside(Branch(Bounds.overlaps(*(reduce(Bounds.joined, own) for own in bounds)))):
+        with graph.inside(Branch(Bounds.overlaps(*(reduce(Bounds.joined, bound) for bound in bounds)))):
             for (a, rod, box), (b, other_rod, other_box) in product(*map(zip, legs, rods, bounds)):
                 with graph.inside(Branch(near := box.overlaps(other_box))):
                     gap, normal, along = rod_to_rod(rod, other_rod)
@@ -74,6 +80,6 @@ def leg_sites(graph: Graph, tree: Tree, poses: Sequence[Pose], frame: Matrix, dt
 
 
 def _placed(graph: Graph, solid: Solid, pose: Pose) -> Rod:
-    """In the base's frame. Its start is never a plain number, so that it can be compared."""
+    """The rod in the base's frame. Its start is never a plain number, so that it can be compared."""
     rod = solid.capsule.moved(pose.origin, pose.axes)
     return rod._replace(start=vector(*(graph.cast(entry, FLOAT) for entry in rod.start)))

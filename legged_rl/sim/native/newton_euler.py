@@ -29,8 +29,8 @@ def bias_forces(
         pose, (w, alpha, _) = poses[link], motions[link]
         for part in masses[link]:
             force = _acceleration_at(part.centre - pose.origin, *motions[link]) * part.mass
-            own = part.inertia @ alpha + cross(w, part.inertia @ w)
-            forces[link], torques[link] = forces[link] + force, torques[link] + own + cross(part.centre, force)
+            moment = part.inertia @ alpha + cross(w, part.inertia @ w)
+            forces[link], torques[link] = forces[link] + force, torques[link] + moment + cross(part.centre, force)
         if link:
             at_joints.append(pose.hinge_axis @ torques[link] + cross(pose.origin, pose.hinge_axis) @ forces[link])
             parent = tree.hinges[link - 1].parent

@@ -11,8 +11,8 @@ from legged_rl.compiler import PerEnv, Program, Table, target_for
 from legged_rl.compiler.graph import FLOAT, Buffer
 from legged_rl.compiler.shadow import each
 from legged_rl.compiler.trace import active_tracer
-from legged_rl.config import SimConfig
 from legged_rl.robot.model import Robot
+from legged_rl.settings.schema import SimConfig
 from legged_rl.sim.collisions import roles
 from legged_rl.sim.native.dynamics import bodies_of_contacts, feet_in_the_world, ground_forces, physics_step
 from legged_rl.sim.native.ground import Ground
@@ -31,7 +31,7 @@ class Motion(PerEnv):
 
 
 class NativeSimulator:
-    """Called inside a `Program`, its methods become part of that program's kernel. Otherwise they run their own."""
+    """Our own engine. Inside a `Program` its methods become part of that kernel, and otherwise they run their own."""
 
     compiled, takes_dynamics = True, True
 
@@ -59,8 +59,8 @@ class NativeSimulator:
         for name, old in vars(self._motion.read()).items():
             self._motion[name] = torch.where(mask.view(-1, *[1] * (old.ndim - 1)), new.get(name, 0.0), old)
 
-    def neglect(self, mask: Tensor) -> None:
-        """It steps all envs as one."""
+    def skip_envs(self, mask: Tensor) -> None:
+        """Does nothing, since the kernel steps all envs as one."""
 
     def push(self, velocity: Tensor) -> None:
         qvel = self._motion["qvel"]
@@ -103,7 +103,7 @@ class NativeSimulator:
         forces = ground_forces(self._tree, self._ground, motion, self._body_count, self.dt)
         forces = each(lambda force: tracer.graph.cast(force, FLOAT), forces)  # a plain 0 where nothing can touch
         found = feet_in_the_world(self._tree, motion) | {"foot_force": forces[self._foot_bodies], "body_force": forces}
-        return {name: tracer.tensor(own[None], torch.float32) for name, own in found.items()}
+        return {name: tracer.tensor(value[None], torch.float32) for name, value in found.items()}
 
 
 def _buffers(table: Table[Any], contents: type) -> dict[str, Buffer]:

@@ -40,13 +40,13 @@ class Surface:
 
     @staticmethod
     def of(model: mujoco.MjModel, geom: int) -> "Surface":
-        own, weight = model.geom(geom), model.body_invweight0[model.geom_bodyid[geom], 0]
-        return Surface(tuple(own.solref), own.solimp[1], own.priority[0], weight)
+        shape, weight = model.geom(geom), model.body_invweight0[model.geom_bodyid[geom], 0]
+        return Surface(tuple(shape.solref), shape.solimp[1], shape.priority[0], weight)
 
     def against(self, other: "Surface", dt: float) -> Softness:
         """The mean of the two, unless one has priority. Of two `solref`, one that is given directly wins."""
-        mixed = [own for own in (self, other) if own.priority == max(self.priority, other.priority)]
-        solrefs = np.array([own.solref for own in mixed])
+        mixed = [side for side in (self, other) if side.priority == max(self.priority, other.priority)]
+        solrefs = np.array([pair.solref for pair in mixed])
         solref = solrefs.mean(0) if (solrefs[:, 0] > 0).all() else solrefs.min(0)
-        impedance = float(np.mean([own.impedance for own in mixed]))
+        impedance = float(np.mean([pair.impedance for pair in mixed]))
         return Softness.of(solref, impedance, self.inverse_weight + other.inverse_weight, dt)

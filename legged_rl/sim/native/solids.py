@@ -34,7 +34,7 @@ class Ball(NamedTuple):
         return sqrt(lengths @ lengths + TINY)
 
     def farthest(self, direction: Vector) -> Vector:
-        """Its point that lies farthest along a unit vector."""
+        """The point of the shape that lies farthest along a unit vector."""
         if isinstance(self.extent, float):
             return self.centre + direction * self.extent
         return self.centre + self.extent @ (direction @ self.extent) * (1 / self.reach(direction))
@@ -87,7 +87,10 @@ class Solid:
         up: np.ndarray | None,
         role: Role,
     ) -> "Solid":
-        """`centre` and `axes` are the shape's in its link. A foot's has `up` there, as it is when the robot stands."""
+        """Builds a solid from a shape with this `centre` and these `axes` in its link.
+
+        A foot's has `up` there, as it is when the robot stands.
+        """
 
         def ball(offset: np.ndarray, extent: float | np.ndarray) -> Ball:
             stretched = isinstance(extent, np.ndarray)
@@ -97,7 +100,7 @@ class Solid:
             return Rod(constant(centre + axes @ (middle - half)), constant(axes @ half * 2), float(radius))
 
         shape, size = Shape(model.geom_type[geom]), model.geom_size[geom]
-        balls, halves = tuple(ball(*own) for own in _outline(shape, size)), model.geom_aabb[geom, 3:]
+        balls, halves = tuple(ball(*point) for point in _outline(shape, size)), model.geom_aabb[geom, 3:]
         along, (least, middle, most) = np.eye(3)[halves.argmax()], np.sort(halves)
         radius = middle if up is not None and shape == Shape.mjGEOM_BOX else (least + middle) / 2  # soles meet edge on
         capsule = rod(np.zeros(3), along * (most - radius), radius)

@@ -38,7 +38,7 @@ def solve(
     `keep` gets each contact's key and its impulse.
     """
     u = graph.local(free)
-    groups: list[Iterable[JointRow | Contact]] = [*joints, *(own.values() for own in feet)]
+    groups: list[Iterable[JointRow | Contact]] = [*joints, *(foot.values() for foot in feet)]
     for group in groups:
         _add(u, [row.warm_start() for row in group])
     any_other = reduce(or_, (needed for needed, _ in others.values())) if others else None

@@ -72,14 +72,17 @@ class Tree:
         return [*range(BASE_DOFS), *(BASE_DOFS + hinge for hinge in self.chain(dof - BASE_DOFS + 1)[:-1])]
 
     def loaded(self, payload: Scalar, shift: Vector) -> "Tree":
-        """With a mass added to the base body, and its centre of mass moved."""
-        (own, *welded), *others = self.masses
-        base = Mass(own.mass + payload, own.centre + shift, own.inertia)
+        """The tree with a mass added to the base body, and its centre of mass moved."""
+        (main_mass, *welded), *others = self.masses
+        base = Mass(main_mass.mass + payload, main_mass.centre + shift, main_mass.inertia)
         return replace(self, masses=((base, *welded), *others))
 
 
 def build_tree(model: mujoco.MjModel, feet: Mapping[str, np.ndarray], roles: Sequence[Role], dt: float) -> Tree:
-    """`model` has one free body, and hinges below it. `feet` has the way up in each one's frame, as it stands."""
+    """Builds the tree of a `model` with one free body and hinges below it.
+
+    `feet` gives the up axis in each foot's frame.
+    """
     _refuse_unmodelled(model)
     hinges: list[Hinge] = []
     parts: list[list[Mass]] = [[]]
@@ -151,7 +154,7 @@ def _hinge(model: mujoco.MjModel, joint: int, parent: int, offset: np.ndarray, a
 
 
 def _merged(parts: list[Mass]) -> tuple[Mass, ...]:
-    """As one rigid body, or as none if they weigh nothing."""
+    """Merges masses into one rigid body, or into none if they weigh nothing."""
     if not (mass := sum(part.mass for part in parts)):
         return (Mass(0.0, ZERO, 0 * IDENTITY),) if parts else ()
     centre = sum(part.mass * part.centre for part in parts) / mass

@@ -1,3 +1,0 @@
-name: genesis
-solver_iterations: 25
-line_search_iterations: 50

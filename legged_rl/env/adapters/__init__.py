@@ -1,0 +1,1 @@
+"""The locomotion env behind the interfaces of other RL libraries."""

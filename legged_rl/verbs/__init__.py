@@ -1,1 +1,0 @@
-"""The command line's verbs. Each takes its path, if it has one, and its `key=value` settings."""
