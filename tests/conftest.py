@@ -46,9 +46,15 @@ def seeded():
 
 
 @pytest.fixture(autouse=True)
-def undrawn_charts(request, monkeypatch):
-    """Drawing a report's charts takes half of a tiny run's time. They are still made, and its own tests draw them."""
-    if not request.module.__name__.endswith("test_report"):
+def brief_ending(request, monkeypatch):
+    """Verifying the export and drawing the charts take most of a tiny run's time. Their own tests do it all."""
+    module = request.module.__name__.rpartition(".")[2]
+    if module not in ("test_export", "test_formats"):
+        monkeypatch.setattr("legged_rl.export.write.CHECK_STEPS", 12)
+        monkeypatch.setattr("legged_rl.export.write.EPISODE_STEPS", 7)
+    if module not in ("test_report", "test_sweep", "test_fit", "test_success"):
+        monkeypatch.setattr("legged_rl.evaluate.report.charts.picture", lambda *_: b"<svg/>")
+    elif module != "test_report":
         monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **_: file.write(b"<svg/>"))
 
 

@@ -76,7 +76,7 @@ def test_a_users_robot_terms_and_actuator_model_add_no_wait(tmp_path):
     robot = saved(tmp_path, examine(saved(tmp_path, hexapod())).text, "robot.yaml")
     terms = [*entry("rewards.x", "constant", value=1, weight=1), *entry("observations.critic.x", "climb")]
     metrics = guarded_iteration(stand_in_learner(f"robot={robot}", *terms, *entry("actuator", "pd", history=2)))
-    assert [value.is_meta for key, value in metrics.items() if "test_own" in key] == [True] * 3
+    assert [value.is_meta for key, value in metrics.items() if "test_user_terms" in key] == [True] * 3
 
 
 @pytest.mark.parametrize("imitation", [0, 1])

@@ -17,13 +17,15 @@ from legged_rl.deploy import Policy
 from legged_rl.evaluate.suite import nominal_tracking
 from legged_rl.export.controller import RobotController
 from legged_rl.export.write import load_controller, write_policy
+from legged_rl.settings import compose
 from legged_rl.settings.schema import Config, EvalConfig
 from legged_rl.task.description import Task
 
-GOAL = {"planar_error": 0.10, "yaw_error": 0.12}
+GOAL = {"planar_error": 0.10, "yaw_error": 0.12}  # m/s and rad/s
 RACE_SEEDS = 3
-CHECK_SECONDS = 5.0  # of training between two scorings, at least
-PATIENCE = 5  # rsl_rl is stopped at this many times our time
+CHECKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)  # the shares of a run after which it is scored
+# On `task=flat`, with its hard pushes, rsl_rl finds no gait in this many iterations. So it gets an easier task.
+RIVAL_TASK, RIVAL_ITERATIONS = ("task=velocity", "task.pushes.speed=1"), 300
 
 
 def race(config: Config) -> dict[str, dict[str, Any]]:
@@ -38,7 +40,7 @@ def race(config: Config) -> dict[str, dict[str, Any]]:
 
 
 def _heat(config: Config) -> dict[str, dict[str, Any]]:
-    """How long each trainer trains until the suite's nominal errors meet `GOAL`. Both have the same networks."""
+    """Trains one seed with each trainer, on the same robot and engine."""
     from legged_rl.bench.rsl_rl import Recipe, RslLearner
 
     learner = seeded_learner(config)
@@ -46,35 +48,35 @@ def _heat(config: Config) -> dict[str, dict[str, Any]]:
     def our_actor() -> nn.Module:
         return load_controller(config, learner.state_dict()).actor
 
-    ours = _train_to_goal(config, learner.iterate, our_actor, config.iterations, math.inf, CHECK_SECONDS)
-    rival, limit = RslLearner(config, Recipe.with_our_networks(config)), PATIENCE * ours["seconds"]
-    theirs = _train_to_goal(config, rival, lambda: rival.actor, math.inf, limit, max(CHECK_SECONDS, limit / 10))
-    return {
-        "legged_rl": ours | {"seed": config.seed, "steps": learner.steps},
-        "rsl_rl": theirs | {"seed": config.seed, "steps": theirs["iterations"] * rival.steps},
-    }
+    ours = _learning_curve(
+        config, learner.iterate, our_actor, config.iterations, config.num_envs * config.algo.rollout_steps
+    )
+    easier, recipe = compose(RIVAL_TASK).require_robot("the race"), Recipe.tuned()
+    iterations = min(RIVAL_ITERATIONS, config.iterations)
+    algo = replace(config.algo, reward_scale=easier.task.control_dt)
+    rivals = replace(config, task=easier.task, algo=algo, sim=replace(config.sim, dt=easier.sim.dt))
+    rival = RslLearner(rivals, recipe, run_steps=iterations * recipe.rollout_steps)
+    theirs = _learning_curve(rivals, rival, lambda: rival.actor, iterations, rival.steps)
+    return {"legged_rl": ours | {"seed": config.seed}, "rsl_rl": theirs | {"seed": config.seed}}
 
 
-def _train_to_goal(
-    config: Config,
-    iterate: Callable[[], object],
-    actor: Callable[[], nn.Module],
-    max_iterations: float,
-    max_seconds: float,
-    check_seconds: float,
+def _learning_curve(
+    config: Config, iterate: Callable[[], object], actor: Callable[[], nn.Module], iterations: int, steps_each: int
 ) -> dict[str, Any]:
-    """The clock stops while a policy is scored."""
-    iterations, seconds, next_check = 0, 0.0, check_seconds
-    while True:
+    """Returns the first check that meets `GOAL`, or else the last, and every check under `curve`.
+
+    The clock stops while a policy is scored.
+    """
+    curve: list[dict[str, Any]] = []
+    checks, seconds = {math.ceil(share * iterations) for share in CHECKS}, 0.0
+    for done in range(1, iterations + 1):
         started = now()
         iterate()
-        iterations, seconds = iterations + 1, seconds + now() - started
-        spent = iterations >= max_iterations or seconds >= max_seconds
-        if spent or seconds >= next_check:
-            errors, next_check = _score(config, actor), seconds + check_seconds
-            reached = all(errors[name] <= goal for name, goal in GOAL.items())
-            if reached or spent:
-                return {"reached": reached, "seconds": seconds, "iterations": iterations} | errors
+        seconds += now() - started
+        if done in checks:
+            curve.append({"seconds": seconds, "iterations": done, "steps": done * steps_each} | _score(config, actor))
+    met = [point for point in curve if all(point[name] <= goal for name, goal in GOAL.items())]
+    return {"reached": bool(met), **(met[0] if met else curve[-1]), "curve": curve}
 
 
 def _score(config: Config, actor: Callable[[], nn.Module]) -> dict[str, float]:

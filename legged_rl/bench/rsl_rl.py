@@ -2,7 +2,7 @@
 
 import io
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,35 +20,35 @@ from legged_rl.settings.schema import Config
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the usual ones of rsl_rl's PPO, with the rollouts of legged_gym."""
-
     actor: tuple[int, ...]
     critic: tuple[int, ...]
-    history: int
+    history: int  # frames that the actor reads, since it has no estimator
     initial_std: float
-    rollout_steps: int = 24
-    epochs: int = 5
-    minibatches: int = 4
-    bfloat16: bool = False
-
-    @staticmethod
-    def with_our_networks(config: Config) -> "Recipe":
-        """Our inputs, layers and precision. Its actor reads the history itself, without an estimator."""
-        model, bfloat16 = config.model, config.algo.precision == "bfloat16"
-        return Recipe(tuple(model.actor), tuple(model.critic), model.history, model.initial_std, bfloat16=bfloat16)
+    rollout_steps: int
+    activation: type[nn.Module]
+    algorithm: dict[str, Any]  # rsl_rl's own keys, where they differ from its defaults
 
     @staticmethod
     def like(config: Config) -> "Recipe":
-        """Our batches too."""
-        algo, usual = config.algo, Recipe.with_our_networks(config)
-        return replace(usual, rollout_steps=algo.rollout_steps, epochs=algo.epochs, minibatches=algo.minibatches)
+        """Our layers, precision and batches, for comparing speed."""
+        model, algo = config.model, config.algo
+        algorithm = {"num_learning_epochs": algo.epochs, "num_mini_batches": algo.minibatches}
+        algorithm["use_mixed_precision"] = algo.precision == "bfloat16"
+        layers = tuple(model.actor), tuple(model.critic)
+        return Recipe(*layers, model.history, model.initial_std, algo.rollout_steps, ACTIVATION, algorithm)
+
+    @staticmethod
+    def tuned() -> "Recipe":
+        """The settings of the manual's example, with which rsl_rl learns to walk."""
+        algorithm = {"gamma": 0.96, "lam": 0.92, "num_learning_epochs": 3, "entropy_coef": 0.005, "desired_kl": 0.02}
+        return Recipe((128, 64), (128, 64), 3, 0.5, 24, nn.ELU, algorithm)
 
 
 class RslLearner:
     """Trains with rsl_rl. A call is one iteration, of `steps` control steps in all."""
 
-    def __init__(self, config: Config, recipe: Recipe) -> None:
-        self.adapter = as_rsl_rl(make_env(config), recipe.history, reward_scale=config.algo.reward_scale)
+    def __init__(self, config: Config, recipe: Recipe, run_steps: int | None = None) -> None:
+        self.adapter = as_rsl_rl(make_env(config), recipe.history, run_steps, config.algo.reward_scale)
         # The first episodes are cut short at random, as in our own runs.
         self.adapter.episode_length_buf = torch.randint(self.adapter.max_episode_length, (config.num_envs,))
         self.steps = config.num_envs * recipe.rollout_steps
@@ -59,18 +59,13 @@ class RslLearner:
             "obs_groups": {"actor": ["actor"], "critic": ["critic"]},
             "actor": network | {"hidden_dims": recipe.actor, "distribution_cfg": distribution},
             "critic": network | {"hidden_dims": recipe.critic},
-            "algorithm": {
-                "class_name": "PPO",
-                "num_learning_epochs": recipe.epochs,
-                "num_mini_batches": recipe.minibatches,
-                "use_mixed_precision": recipe.bfloat16,
-            },
+            "algorithm": {"class_name": "PPO", **recipe.algorithm},
         }
         with redirect_stdout(io.StringIO()):  # it prints its networks
             self._runner = OnPolicyRunner(self.adapter, settings, device=config.device)
         for mlp in (self._runner.alg.actor.mlp, self._runner.alg.critic.mlp):  # its config has no name for ours
             for index in range(1, len(mlp), 2):
-                mlp[index] = ACTIVATION()
+                mlp[index] = recipe.activation()
         self.actor = _Actor(self._runner.alg.get_policy(), recipe.history)
 
     def __call__(self) -> None:

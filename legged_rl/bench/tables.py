@@ -100,5 +100,5 @@ def race_table(race: dict[str, dict[str, Any]]) -> Table:
     table = Table("", "Seed", "Outcome", "Time", "Steps", "Errors", title=title, box=box.SIMPLE_HEAD)
     for name, run in ((name, run) for name, runs in race.items() for run in runs["seeds"]):
         cells = (cell.format(**run) for cell in ("{seconds:.0f} s", "{steps:,}", "{planar_error:.3f}, {yaw_error:.3f}"))
-        table.add_row(name, str(run["seed"]), "reached" if run["reached"] else "stopped", *cells)
+        table.add_row(name, str(run["seed"]), "reached" if run["reached"] else "not reached", *cells)
     return table

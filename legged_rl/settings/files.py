@@ -1,6 +1,8 @@
 """Finding the data that ships with the package, reading users' YAML, and writing files whole."""
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +43,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 def read_yaml(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_YAML_BYTES)
     try:
-        content = yaml.load(text, _Loader)
+        content = deepcopy(_parse_yaml(text))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{path}{line}: {error.problem}") from None
@@ -56,6 +58,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if len(values) > MAX_YAML_VALUES:
             raise UserError(f"{path} expands to more than the limit of {MAX_YAML_VALUES:,} values")
     return content
+
+
+@lru_cache(32)
+def _parse_yaml(text: str) -> Any:
+    """PyYAML is slow, and one command reads the shipped robots and tasks several times."""
+    return yaml.load(text, _Loader)
 
 
 class _Loader(yaml.SafeLoader):

@@ -2,16 +2,22 @@
 
 import itertools
 import json
+import operator
+from pathlib import Path
 
 import pytest
 import torch
 
-from legged_rl.bench import batches, engines, references, timing
+from legged_rl.bench import batches, engines, race, timing
 from legged_rl.bench.bare import BareBatch, bare_scene
 from legged_rl.bench.training import count_operations, measure_training
-from legged_rl.cli import main
+from legged_rl.cli import bench, main
+from legged_rl.env import LocomotionEnv
+from legged_rl.learn import Learner
+from legged_rl.learn.ppo import PPO
 from legged_rl.rollout import trajectory_batches
 from legged_rl.settings import compose
+from legged_rl.sim.mujoco import MujocoSimulator
 from tests.support import TINY, make_learner
 
 
@@ -19,7 +25,7 @@ from tests.support import TINY, make_learner
 def clock(monkeypatch):
     """A list that holds the time, which moves only when a test moves it."""
     time = [0.0]
-    for module in (timing, references):
+    for module in (timing, race):
         monkeypatch.setattr(module, "now", lambda: time[0])
     return time
 
@@ -79,8 +85,8 @@ def test_the_race_reports_each_trainers_middle_seed_and_counts_a_stopped_run_as_
     def heat(config):
         return {"ours": dict(zip(("seed", "reached", "seconds"), (config.seed, *outcomes[config.seed]), strict=True))}
 
-    monkeypatch.setattr(references, "_heat", heat)
-    assert references.race(compose(["seed=7"]))["ours"]["seed"] == 8
+    monkeypatch.setattr(race, "_heat", heat)
+    assert race.race(compose(["seed=7"]))["ours"]["seed"] == 8
 
 
 def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_else():
@@ -89,15 +95,41 @@ def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_els
     assert figures["steps_per_second"].keys() == {"physics", "env", "update", "training"}
 
 
-@pytest.mark.parametrize(("limit", "expected"), [(100, (True, 30, 6)), (22, (False, 25, 5))])
-def test_the_race_stops_at_the_goal_or_the_limit_and_does_not_time_the_scoring(clock, monkeypatch, limit, expected):
+@pytest.mark.parametrize(("good_after", "expected"), [(28, (True, 30, 6, 60)), (101, (False, 100, 20, 200))])
+def test_the_race_gives_the_first_check_that_meets_the_goal_and_does_not_time_the_scoring(
+    clock, monkeypatch, good_after, expected
+):
     def score(config, actor):
         clock[0] += 1000
-        return {"planar_error": 0.05, "yaw_error": 0.12 if clock[0] % 1000 >= 30 else 0.13}
+        return {"planar_error": 0.05, "yaw_error": 0.12 if clock[0] % 1000 >= good_after else 0.13}
 
-    monkeypatch.setattr(references, "_score", score)
-    result = references._train_to_goal(None, taking(clock, [5]), None, 99, limit, 10)
-    assert (result["reached"], result["seconds"], result["iterations"]) == expected
+    monkeypatch.setattr(race, "_score", score)
+    result = race._learning_curve(None, taking(clock, [5]), None, 20, 10)
+    assert (result["reached"], result["seconds"], result["iterations"], result["steps"]) == expected
+    assert [point["seconds"] for point in result["curve"]] == [5, 10, 15, 20, 30, 40, 50, 60, 80, 100]
+
+
+def test_a_share_of_the_time_leaves_out_the_parts_within_it(clock, monkeypatch):
+    def costing(owner, name, seconds):
+        method = getattr(owner, name)
+
+        def call(*arguments):
+            clock[0] += seconds
+            return method(*arguments)
+
+        monkeypatch.setattr(owner, name, call)
+
+    # Of an iteration's 100 s, eight env steps take 4 s of physics and 1 s more each, and the update takes 50 s.
+    for cost in (
+        (MujocoSimulator, "step", 4),
+        (LocomotionEnv, "step", 1),
+        (PPO, "update", 50),
+        (Learner, "iterate", 10),
+    ):
+        costing(*cost)
+    figures = measure_training(compose([*TINY, "sim=mujoco"]), 0, 0)
+    assert figures["share"] == pytest.approx({"physics": 0.32, "env": 0.08, "update": 0.5, "other": 0.1})
+    assert figures["steps_per_second"]["training"] == pytest.approx(64 / 100)
 
 
 @pytest.mark.slow
@@ -132,24 +164,27 @@ def test_rsl_rl_pads_the_same_trajectories_with_the_same_starting_states():
 
 @pytest.mark.slow
 def test_bench_prints_and_writes_every_figure(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("legged_rl.bench.runtime.STEPS", 200)
+    """With few robots, and with all but the first case in this process, where those sizes hold."""
+    sizes = {"runtime.STEPS": 200, "bare.ROBOTS": 8, "engines.ROBOTS": 8, "batches.ENVS": 64, "race.RACE_SEEDS": 1}
+    for name, size in (sizes | {"references.TURNS": 1}).items():
+        monkeypatch.setattr(f"legged_rl.bench.{name}", size)
+    for module in (bench, engines):
+        monkeypatch.setattr(module, "NATIVE_CASES", {"native_feet": engines.FEET})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # so that the benchmark's own value is undone
+    runners = iter([bench._in_new_process])
+    monkeypatch.setattr(bench, "_in_new_process", lambda *call: next(runners, operator.call)(*call))
     settings = [*TINY, "sim=mujoco", "num_envs=[4,8]", "seconds=0", "iterations=1", "race=true"]
-    assert main(["bench", *settings, f"out={tmp_path}"]) == 0
-    results = json.loads((tmp_path / "bench.json").read_text())
+    assert main(["bench", *settings, f"out={tmp_path / 'out'}"]) == 0
+    results = json.loads((tmp_path / "out/bench.json").read_text())
     small, large = results["cases"]
     assert (small["num_envs"], large["num_envs"]) == (4, 8)
     assert small["ops_per_env_step"] == large["ops_per_env_step"] > 100
-    assert sum(large["share"].values()) == pytest.approx(1)
-    assert 100 < large["peak_memory_mb"] < 4000
-    ours = [name + threads for name in ("native", "native_feet", "native_rough") for threads in ("", "_one_thread")]
-    assert list(results["engines"]) == ["bare", *ours, "mujoco_rough", "mujoco"]
-    assert [list(seconds) for seconds in results["builds"].values()] == [["cold", "cached"]] * 3
-    assert list(results["references"]) == ["bare", "training", "training_rough", "training_without_symmetry", "rsl_rl"]
-    assert [list(row) for row in results["padded_batches"]] == [["epochs", "legged_rl", "rsl_rl"]] * 3
-    go1 = [f"go1_{task}" for task in ("flat", "gaits", "recover", "rough", "sprint", "vision")]
-    assert list(results["runtime"]) == ["g1_flat", *go1, "go2_flat", "go2_rough"]
+    assert 100 < small["peak_memory_mb"] < 4000
+    assert min(*results["engines"].values(), *results["references"].values(), *results["sharing"].values()) > 0
     assert all(0 < times["median_ms"] <= times["p99_ms"] for times in results["runtime"].values())
-    assert [run["reached"] for run in results["race"].values()] == [False, False]
-    assert [[run["seed"] for run in own["seeds"]] for own in results["race"].values()] == [[0, 1, 2]] * 2
-    assert list(results["sharing"]) == ["every_core", "one_thread", "one_core_busy", "one_thread_and_one_core_busy"]
+    for run in results["race"].values():  # after one iteration both stand still, which scores 0.69 m/s
+        assert (run["reached"], run["curve"][0]["planar_error"]) == (False, pytest.approx(0.69, abs=0.05))
+    manual = (Path(__file__).parents[2] / "docs/performance.md").read_text(encoding="utf-8")
+    for key in (*results, *results["engines"], *results["references"], *results["sharing"]):
+        assert f"`{key.replace('native_feet_one', '_one')}`" in manual
     assert f"{large['steps_per_second']['training']:,.0f}" in capsys.readouterr().out

@@ -15,9 +15,7 @@ def shown(monkeypatch):
         return {"iteration": policy.manifest["provenance"]["iteration"], "sim": config.sim, "verdict": {}}
 
     monkeypatch.setattr("legged_rl.evaluate.scoring.run_suite", run_suite)
-    monkeypatch.setattr(
-        "legged_rl.evaluate.scoring.present", lambda title, entries, out, _: calls.append((entries, out))
-    )
+    monkeypatch.setattr("legged_rl.cli.eval.present", lambda title, entries, out, _: calls.append((entries, out)))
     return calls
 
 

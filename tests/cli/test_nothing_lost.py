@@ -37,7 +37,8 @@ def run(trained_run, tmp_path, monkeypatch):
             (out / name).write_text(json.dumps(entries[0].results))
 
     monkeypatch.setattr("legged_rl.evaluate.scoring.run_suite", run_suite)
-    monkeypatch.setattr("legged_rl.evaluate.scoring.present", present)
+    for module in ("cli.eval", "evaluate.scoring"):
+        monkeypatch.setattr(f"legged_rl.{module}.present", present)
     return shutil.copytree(trained_run, tmp_path / "run")
 
 

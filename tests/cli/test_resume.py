@@ -119,12 +119,15 @@ def test_a_start_that_was_cut_off_is_given_again(tmp_path, monkeypatch, capsys):
 
 def test_while_a_run_trains_no_other_command_writes_it(run, tmp_path, before_iteration, capsys):
     def intrude():
-        before = contents(run.path)
+        def written():  # TensorBoard's thread is still writing for the run itself
+            return {path: data for path, data in contents(run.path).items() if "tfevents" not in path.name}
+
+        before = written()
         for words in (["train", f"resume={run.path}"], ["export", str(run.path)], ["eval", str(run.path)]):
             assert main(words) == 2
             assert "another process is writing" in capsys.readouterr().err
         assert main(["export", str(run.path), f"out={tmp_path / 'aside'}"]) == 0
-        assert contents(run.path) == before
+        assert written() == before
 
     before_iteration(5, intrude)
     assert main(["train", f"resume={run.path}", "iterations=5"]) == 0

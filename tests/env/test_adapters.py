@@ -113,7 +113,7 @@ def test_mistakes_are_named():
         "from 1 to 200": lambda: as_gymnasium(env, history=0),
         "a robot's env": lambda: as_gymnasium("flat"),
         r"must be a tensor \[4, 12\]": lambda: as_gymnasium(env).step(np.zeros(12)),
-        "not a run folder": lambda: load_run("nowhere"),
+        "unknown run folder": lambda: load_run("nowhere"),
         "one frame": lambda: load_run("go1_flat")[1](torch.zeros(2, 3)),
     }.items():
         with pytest.raises(UserError, match=cause):

@@ -154,7 +154,7 @@ def test_a_state_that_was_read_stays_as_it_was_and_the_next_is_new():
 def test_random_numbers_are_even_and_unrelated_across_envs_steps_and_places():
     seeds = torch.stack([torch.arange(20_000), torch.zeros(20_000)], 1).int()  # as alike as seeds can be
     first = Random(seeds)
-    shares = torch.cat([first.shares(3), first.shares(2), Random(first.next_seeds).rand(5)], 1)
+    shares = torch.cat([first.rand(3), first.rand(2), Random(first.next_seeds).rand(5)], 1)
     assert shares.min() >= 0 and shares.max() < 1
     close(shares.histc(10, 0, 1) / shares.numel(), 0.1, 0.003)
     close(torch.cat([shares, shares.roll(1, 0)], 1).T.corrcoef(), torch.eye(20), 0.03)

@@ -50,7 +50,9 @@ def test_tiles_grow_with_the_robot_and_keep_their_gradients_but_a_users_ground_k
     x, y = (0.05 * torch.randint(-80, 880, (5000,)) + 0.013 for _ in range(2))
     assert len(small.ground(x / 4, y).unique()) > 100
     close(large.ground(x, 4 * y), 4 * small.ground(x / 4, y), 1e-3)
-    close(large.levels.centre(torch.ones(8).long()), 4 * small.levels.centre(torch.ones(8).long()))
+    close(
+        large.terrain_curriculum.centre(torch.ones(8).long()), 4 * small.terrain_curriculum.centre(torch.ones(8).long())
+    )
     assert large.task.terrain.crossing.vx == [0.7, 2.0]
     np.save(tmp_path / "ramp.npy", np.outer([0, 1, 2], np.ones(3)))
     own = Driver(*giant(), "task=rough", f"terrain={tmp_path / 'ramp.npy'}", "terrain.cell=8").env
@@ -60,7 +62,7 @@ def test_tiles_grow_with_the_robot_and_keep_their_gradients_but_a_users_ground_k
 def test_the_report_labels_bins_with_the_commands_that_were_given(tmp_path):
     run = RunFolder(tmp_path)
     run.save_config(compose(giant()))
-    run.metrics.append({"iteration": 1, "reward": 1.0})
+    run.metrics.append({"iteration": 1, "reward": 1.0, "bins/weight": [1.0]})
     assert read_history(run, 1).commands.vx.range == [-2.8, 2.8]
 
 

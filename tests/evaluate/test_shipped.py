@@ -53,7 +53,7 @@ def test_a_shipped_policy_says_what_made_it(name):
     provenance = shipped(name).manifest["provenance"]
     assert provenance["command"].startswith("legged-rl train")
     assert re.fullmatch("[0-9a-f]{40}", provenance["commit"])
-    threads = int(re.match("([12]) threads? of ", provenance["hardware"])[1])
+    threads = int(re.match(r"(\d+) threads? of ", provenance["hardware"])[1])
     assert threads * provenance["training_seconds"] <= 2 * (1500 if name == "go1_vision" else 600)  # core-seconds
     keys = {word.partition("=")[0] for word in shlex.split(provenance["command"]) if "=" in word}
     assert keys <= {"task", "robot", "algo", "seed", "evaluate", "out"}  # the rest is the task's recipe
@@ -66,7 +66,7 @@ def test_the_command_that_made_a_shipped_policy_still_makes_one_of_its_shape(nam
     manifest = shipped(name).manifest
     for command in manifest["provenance"]["command"].split(" && "):
         words = shlex.split(command)[1:]
-        assert main([*words, "device=cpu", "num_envs=8", "iterations=1", "evaluate=false"]) == 0
+        assert main([*words, "device=cpu", "sim=mujoco", "num_envs=8", "iterations=1", "evaluate=false"]) == 0
     made = Policy(f"{words[-1].removeprefix('out=')}/export").manifest
     for key in ("robot", "task", "inputs", "kp", "kd", "control_dt"):
         assert made[key] == manifest[key]

@@ -14,6 +14,7 @@ import legged_rl
 from legged_rl.deploy import Policy
 from legged_rl.errors import UserError
 from legged_rl.export.controller import RobotController
+from legged_rl.export.graphs import save_graphs
 from legged_rl.export.write import write_export
 from legged_rl.run.folder import RunFolder
 from legged_rl.settings import compose
@@ -39,7 +40,7 @@ def test_onnx_matches_the_trainer_for_100_steps_through_a_reset(tmp_path, overri
     agent.actor.normaliser.var.fill_(4)
     agent.actor.policy[-1].weight.data *= 5
     controller = RobotController(compose(), env.task, agent.actor, env.schedules.bin_weights)
-    controller.save(tmp_path)
+    save_graphs(controller, tmp_path)
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     state, targets = np.zeros((3, controller.state_size), np.float32), []
     for step in range(100):

@@ -14,6 +14,15 @@ from tests.support import ENGINES, TINY, rows_of
 pytestmark = pytest.mark.slow
 
 
+def test_the_default_recipe_walks_in_mujoco(tmp_path, no_obstacles, few_hardships):
+    assert main(["train", "device=cpu", f"out={tmp_path}"]) == 0
+    scores = json.loads((tmp_path / "eval.json").read_text())
+    nominal = scores["tracking"]["nominal"]
+    assert (scores["sim"], scores["verdict"]["outcome"], nominal["falls"]) == ("mujoco", "walks", 0)
+    assert nominal["planar_error"] < 0.06 and nominal["yaw_error"] < 0.095  # those of MuJoCo Playground's policy
+    assert scores["gait"]["swing_height"] > 0.03
+
+
 def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles, few_hardships):
     # The costs grow over all of so short a run, which is about the default run's pace.
     assert train_with_nan(["device=cpu", "num_envs=512", "iterations=400", "task.ramp=1", f"out={tmp_path}"]) == 0

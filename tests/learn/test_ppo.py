@@ -119,7 +119,7 @@ def test_clipped_losses_against_values_worked_out_by_hand(monkeypatch):
         "weight": torch.tensor([2.0, 0.5, 0.5, 1e6]),
     }
     close(losses(learner, batch)[1]["loss/estimator"], (0.05**2 + 2 - 0.5**2) / 2)  # of the first half
-    monkeypatch.setattr("legged_rl.learn.losses.ESTIMATOR_SHARE", 1)
+    monkeypatch.setattr("legged_rl.learn.added_losses.ESTIMATOR_SHARE", 1)
     loss, parts = losses(learner, batch, entropy_weight=0.1)
     close(parts["loss/surrogate"], (-1.2 + 2 + 1.6) / 3)
     close(parts["loss/value"], (2 * 0.8**2 + 0.5 + 0.5 * 0.5**2) / 3)
@@ -213,7 +213,7 @@ def test_each_group_is_clipped_apart_and_then_moved_as_by_torchs_adam_at_its_own
 
 
 def test_a_minibatch_in_parts_has_the_gradient_of_the_whole(monkeypatch):
-    monkeypatch.setattr("legged_rl.learn.losses.ESTIMATOR_SHARE", 1)  # or each part would choose its own half
+    monkeypatch.setattr("legged_rl.learn.added_losses.ESTIMATOR_SHARE", 1)  # or each part would choose its own half
 
     def gradient(job_rows):
         monkeypatch.setattr("legged_rl.compiler.replay.replay.SMALLEST_SHARED", job_rows)
