@@ -1,11 +1,12 @@
-# Follow velocity commands. The other robot tasks extend this one. SI units throughout.
+# Follow velocity commands. The other robot tasks extend this one. SI units throughout, and numbers for a Go1.
+# TaskConfig in legged_rl/settings/schema.py has the optional keys, such as reward_floor.
 name: velocity
 control_dt: 0.02
 episode_length: 10.0
-gait_frequency: 2.5 # of the trot clock
+gait_frequency: 2.5 # Hz, of the clock that the feet follow in a trot
 action_limit: 5.0
 sensor_noise: 1.0 # scales the noise of every actor term
-ramp: 0.3 # share of the run over which whatever has a `ramp_from` grows from that fraction to full strength
+ramp: 0.3 # over this share of the run, whatever has a `ramp_from` grows from that fraction to full strength
 
 commands:
   # `range` is cut into `bins`. At first only the bins that overlap `start` are drawn.
@@ -18,7 +19,7 @@ commands:
   score_width: 0.5
   planar_threshold: 0.7
   yaw_threshold: 0.6
-  weight_gain: 0.2 # for that bin and its neighbours, up to 1
+  weight_gain: 0.2 # a success adds this to the weight of its bin and of the neighbours, up to 1
 
 observations: # a term takes `scale`, and in the actor `noise`, in place of its declared ones
   actor:
@@ -95,5 +96,5 @@ randomisation: # uniform, for each env
   held_stiffness: [0.25, 1.3] # times the kp of any joints that the policy does not drive, in place of `stiffness`
   held_damping: [0.6, 3.0]
 
-pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean s between them; largest step in m/s
+pushes: {interval: 4.0, speed: 3.8, ramp_from: 0.15} # mean seconds between pushes; the largest, in m/s
 spawn: {joint_pos: 0.15, velocity: 0.3} # largest offsets from standing at rest

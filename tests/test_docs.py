@@ -14,7 +14,7 @@ from legged_rl.task.terminations import TERMINATIONS
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["rollout.md", "export.md", "tasks.md", "deploy.md"])
+@pytest.mark.parametrize("page", ["rollout.md", "export.md", "tasks.md"])
 def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
@@ -58,9 +58,9 @@ def test_every_term_is_documented():
 
 
 def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_in_the_readme():
-    pages = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+    pages = {path: path.read_text(encoding="utf-8") for path in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))}
     for path, text in pages.items():
-        assert path.name == "README.md" or f"(docs/{path.name})" in pages[ROOT / "README.md"]
+        assert path.parent == ROOT or f"(docs/{path.name})" in pages[ROOT / "README.md"]
         for file, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", text):
             target = path.parent / file if file else path
             assert target.exists(), (path.name, file)

@@ -2,9 +2,9 @@
 num_envs: 1024
 iterations: 1400
 sim:
-  dt: 0.01
-  collisions: feet
-  lagged_feet: true # MuJoCo reports the feet as they were one physics step ago, which saves a pass of kinematics
+  dt: 0.01 # s, of a physics step
+  collisions: feet # only the feet collide with the ground
+  lagged_feet: true
 model:
   actor: [128, 128]
   critic: [128, 128]

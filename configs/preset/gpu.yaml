@@ -1,6 +1,6 @@
 # @package _global_
-# A replayed graph's time goes mostly by its count of kernels. So there are many envs, few steps of the optimiser, and
-# hidden layers of one shape, which Muon takes in one batch.
+# A CUDA graph's time depends mostly on its number of kernels. So there are many envs, few optimiser steps, and hidden
+# layers of one shape, which Muon handles in one batch.
 num_envs: 8192
 iterations: 380
 algo:
