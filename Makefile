@@ -10,7 +10,7 @@ train: .venv/has-base
 	$(BIN)/legged-rl train $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest $(WORKERS) --dist worksteal -m "not genesis and not slow" $(ARGS)
+	$(BIN)/python -m pytest $(WORKERS) --dist worksteal -m "not (genesis or slow or long)" $(ARGS)
 
 test-all: install
 	$(BIN)/python scripts/check_packages.py

@@ -7,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from legged_rl.cli import main
+from legged_rl.compiler import cache
 from legged_rl.evaluate.runner import Trial
 from legged_rl.robot.model import load_robot
 from legged_rl.settings import compose
@@ -14,6 +15,7 @@ from tests.support import TINY
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+cache.KEPT = 8192  # the tests compile more kernels than a user's cache keeps
 # A shell's background job ignores Ctrl-C, and so would every program that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -49,7 +51,7 @@ def seeded():
 def brief_ending(request, monkeypatch):
     """Verifying the export and drawing the charts take most of a tiny run's time. Their own tests do it all."""
     module = request.module.__name__.rpartition(".")[2]
-    if module not in ("test_export", "test_formats"):
+    if module != "test_export":
         monkeypatch.setattr("legged_rl.export.write.CHECK_STEPS", 12)
         monkeypatch.setattr("legged_rl.export.write.EPISODE_STEPS", 7)
     if module not in ("test_report", "test_sweep", "test_fit", "test_success"):

@@ -23,6 +23,7 @@ def test_the_pages_examples_run_and_their_assertions_hold(page, monkeypatch):
         exec(example, {})
 
 
+@pytest.mark.slow
 def test_the_keys_that_newcomers_are_sent_to_exist():
     configs = [asdict(compose([f"task={task}"])) for task in ("gaits", "rough", "legged_gym")]
     rows = re.findall(r"^\|.*\|(.*)\|$", (ROOT / "docs/migration.md").read_text(encoding="utf-8"), re.MULTILINE)

@@ -29,6 +29,7 @@ def test_todays_versions_have_their_files():
     assert all((FORMATS / str(module.FORMAT_VERSION)).is_dir() for module in (checkpoints, runtime))
 
 
+@pytest.mark.slow
 def test_the_export_and_a_new_one_from_the_checkpoint_give_the_recorded_targets(run, tmp_path):
     assert main(["export", str(run.path), f"out={tmp_path / 'new'}"]) == 0
     for policy in (Policy(run.export), Policy(tmp_path / "new")):
@@ -37,6 +38,7 @@ def test_the_export_and_a_new_one_from_the_checkpoint_give_the_recorded_targets(
             np.testing.assert_allclose(policy(**step), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_checkpoint_loads_whole_and_the_run_goes_on(run):
     saved, learner, before = run.load_checkpoint(), learner_for(run.config()), rows_of(run.path)
     assert learner.load_state_dict(saved) == []

@@ -64,6 +64,7 @@ def guarded_iteration(learner):
         return learner.measure() | learner.ppo.update()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", CHOICES, ids=" ".join)
 def test_an_iteration_never_waits_for_the_device(choice):
     learner = stand_in_learner(*choice)
@@ -72,6 +73,7 @@ def test_an_iteration_never_waits_for_the_device(choice):
     assert all(value.is_meta for value in metrics.values())
 
 
+@pytest.mark.slow
 def test_a_users_robot_terms_and_actuator_model_add_no_wait(tmp_path):
     robot = saved(tmp_path, examine(saved(tmp_path, hexapod())).text, "robot.yaml")
     terms = [*entry("rewards.x", "constant", value=1, weight=1), *entry("observations.critic.x", "climb")]
@@ -79,12 +81,14 @@ def test_a_users_robot_terms_and_actuator_model_add_no_wait(tmp_path):
     assert [value.is_meta for key, value in metrics.items() if "test_user_terms" in key] == [True] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("imitation", [0, 1])
 def test_distillation_never_waits_for_the_device(imitation):
     settings = ("model=gru", "algo.rollout_steps=2", f"teacher.imitation={imitation}")
     assert guarded_iteration(make_student(["model=lstm"], *settings, make_env=stand_in_env))["loss/imitation"].is_meta
 
 
+@pytest.mark.slow
 def test_distilling_into_a_student_with_a_camera_never_waits_for_the_device():
     settings = ("task=vision", "algo.rollout_steps=4")
     learner = make_student(["task=rough", "terrain.levels=2"], *settings, make_env=stand_in_env)

@@ -32,6 +32,7 @@ def test_files_are_written_where_only_a_writable_one_can_be_synced(tmp_path, mon
     assert (tmp_path / "a.json").read_text() == "1\n"
 
 
+@pytest.mark.slow
 def test_the_benchmark_imports_without_the_resource_module():
     code = "import sys, psutil, torch; sys.modules['resource'] = None; import legged_rl.cli.bench"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-KEPT = (
-    1024  # entries. A quadruped's step takes under 1 MB, and most far less. Those that were used longest ago go first
-)
+KEPT = 1024  # entries, of under 1 MB each. Those that were used longest ago go first
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -37,9 +35,9 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
             partial = Path(scratch) / path.name
             partial.write_bytes(_checksum(path, code) + code)
             partial.replace(path)
-        entries = sorted(filter(Path.is_file, path.parent.iterdir()), key=lambda entry: entry.stat().st_mtime)
-        for entry in entries[:-KEPT]:
-            entry.unlink()
+        if len(entries := list(path.parent.iterdir())) > KEPT:
+            for entry in sorted(filter(Path.is_file, entries), key=lambda entry: entry.stat().st_mtime)[:-KEPT]:
+                entry.unlink()
     return code
 
 

@@ -112,8 +112,7 @@ class TrialRunner:
 
         period = policy.manifest.get("actuator_dt", self.control_dt)  # for which a target or a torque is held
         self.dt = period / math.ceil(period / PHYSICS_DT - 1e-9)
-        iterations = ENGINES[config.sim].eval_iterations
-        assert iterations
+        iterations = ENGINES[config.sim].eval_iterations or ENGINES[config.sim].solver_iterations
         physics = SimConfig(
             config.sim, self.dt, "all", iterations, 50, [0, 0, -GRAVITY], lagged_feet=False, self_collisions=True
         )

@@ -44,11 +44,13 @@ def test_the_median_leaves_out_the_warm_up_and_a_busy_spell(clock):
     assert timing.median_seconds(contenders, 0) == {"a": 2, "b": 7}
 
 
+@pytest.mark.slow
 def test_operations_are_counted_without_views():
     x = torch.ones(4, 4)
     assert count_operations(lambda: (x[:, :2].T + 1).sin().unsqueeze(0).sum()) == 3
 
 
+@pytest.mark.slow
 def test_the_bare_reference_is_as_stated():
     bare = BareBatch()
     bare()
@@ -59,6 +61,7 @@ def test_the_bare_reference_is_as_stated():
     assert 0.2 < bare.batch.bind("qpos")[:, 2].mean() < 0.3  # the motors hold the robots up
 
 
+@pytest.mark.slow
 def test_the_like_for_like_row_steps_what_the_bare_reference_steps():
     config, (model, _, targets) = engines.go1_config("native", engines.EVERY_SHAPE, "cpu"), bare_scene()
     stepped = engines.SteppedEnv(config)
@@ -89,6 +92,7 @@ def test_the_race_reports_each_trainers_middle_seed_and_counts_a_stopped_run_as_
     assert race.race(compose(["seed=7"]))["ours"]["seed"] == 8
 
 
+@pytest.mark.slow
 def test_a_compiled_step_is_timed_as_its_kernel_and_launches_next_to_nothing_else():
     figures = measure_training(compose(TINY), 0, 0)
     assert figures["ops_per_env_step"] == 1

@@ -46,6 +46,7 @@ def test_six_legs_go_through_check_train_export_and_eval_after_their_files_are_g
     assert (results["verdict"]["outcome"], len(results["gait"]["swing_heights"])) == ("stands still", 6)
 
 
+@pytest.mark.slow
 def test_check_exits_0_despite_problems_and_without_opengl_and_overwrites_nothing(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "disable")
     command = ["check", str(saved(tmp_path, dog(effort=1))), f"out={tmp_path}", "feet=[*_foot]"]
@@ -57,6 +58,7 @@ def test_check_exits_0_despite_problems_and_without_opengl_and_overwrites_nothin
     assert (tmp_path / "robot.yaml").read_text() == "my edits"
 
 
+@pytest.mark.slow
 def test_shuffled_joints_with_their_own_gains_agree_by_name(tmp_path):
     """Neither order of the legs is its own inverse, and the YAML lists the joints in a third."""
     path = robot_file(tmp_path, dog(legs=["FL", "RR", "FR", "RL"], flipped=["RR"]))
@@ -88,6 +90,7 @@ def test_shuffled_joints_with_their_own_gains_agree_by_name(tmp_path):
     assert nominal_tracking(policy, EvalConfig()) == pytest.approx(before, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["flat", "gaits", "sprint", "vision"])
 def test_every_task_runs_six_legs(task, tmp_path):
     learner = make_learner(f"robot={robot_file(tmp_path, hexapod())}", f"task={task}")
@@ -96,6 +99,7 @@ def test_every_task_runs_six_legs(task, tmp_path):
     assert metrics["reward"] > 0
 
 
+@pytest.mark.slow
 def test_a_lopsided_robot_trains_without_symmetry(tmp_path, capsys):
     path = robot_file(tmp_path, dog(legs=["FR", "FL", "RL"]))
     assert main(["train", *TINY, "iterations=1", f"robot={path}", f"out={tmp_path / 'run'}"]) == 0
@@ -121,6 +125,7 @@ def test_a_bad_edit_is_named(old, new, cause, tmp_path):
         make_env(compose([f"robot={path}", "num_envs=2"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["native", pytest.param("genesis", marks=pytest.mark.genesis)])
 @pytest.mark.parametrize("kind", ["urdf", "mjcf"])
 def test_each_engine_moves_an_imported_robot_as_mujoco_does(kind, other, tmp_path):

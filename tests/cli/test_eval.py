@@ -23,6 +23,7 @@ def scored(shown):
     return [(subject.results["iteration"], out) for entries, out in shown for subject in entries]
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_at_the_checkpoint_asked_for_or_else_by_its_export(trained_run, tmp_path, shown):
     run = shutil.copytree(trained_run, tmp_path / "run")
     assert main(["eval", str(run), "checkpoint=2", f"out={tmp_path / 'scores'}"]) == 0

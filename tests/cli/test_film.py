@@ -37,6 +37,7 @@ def test_a_mistake_is_named_and_writes_nothing(settings, cause, tmp_path, capsys
     assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_push_scenario_pushes_as_hard_as_its_name_says():
     demo = named_demos(Policy(shipped_policies()["go1_flat"]), EvalConfig())["pushes_2"]()
     assert (demo.velocity[750, 1] - demo.velocity[749, 1]) == pytest.approx(2, abs=0.15)

@@ -65,6 +65,7 @@ def test_images_are_stored_in_their_own_type_with_channels_last_and_a_discrete_e
     assert torch.equal(learner.rollout.latest("image/observation"), learner.env.readings["observation"].movedim(1, 3))
 
 
+@pytest.mark.slow
 def test_an_images_normaliser_moves_even_if_every_rollout_ends_on_a_reset_step():
     learner = make_gym_learner("Spot", "num_envs=4")
     learner.iterate()
@@ -75,6 +76,7 @@ def test_an_images_normaliser_moves_even_if_every_rollout_ends_on_a_reset_step()
 DICT = {"cameras.depth": [7, 7], "cameras.left": [8, 9, 3], "gear": [], "speed": []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("observation", "action", "more", "inputs"),
     [
@@ -93,6 +95,7 @@ def test_every_supported_space_trains_exports_and_is_scored(observation, action,
     assert rows_of(tmp_path)[0]["skipped_updates"] == 0
 
 
+@pytest.mark.slow
 def test_cartpole_exports_an_index_and_resumes_and_is_scored_again(tmp_path, capsys):
     assert main(["train", "task=gym", "device=cpu", *BRIEF, f"out={tmp_path}"]) == 0
     assert main(["train", f"resume={tmp_path}", "iterations=2", "evaluate=false"]) == 0

@@ -58,6 +58,7 @@ def iteration(export):
     return Policy(export).manifest["provenance"]["iteration"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=repr)
 def test_an_export_that_fails_at_any_point_leaves_the_old_folder_or_the_new_one(fault, run, monkeypatch):
     (run / "export/notes.txt").write_text("mine")
@@ -126,6 +127,7 @@ def test_a_resume_with_nothing_to_do_changes_neither_the_export_nor_the_results(
     assert contents(run).items() >= before.items()
 
 
+@pytest.mark.slow
 def test_a_resume_finishes_what_a_kill_left_undone(run):
     shutil.rmtree(run / "export")
     assert command("train resume=RUN evaluate=true", run) == 0
@@ -138,6 +140,7 @@ def test_scores_move_aside_when_the_export_changes(change, run):
     assert scores(run) == {"eval_iteration4_mujoco_seed0": (4, 0), "export/eval_iteration4_mujoco_seed0": (4, 0)}
 
 
+@pytest.mark.slow
 def test_eval_and_deploy_mean_the_same_weights_and_say_that_there_are_later_ones(run, monkeypatch, capsys):
     deployed = []
     monkeypatch.setattr("legged_rl.cli.deploy.rehearse", lambda request, *_: deployed.append(request.policy))
@@ -146,6 +149,7 @@ def test_eval_and_deploy_mean_the_same_weights_and_say_that_there_are_later_ones
     assert capsys.readouterr().out.count("latest checkpoint, of iteration 4") == 2
 
 
+@pytest.mark.slow
 def test_export_and_eval_pass_over_a_damaged_checkpoint_and_a_torn_row_and_lose_no_weights(run, capsys):
     (run / "checkpoints/000004.pt").write_bytes(b"torn")
     lines = (run / "metrics.jsonl").read_text().splitlines(keepends=True)
@@ -169,6 +173,7 @@ def test_the_best_checkpoint_has_the_highest_return_over_several_iterations(run)
     assert folder.load_checkpoint("best")["iteration"] == 20
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_the_program_that_reads_its_output(tmp_path):
     words = [sys.executable, "-m", "legged_rl", "train", *TINY, "sim=mujoco", "iterations=2", f"out={tmp_path}"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:

@@ -10,6 +10,8 @@ from legged_rl.cli import main
 from legged_rl.settings.files import dump_yaml, read_yaml
 from tests.support import TINY, rows_of
 
+pytestmark = pytest.mark.slow
+
 MODULE = """from pathlib import Path
 Path(__file__).with_name("ran").touch()
 def pay(state): return 0 * state.base_height + {}

@@ -38,6 +38,7 @@ def send(*signals):
     return lambda: [signal.raise_signal(number) for number in signals]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("signals", "status"), [([signal.SIGINT], 130), ([signal.SIGTERM] * 2, 143)])
 def test_stopped_by_a_signal_and_resumed_equals_left_alone(signals, status, trained_run, tmp_path, before_iteration):
     before_iteration(2, send(*signals))
@@ -49,6 +50,7 @@ def test_stopped_by_a_signal_and_resumed_equals_left_alone(signals, status, trai
     assert rows_of(tmp_path)[-1]["curriculum"] > rows_of(tmp_path)[0]["curriculum"]
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_exits_at_once_and_the_run_resumes_from_its_start(trained_run, tmp_path, before_iteration):
     before_iteration(2, send(signal.SIGINT, signal.SIGINT))
     assert main([*AS_TRAINED, f"out={tmp_path}"]) == 130
@@ -59,6 +61,7 @@ def test_a_second_ctrl_c_exits_at_once_and_the_run_resumes_from_its_start(traine
     assert [event.step for event in EventAccumulator(str(tmp_path)).Reload().Scalars("reward")] == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_a_student_stopped_before_its_first_checkpoint_keeps_its_teacher(run, tmp_path, before_iteration):
     words = ["distill", str(run.path), "iterations=2", "evaluate=false"]
     assert main([*words, f"out={tmp_path / 'alone'}"]) == 0
@@ -69,6 +72,7 @@ def test_a_student_stopped_before_its_first_checkpoint_keeps_its_teacher(run, tm
     assert same(outcome(tmp_path / "stopped"), outcome(tmp_path / "alone"))
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_and_torn_rows_are_passed_over(run, trained_run, capsys):
     newest, lines = run.checkpoints.saved()[4], run.metrics.path.read_bytes().splitlines(keepends=True)
     newest.write_bytes(newest.read_bytes()[:-100])
@@ -92,6 +96,7 @@ def test_with_no_good_checkpoint_nothing_is_changed(run, capsys):
     assert contents(run.path) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["metrics.jsonl", "000004.pt"])
 def test_a_write_that_finds_no_room_leaves_a_run_that_resumes(victim, trained_run, tmp_path, before_iteration, capsys):
     """The system's limit on a file's size cuts a write short, as a full disk does."""
@@ -108,6 +113,7 @@ def test_a_write_that_finds_no_room_leaves_a_run_that_resumes(victim, trained_ru
     assert same(outcome(tmp_path), outcome(trained_run))
 
 
+@pytest.mark.slow
 def test_a_start_that_was_cut_off_is_given_again(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(RunFolder, "save_config", lambda *_: send(signal.SIGINT, signal.SIGINT)())
@@ -117,6 +123,7 @@ def test_a_start_that_was_cut_off_is_given_again(tmp_path, monkeypatch, capsys):
     assert main([*AS_TRAINED, f"out={tmp_path}"]) == 0
 
 
+@pytest.mark.slow
 def test_while_a_run_trains_no_other_command_writes_it(run, tmp_path, before_iteration, capsys):
     def intrude():
         def written():  # TensorBoard's thread is still writing for the run itself
@@ -134,6 +141,7 @@ def test_while_a_run_trains_no_other_command_writes_it(run, tmp_path, before_ite
     assert (tmp_path / "aside/policy.onnx").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "reason", "steps"),
     [
@@ -153,6 +161,7 @@ def test_a_run_resumes_elsewhere_and_back_and_says_what_is_lost(change, reason, 
     assert [row["divergences"] for row in rows] == [0] * 6
 
 
+@pytest.mark.slow
 def test_with_other_envs_all_that_was_learnt_carries_over_and_robots_stand_on_their_levels():
     rough = ["task=rough", "model=gru", "terrain.levels=4", "terrain.start_level=0"]
     old, new = make_learner(*rough, "num_envs=20"), make_learner(*rough, "num_envs=50")
@@ -170,6 +179,7 @@ def test_with_other_envs_all_that_was_learnt_carries_over_and_robots_stand_on_th
     assert not new.rollout.latest("actor_state").any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -184,6 +194,7 @@ def test_a_config_that_was_edited_to_no_longer_fit_is_named(old, new, cause, run
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["model=mlp", "model=gru algo.precision=bfloat16"])
 def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_share_out_a_sum(model):
     large = ["num_envs=2100", "algo.rollout_steps=16", "algo.minibatches=1", "model.actor=[16,300,260]"]
@@ -199,12 +210,13 @@ def test_a_seed_gives_the_same_run_on_one_thread_and_two_even_where_torch_would_
     assert same(*runs)
 
 
+@pytest.mark.slow
 def test_another_seed_gives_other_numbers(trained_run, tmp_path):
     assert main([*AS_TRAINED, "seed=1", f"out={tmp_path}"]) == 0
     assert not same(outcome(tmp_path)["model"], outcome(trained_run)["model"])
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_run_that_is_killed_at_random_moments_loses_nothing(tmp_path):
     done = kill_and_resume(["train", *TINY, "iterations=30", "checkpoint_every=1"], tmp_path, kills=3)
     assert done["training"] >= 2

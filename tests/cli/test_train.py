@@ -25,6 +25,7 @@ def test_metrics_and_tensorboard(trained_run):
     assert [event.value for event in events] == pytest.approx([row["reward"] for row in rows])
 
 
+@pytest.mark.slow
 def test_minutes_stops_early_with_an_export_and_resume_extends(tmp_path):
     assert main(["train", *TINY, "iterations=3", "minutes=1e-9", f"out={tmp_path}"]) == 0
     assert json.loads((tmp_path / "export/policy.json").read_text())["provenance"]["iteration"] == 1
@@ -40,6 +41,7 @@ def test_a_run_is_never_overwritten(trained_run, capsys):
     assert contents(trained_run) == before
 
 
+@pytest.mark.slow
 def test_a_run_outlives_its_task_and_robot_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     task = Path(shutil.copy(data_folder("tasks") / "flat.yaml", "my task.yaml"))
@@ -61,6 +63,7 @@ def test_cfg_job_prints_the_config_and_writes_nothing(tmp_path, monkeypatch, cap
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_name_that_the_terminal_cannot_show_does_not_end_the_run(tmp_path, monkeypatch):
     terminal = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     monkeypatch.setattr("sys.stdout", terminal)
@@ -80,6 +83,7 @@ def test_progress_is_live_on_a_terminal_and_plain_when_piped(terminal):
     assert ("\x1b" in output.getvalue()) == terminal
 
 
+@pytest.mark.slow
 def test_the_gpu_preset_trains_and_exports_on_a_cpu_too(tmp_path):
     assert (
         main(["train", "preset=gpu", "device=cpu", "num_envs=4", "iterations=1", "evaluate=false", f"out={tmp_path}"])

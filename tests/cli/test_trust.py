@@ -79,6 +79,7 @@ def test_the_module_in_a_gymnasium_id_is_not_imported(run, capsys):
     assert not (run / "ran").exists()
 
 
+@pytest.mark.slow
 def test_the_say_so_is_remembered_for_that_code_alone(run, tmp_path):
     edit(run, rewards={"theirs": TERM}, module_folders=[str(run)])
     assert main(["export", str(run), "trust=true"]) == 0
@@ -89,6 +90,7 @@ def test_the_say_so_is_remembered_for_that_code_alone(run, tmp_path):
     assert main(["distill", str(run), "--cfg", "job"]) == 2
 
 
+@pytest.mark.slow
 def test_weights_and_scores_need_no_say_so(run, tmp_path, monkeypatch):
     edit(run, rewards={"theirs": TERM}, module_folders=[str(run)])
     monkeypatch.setattr("legged_rl.evaluate.scoring.score", lambda subject, console: subject)

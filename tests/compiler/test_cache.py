@@ -64,6 +64,7 @@ for key in range(300):
 """
 
 
+@pytest.mark.slow
 def test_processes_that_fill_and_prune_it_at_once_each_get_whole_code(builds):
     racers = [subprocess.Popen([sys.executable, "-c", RACE, cache.__file__]) for _ in range(3)]
     assert [racer.wait() for racer in racers] == [0] * 3

@@ -45,6 +45,7 @@ def test_a_fused_function_gives_torchs_results_and_gradients_for_any_number_of_s
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [4, 8, 16])
 @settings(max_examples=6)
 @given(st.integers(50, 130), st.integers(1, 40))
@@ -72,6 +73,7 @@ def test_a_fused_function_is_one_kernel_unless_its_rows_are_very_wide():
     assert counts == [2, 4]  # the result's memory, and the launch
 
 
+@pytest.mark.slow
 def test_the_learners_fused_functions_become_ptx_that_calls_no_library(monkeypatch):
     built, build = [], Program.build
     monkeypatch.setattr(Program, "build", lambda self, *inputs: build(self, *inputs) or built.append(self))
@@ -87,6 +89,7 @@ def results_and_gradients(function, mlp, values, of_outputs):
     return [outputs, *torch.autograd.grad(outputs, [values, *mlp.parameters()], of_outputs)]
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(st.integers(1, 90), min_size=2, max_size=4), st.integers(1, 200))
 def test_a_compiled_mlp_gives_torchs_results_and_gradients(sizes, count):

@@ -40,6 +40,7 @@ def kernel():
     return kernel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target",
     [
@@ -100,6 +101,7 @@ class Faulty:
         return ONE_LANE.load(emitter)
 
 
+@pytest.mark.slow
 def test_the_comparison_with_the_cpu_passes_a_right_device_and_changes_nothing(monkeypatch):
     env = run_on(ONE_LANE, monkeypatch, steps=3).env
     monkeypatch.undo()

@@ -89,6 +89,7 @@ def test_a_model_that_does_not_replay_its_sequence_is_refused(urls, tmp_path, ca
     assert not urls
 
 
+@pytest.mark.slow
 def test_a_teacher_is_refused_with_its_terms_and_the_way_out(urls, tmp_path, capsys):
     assert main(["train", *TINY, "algo=teacher", "iterations=1", f"out={tmp_path}"]) == 0
     assert main(["deploy", str(tmp_path), ROBOT]) == 2
@@ -119,6 +120,7 @@ def rehearsed(tmp_path, monkeypatch, capsys):
     return rehearse
 
 
+@pytest.mark.slow
 def test_a_rehearsal_of_a_run_says_that_it_was_never_scored_and_ends_by_itself(trained_run, urls, rehearsed, tmp_path):
     status, printed = rehearsed(trained_run, minutes=0.07)
     modes = [line.split(",")[1] for line in (tmp_path / "é 0/record.csv").read_text().splitlines()[1:]]
@@ -126,6 +128,7 @@ def test_a_rehearsal_of_a_run_says_that_it_was_never_scored_and_ends_by_itself(t
     assert "running" in modes and "never scored" in printed and "another release" not in printed
 
 
+@pytest.mark.slow
 def test_the_verdict_is_shown_if_it_is_of_these_weights_and_a_fall_is_refused_even_in_rehearsal(rehearsed, tmp_path):
     def with_verdict(name, **verdict):
         return changed_export(tmp_path / name, "go2_flat", verdict={"warnings": ["Mind\x1b[2J."]} | verdict)
@@ -137,6 +140,7 @@ def test_the_verdict_is_shown_if_it_is_of_these_weights_and_a_fall_is_refused_ev
     assert "never scored" in rehearsed(with_verdict("c", outcome="walks", weights_id="other"))[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("policy", "minutes"), [("go1_flat", 0.2), ("go2_flat", 0.26)])
 def test_a_rehearsal_ends_with_its_error_and_power_and_obeys_a_robots_file(policy, minutes, rehearsed, tmp_path):
     def figures(*settings):
@@ -160,6 +164,7 @@ def test_the_sticks_keep_to_the_speeds_that_the_verdict_allows(tmp_path):
     assert read_request(policy, ["url=sim", "max_speed=0.5", "max_yaw_rate=9"]).options[:2] == (0.5, 3)
 
 
+@pytest.mark.slow
 def test_a_renamed_go1_with_a_load_is_still_a_go1_even_in_an_export_of_the_first_release(rehearsed, tmp_path):
     changes = ["robot.name=rover", "robot.quadruped.trunk.mass=7.5", "robot.power_limit=null"]
     assert main(["train", *TINY, *changes, "iterations=1", f"out={tmp_path / 'run'}"]) == 0
@@ -185,6 +190,7 @@ def test_the_hardware_goes_by_the_joints_places_and_axes():
     assert [hardware_of(robot) for robot in robots] == ["go1", "go2", None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_program_rehearses_without_torch_and_damps_on_a_signal(number, tmp_path):
     program = "import sys; sys.modules['torch'] = None; from legged_rl.cli import main; sys.exit(main())"

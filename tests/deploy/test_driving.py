@@ -10,6 +10,7 @@ from tests.deploy.bench import RUN, STAND, Bench, written
 POSE = np.array([0, 0.9, -1.8] * 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go2_flat"])
 def test_a_shipped_policy_stands_up_walks_as_the_sticks_command_and_stops(name, tmp_path):
     sticks = [{"left": (0, 0.55)}, {"left": (1, 0)}, {"right": (-1, 0)}, {"left": (0.09, 0)}]
@@ -26,6 +27,7 @@ def test_a_shipped_policy_stands_up_walks_as_the_sticks_command_and_stops(name, 
     assert not bench.body.cut_off.tripped
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["go1_flat", "go1_gaits", "go1_rough", "go1_sprint", "go2_flat", "go2_rough"])
 @pytest.mark.parametrize("sticks", [(0, 1), (-1, 0)])
 def test_r2_halts_a_walking_robot_and_lays_it_down_level_before_it_damps(name, sticks, tmp_path):

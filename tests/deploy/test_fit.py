@@ -91,7 +91,7 @@ def test_a_hanging_robots_figures_are_recovered_from_the_record_and_from_its_bar
     assert "base=fixed" in capsys.readouterr().err and not (tmp_path / "c").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_walking_robots_figures_are_recovered(tmp_path):
     """A walk overstates the hips' armature: by 16% with go1_rough, and by up to 21% with go1_flat."""
     Bench(STAND, RUN, *WALK, policy="go1_rough", **HIDDEN).drive(18, tmp_path / "log")
@@ -100,7 +100,7 @@ def test_a_walking_robots_figures_are_recovered(tmp_path):
     assert (found["base"], found["rms_after"] < found["rms_before"] / 2) == ("free", True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_record_fit_and_fine_tune_cuts_the_error_on_a_late_and_weak_robot(tmp_path):
     bench = Bench(STAND, RUN, fixed=True, latency=0.04, motor_strength=0.75)
     bench.drive(10, tmp_path / "log", excite=True)

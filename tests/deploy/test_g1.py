@@ -36,6 +36,7 @@ def test_the_links_joints_and_ranges_are_the_models():
     np.testing.assert_allclose(G1.target_range, values["target_range"])
 
 
+@pytest.mark.slow
 def test_it_is_lowered_walks_with_its_upper_body_held_halts_and_is_damped_only_once_hoisted(tmp_path):
     bench = lowered((5, 8, {"left": (0, 0.64)}), (8, 8.05, {"R2": 1}), hoist_at=10)
     assert bench.drive(14, tmp_path) == 0
@@ -48,6 +49,7 @@ def test_it_is_lowered_walks_with_its_upper_body_held_halts_and_is_damped_only_o
         assert walking[field][12:] == pytest.approx([manifest[key][name] for name in G1.joints[12:]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("push", [(1, 0), (-1, 0), (0, 1)])
 def test_a_stagger_is_not_taken_for_hanging(push, tmp_path):
     def shove(time):
@@ -58,6 +60,7 @@ def test_a_stagger_is_not_taken_for_hanging(push, tmp_path):
     assert bench.modes().count("hanging") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("knee", [0.05, 0.6])
 def test_a_robot_that_stands_under_its_own_controller_is_not_released(knee, tmp_path, monkeypatch):
     """It is on stiff ankles, with its knees straight or bent."""
@@ -92,6 +95,7 @@ def test_even_a_link_that_only_damps_repeats_the_mode_machine():
     assert {path: LOW_CMD.field(data, path).tolist() for path in expected} == expected
 
 
+@pytest.mark.slow
 def test_a_motors_own_fault_damps_the_robot(tmp_path, capsys):
     bench = Bench(STAND, policy="g1_flat")
     faulty = {"mode_machine": 5, "motor_state.motorstate": [0, 0, 0, 0x200]}
@@ -116,6 +120,7 @@ def test_an_export_that_does_not_fit_a_g1_is_refused(tmp_path):
             hardware_for(Policy(changed_export(tmp_path / str(index), "g1_flat", **changes)))
 
 
+@pytest.mark.slow
 def test_the_excitation_moves_only_the_legs_and_hardly_swings_it_on_its_rope(tmp_path):
     bench = Bench(STAND, RUN, policy="g1_flat")
     assert (bench.drive(10, tmp_path, excite=True), bench.modes()[-1]) == (0, "exciting")

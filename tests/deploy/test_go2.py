@@ -16,6 +16,7 @@ LOW_CMD, LOW_STATE = Go2Link.topics[COMMANDS], Go2Link.topics[STATES]
 POSE = np.array([0, 0.9, -1.8] * 4)
 
 
+@pytest.mark.slow
 def test_the_robot_lies_down_before_its_own_controller_is_released_and_gets_no_command_until_then(tmp_path):
     heights = {}
     bench = Bench(
@@ -28,6 +29,7 @@ def test_the_robot_lies_down_before_its_own_controller_is_released_and_gets_no_c
     assert (bench.robot.builtin_mode, bench.robot.ignored, len(bench.sent) > 100) == ("", 0, True)
 
 
+@pytest.mark.slow
 def test_a_robot_that_does_not_lie_down_is_not_released(tmp_path, monkeypatch):
     monkeypatch.setattr("legged_rl.deploy.simulated.unitree.STAND_DOWN", None)
     bench = Bench(policy="go2_flat")
@@ -46,6 +48,7 @@ def test_only_a_good_answer_to_its_own_question_shows_that_the_controller_is_rel
     assert not bench.sent
 
 
+@pytest.mark.slow
 def test_another_sender_is_refused_at_the_start_and_a_fault_later(tmp_path, capsys):
     def intruding(since):
         bench = Bench(policy="go2_flat", tamper=lambda time, _: time > since and other.write(COMMANDS, b"anything"))

@@ -30,6 +30,7 @@ def pushed(out):
     return bench, bench.drive(4, out)
 
 
+@pytest.mark.slow
 def test_a_push_that_would_trip_the_cut_off_is_survived_and_a_trip_is_named(tmp_path, monkeypatch, capsys):
     bench, status = pushed(tmp_path / "limited")
     assert (status, bench.body.cut_off.tripped, bench.height(3.9) > 0.24) == (0, False, True)
@@ -42,6 +43,7 @@ def test_a_push_that_would_trip_the_cut_off_is_survived_and_a_trip_is_named(tmp_
     assert "FAULT: the power passed 900 W" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["go1_rough", "go1_sprint", "go2_flat"])
 def test_a_hanging_robot_moves_gently_at_full_stick(policy, tmp_path):
     bench = Bench(STAND, RUN, FULL_STICK, policy=policy, fixed=True)
@@ -51,6 +53,7 @@ def test_a_hanging_robot_moves_gently_at_full_stick(policy, tmp_path):
     assert max(float(row["power"]) for row in bench.rows()) < 80
 
 
+@pytest.mark.slow
 def test_a_robot_that_is_lifted_calms_down_and_walks_again_once_it_is_put_down(tmp_path):
     def carry(time, readings):
         if 2.5 < time < 6:
@@ -66,6 +69,7 @@ def test_a_robot_that_is_lifted_calms_down_and_walks_again_once_it_is_put_down(t
     assert bench.velocity(8, 8.9)[0] == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_pronk_is_not_taken_for_hanging(tmp_path):
     presses = [(time, time + 0.05, {"R1": 1}) for time in (1.6, 1.7, 1.8)]
     bench = Bench(STAND, RUN, *presses, (0, 99, {"left": (0, 1)}), policy="go1_gaits")
@@ -80,6 +84,7 @@ def test_the_excitation_is_small_and_slow_and_begins_and_ends_at_the_standing_po
     assert not offsets[[0, -1]].round(9).any()
 
 
+@pytest.mark.slow
 def test_the_excitation_plays_only_while_the_robot_hangs(tmp_path, capsys):
     bench = Bench(STAND, RUN)
     bench.drive(1.8, tmp_path / "on the ground", excite=True)

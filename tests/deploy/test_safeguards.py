@@ -46,6 +46,7 @@ def spoilt(spoil, duration, *script, **options):
     return Bench(*WALK, *script, tamper=lambda time, own: WHEN < time < WHEN + duration and spoil(own), **options)
 
 
+@pytest.mark.slow
 @BOTH
 @pytest.mark.parametrize("name", FAULTS)
 def test_bad_state_ends_in_damping_and_no_button_undoes_it(name, policy, tmp_path, capsys):
@@ -127,6 +128,7 @@ def test_another_sender_on_a_go1_is_refused_at_the_start_and_a_fault_later(tmp_p
     assert "FAULT: another program" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @BOTH
 def test_with_a_lost_remote_it_comes_to_a_stand_and_it_walks_again_once_that_is_back(policy, tmp_path, capsys):
     bench = spoilt(frozen("remote"), 4.7, (0, 99, {"left": (0, 1)}), policy=policy)

@@ -32,6 +32,7 @@ def topple(env, index):
     place(env.sim, env.robot, torch.arange(4) == index, quat=(0, 1, 0, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_gymnasium_gets_each_episodes_last_observation_and_a_reset_on_the_next_step(engine):
     envs = as_gymnasium(env_of(f"sim={engine}"))
@@ -69,6 +70,7 @@ def test_the_ramp_follows_the_steps_taken(run_steps, ramp):
     assert envs.env.schedules.ramp.item() == ramp
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 @pytest.mark.parametrize("cause", ["action", "physics"])
 def test_an_episode_that_diverges_is_truncated_and_never_joined_to_the_next(engine, cause):
@@ -175,6 +177,7 @@ def test_a_loaded_actor_acts_as_its_export_does(name):
         ended = terminated | truncated
 
 
+@pytest.mark.slow
 def test_loading_a_run_imports_no_strangers_code(tmp_path, monkeypatch):
     assert main(["train", *TINY, *CLOCK, "iterations=2", "checkpoint_every=1", f"out={tmp_path / 'run'}"]) == 0
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "someone else"))
@@ -184,13 +187,14 @@ def test_loading_a_run_imports_no_strangers_code(tmp_path, monkeypatch):
     assert config.iterations == 2 and not torch.equal(first.network.log_std, last.network.log_std)
 
 
+@pytest.mark.slow
 def test_the_manuals_gymnasium_examples_run():
     for example in EXAMPLES:
         if "rsl_rl" not in example:
             exec(example, {})
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_manuals_rsl_rl_runner_trains_a_go1_that_walks_in_mujoco(tmp_path, monkeypatch):
     """In half of the manual's iterations. Standing still scores 0.69 m/s and 0.56 rad/s."""
     from legged_rl.bench.race import _score

@@ -40,6 +40,7 @@ def test_nothing_outside_the_range_is_read(distance, depth):
     close(seen(lens, WALL, posed([[1 - distance, 1, 1]])), depth, 0.01)
 
 
+@pytest.mark.slow
 def test_images_of_the_hardest_tiles_are_those_of_mujocos_rays():
     course, count = make_course(CONFIG.terrain), 60
     ground = HeightMap(course.terrain)
@@ -78,6 +79,7 @@ def test_noise_grows_with_depth_and_some_pixels_drop_out():
     close(torch.stack([read.amin(0), read.amax(0)]), [[0.4, 1.2], [0.6, 1.8]], 0.012)  # a byte's rounding at 1.8 m
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_frame_is_one_byte_a_pixel_stored_once_and_held_until_the_next(engine):
     driver = Driver(f"sim={engine}", "task=vision", *QUIET, "terrain=flat", "task.camera.latency=[0,0]", steps=12)

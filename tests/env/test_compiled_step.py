@@ -60,6 +60,7 @@ def every_term():
     return ["task=gaits", *rewards, *(f"task.observations.critic.{name}={{}}" for name in OBSERVATIONS.functions)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -74,6 +75,7 @@ def test_the_whole_step_is_one_kernel_and_equals_eager_torch(settings):
     assert len(list(kernels(assert_kernel_equals_eager(*settings).program.stages))) == 1
 
 
+@pytest.mark.slow
 def test_users_terms_and_actuator_network_are_compiled_into_the_one_kernel(caplog):
     terms = [*entry("observations.actor.lean", "lean", power=3), *entry("rewards.x", "constant", value=1, weight=1)]
     env = assert_kernel_equals_eager(*terms, *entry("actuator", "network", history=3))
@@ -88,6 +90,7 @@ def above_average(state):
     return (state.base_height > state.base_height.median()) & (state.phase[:, 0] > 0.8)
 
 
+@pytest.mark.slow
 def test_terms_that_cannot_be_compiled_give_the_same_step_and_one_line_each(caplog):
     motor = f"task.actuator={{fn:{__name__}.sorting_motor,history:3}}"
     ending = f"task.terminations.high.fn={__name__}.above_average"
@@ -112,12 +115,14 @@ def rolled_out(count, threads=1, spoil=None):
     return driver.rollout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "threads"), [(200, 2), (200, 5), (13, 1), (1, 2)])
 def test_a_seed_gives_an_env_the_same_numbers_on_any_threads_and_among_any_others(count, threads):
     usual, other = rolled_out(200), rolled_out(count, threads)
     assert all(torch.equal(usual[name][:, :count], other[name]) for name in usual.schema)
 
 
+@pytest.mark.slow
 def test_a_robot_that_diverges_costs_its_vector_nothing():
     calm, broken, others = rolled_out(13), rolled_out(13, spoil=3), torch.arange(13) != 3
     assert (broken["fault"] > 0).nonzero().tolist() == [[0, 3]]
@@ -140,6 +145,7 @@ def test_no_tensor_of_the_envs_state_moves(engine):
     assert addresses() == before
 
 
+@pytest.mark.slow
 def test_a_state_that_was_read_stays_as_it_was_and_the_next_is_new():
     driver = Driver("sim=native")
     first = driver.env.state

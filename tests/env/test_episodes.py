@@ -33,6 +33,7 @@ def test_the_env_writes_into_the_rollouts_own_memory(engine):
     close(rollout.latest("estimator_target")[:, :3], 2 * driver.env.state.base_lin_vel)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_time_limit_is_flagged_once_and_the_next_step_only_resets(engine):
     driver = Driver(f"sim={engine}", *QUIET, "task.episode_length=0.1")
@@ -45,6 +46,7 @@ def test_a_time_limit_is_flagged_once_and_the_next_step_only_resets(engine):
     assert not driver.rollout["reward"][~driver.rollout["valid"]].any()
 
 
+@pytest.mark.slow
 def test_a_fall_on_the_last_step_is_a_termination(engine):
     driver = Driver(f"sim={engine}", *QUIET, "task.episode_length=0.02")
     driver.place(0, UPSIDE_DOWN)
@@ -53,6 +55,7 @@ def test_a_fall_on_the_last_step_is_a_termination(engine):
     assert driver.last("truncated").tolist() == [False] + [True] * 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_final_observation_is_kept_and_the_next_episode_starts_clean(engine):
     driver = Driver(
@@ -76,6 +79,7 @@ def test_the_final_observation_is_kept_and_the_next_episode_starts_clean(engine)
     close(driver.seen("gait_clock")[0], [0, 0, 0, 0, 1, -1, -1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_absurd_action_stays_bounded(engine):
     driver = Driver(f"sim={engine}", "task=velocity")
@@ -91,6 +95,7 @@ def test_an_absurd_action_stays_bounded(engine):
     close(control.target(control.limit(torch.full((12,), -1e6)), None), [-1.047, -0.663, -2.721] * 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_diverged_env_alone_resets_and_is_counted(engine):
     def run(speed):
@@ -128,6 +133,7 @@ def test_gravity_and_the_gyroscope_are_in_the_body_frame(engine):
     close(rising[0], rising[1], 0.03)
 
 
+@pytest.mark.slow
 def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed(engine):
     driver = Driver(
         f"sim={engine}",
@@ -142,6 +148,7 @@ def test_a_step_that_ends_with_a_new_command_is_marked_as_disturbed(engine):
     assert driver.rollout["disturbed"][:, 0].nonzero().flatten().tolist() == [2, 5]
 
 
+@pytest.mark.slow
 def test_a_step_counts_as_settled_a_second_after_a_disturbance(engine):
     driver = Driver(f"sim={engine}", *QUIET, "task.commands.duration=[1.49,1.49]", "num_envs=1")
     driver.step(times=140)

@@ -81,6 +81,7 @@ def motor(drive, memory):
     return drive.target, memory
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_memory_moves_once_a_step_and_begins_anew_with_the_episode(engine):
     terms = [*entry("rewards.n", "calls", weight=1), *entry("terminations.third", "third_call")]
@@ -94,6 +95,7 @@ def test_a_memory_moves_once_a_step_and_begins_anew_with_the_episode(engine):
         close(rollout[group][:, 0, -1], [0, 0.02, 0.04, 0.06] * 2)
 
 
+@pytest.mark.slow
 def test_memories_are_compiled_into_the_one_kernel(caplog):
     terms = [*entry("rewards.n", "calls", weight=1), *entry("observations.critic.smooth", "smoothed")]
     env = assert_kernel_equals_eager(*terms, *entry("observations.actor.clock", "clock"))
@@ -101,6 +103,7 @@ def test_memories_are_compiled_into_the_one_kernel(caplog):
     assert env.memory["episode.term_memory.critic.smooth"].shape == (13, 12, 2)
 
 
+@pytest.mark.slow
 def test_a_term_that_runs_beside_the_kernel_remembers_too(caplog):
     driver = Driver("sim=native", *QUIET, *entry("rewards.n", "untraceable", weight=1))
     driver.step(times=3)
@@ -122,6 +125,7 @@ def test_a_run_with_memories_resumes_exactly():
     assert same(first.env.state_dict(), second.env.state_dict())
 
 
+@pytest.mark.slow
 def test_the_export_keeps_an_actors_memory_and_the_suite_keeps_that_of_its_inputs(tmp_path, monkeypatch):
     terms = [*entry("observations.actor.smooth", "smoothed"), *entry("observations.actor.clock", "clock")]
     terms += entry("observations.actor.odometer", "odometer")
@@ -165,6 +169,7 @@ def test_a_decorator_without_its_brackets_is_refused():
         remembers(calls)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_trunk_carries_a_robot_that_lies_on_its_back_and_the_feet_one_that_stands(engine):
     driver = Driver(f"sim={engine}", *QUIET, "num_envs=2", "sim.collisions=all", "sim.dt=0.005", "task.terminations={}")
@@ -177,6 +182,7 @@ def test_the_trunk_carries_a_robot_that_lies_on_its_back_and_the_feet_one_that_s
     close(state.foot_force[..., 2].sum(1), [0, weight], 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_time_and_acceleration_follow_the_episode_and_only_a_fall_has_its_cost(engine):
     terms = ["task.rewards.termination={weight:-100}", "task.terminations={}", "task.terminations.base_contact={}"]

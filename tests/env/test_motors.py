@@ -22,6 +22,7 @@ def thigh_speed(*overrides):
     return driver.env.state.joint_vel[0, 1].item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_free_leg_settles_just_under_its_speed_limit(engine):
     assert 7.5 < thigh_speed(f"sim={engine}", "task.torque_speed_curve=true") < 8
@@ -45,6 +46,7 @@ def test_the_curve_needs_a_speed_limit(limit, message):
         Driver("task=sprint", f"robot.speed_limit={limit}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_robots_own_latency_strength_and_damping_are_obeyed(engine):
     """The target is 1.75 rad away, so the motor gives its whole limit of 23.7 N m, of which friction takes 0.3."""

@@ -25,6 +25,7 @@ def test_commands_on_rough_ground_keep_to_their_ranges(ranges):
         assert low - 1e-6 <= commands[name].min() < commands[name].max() <= high + 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_the_costs_of_a_fall_are_not_floored(engine):
     terms = f"task.rewards={{alive:{{weight:-100}},fall:{{fn:{__name__}.upside_down,weight:-20000}}}}"
@@ -42,6 +43,7 @@ def test_the_floor_can_be_turned_off():
     close(driver.last("reward"), -1e7)
 
 
+@pytest.mark.slow
 def test_a_run_whose_reward_stays_at_the_floor_stops_and_names_the_cost(tmp_path, capsys):
     words = ["train", *TINY, "sim=mujoco", "iterations=8", "task.rewards.power.weight=-1000"]
     assert main([*words, f"out={tmp_path / 'floored'}"]) == 2

@@ -18,6 +18,7 @@ CHANGED = {
 }
 
 
+@pytest.mark.slow
 def test_a_thousand_redraws_stay_in_range(robot):
     driver = Driver("task.randomisation.payload=[-0.52,0.52]", "task.episode_length=0.02", "num_envs=20", steps=100)
     masses = []
@@ -44,6 +45,7 @@ def test_half_of_the_latencies_fall_in_the_first_quarter_of_their_range(robot):
     close(Randomisation(config, robot).draw(random_numbers(4000)).latency.median(), 0.02, 0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_only_robots_that_restarted_are_redrawn(engine):
     driver = Driver(f"sim={engine}", "task.episode_length=1e5", "task.pushes.speed=0")
@@ -53,6 +55,7 @@ def test_only_robots_that_restarted_are_redrawn(engine):
     assert (driver.env.state.variation.payload != before).flatten().nonzero().tolist() == [[2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_reset_and_step_alone_give_every_episode_its_own_robot_start_and_command(engine):
     drawn = ("task.commands.stand_chance=0", "task.commands.vx.zero_chance=0")
@@ -64,6 +67,7 @@ def test_reset_and_step_alone_give_every_episode_its_own_robot_start_and_command
     assert [len(values.unique()) for values in torch.cat(seen, 1)] == [20 * 8] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_each_quantity_changes_the_motion(engine):
     """Envs 0 and 1 are nominal, and each later one differs in one quantity."""
@@ -138,6 +142,7 @@ def test_a_step_arrives_late_by_exactly_its_latency(latency, dt):
     close((1 - through_delay([1] * 6, torch.tensor([[latency]]), dt)).sum() * dt, latency)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_after_a_reset_the_motors_hold_the_starting_pose(engine):
     """A robot starts in the air, where holding its pose takes no torque."""

@@ -115,6 +115,7 @@ def test_the_outline_reaches_as_low_as_mujocos_shapes_in_any_pose(seed):
     assert depth.item() == pytest.approx(1 - lowest_point([0, 0, 1, *quat, *joints]), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_resets_apply_in_order_and_a_robot_starts_at_its_clearance_within_its_joint_ranges(engine):
     resets = [*entry("resets.back", "on_back", clearance=0.01), *entry("resets.thrown", "thrown")]
@@ -164,6 +165,7 @@ def test_normal_numbers_have_a_normal_distribution():
     close(drawn.T.cov(), torch.eye(2), 0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 @pytest.mark.parametrize(("yaw", "target", "rate"), [(0.2, 0.6, 0.2), (3.0, -3.0, math.pi - 3), (0, -3.0, -1)])
 def test_a_heading_command_turns_the_short_way_within_the_yaw_rates_range(engine, yaw, target, rate):
@@ -185,6 +187,7 @@ def test_a_robot_that_is_asked_to_stand_gets_no_heading_and_the_others_get_any()
     assert torch.histc(torch.atan2(*heading.heading[~standing].T), 4, -math.pi, math.pi).min() > 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_an_own_command_is_drawn_with_the_episode_followed_every_step_and_held_in_its_range(engine):
     terms = [*entry("commands.own.beacon", "beacon"), *entry("commands.own.crouch", "crouch")]
@@ -214,6 +217,7 @@ def test_an_own_command_is_drawn_again_when_its_time_is_up():
     assert [torch.equal(drawn[0], own) for own in drawn] == [True, True, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -233,6 +237,7 @@ def test_the_step_is_compiled_whole(settings, caplog):
     assert (len(list(kernels(env.program.stages))), env.replayable, caplog.messages) == (1, True, [])
 
 
+@pytest.mark.slow
 def test_a_command_that_draws_from_torch_runs_beside_the_kernel(caplog):
     driver = Driver("sim=native", *QUIET, *entry("commands.own.level", "by_torch"))
     first = driver.env.memory["command.own"]
@@ -242,6 +247,7 @@ def test_a_command_that_draws_from_torch_runs_beside_the_kernel(caplog):
     assert "command 'level'" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_manifest_describes_an_own_command(tmp_path):
     terms = [*entry("commands.own.beacon", "beacon"), *entry("observations.actor.beacon", "beacon_seen")]
     assert main(["train", *TINY, *terms, "iterations=1", f"out={tmp_path}"]) == 0

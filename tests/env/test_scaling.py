@@ -34,6 +34,7 @@ def test_a_go1_takes_a_task_as_it_stands():
     assert (env.robot.scale, env.task.config) == (Scale(), compose(["task=vision"]).task)
 
 
+@pytest.mark.slow
 def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
     env = Driver(*giant(), "task=vision").env
     task = env.task.config

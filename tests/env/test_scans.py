@@ -29,6 +29,7 @@ def read(robot):
     return state
 
 
+@pytest.mark.slow
 def test_the_scan_turns_with_the_base(read):
     """Its points are 0.144 m apart: rows from two behind the base to five ahead, columns from right to left."""
     close(height_scan(read()).view(8, 5), [[0, 0, 0, 0, 0.1]] * 5 + [[0.2] * 5] * 3)

@@ -49,6 +49,7 @@ def test_a_robot_moves_by_how_it_follows_its_command(asked, speed, level):
     assert level_after((asked, 0.0, 0.0), (speed, 0.0, 0.0)) == [level]
 
 
+@pytest.mark.slow
 def test_a_fall_demotes_down_to_the_first_level_and_the_top_leads_to_any():
     walk = (0.6, 0.0, 0.0), (0.6, 0.0, 0.0)
     assert level_after(*walk, fallen=True) == [3]
@@ -56,6 +57,7 @@ def test_a_fall_demotes_down_to_the_first_level_and_the_top_leads_to_any():
     assert set(level_after(*walk, level=9, count=100)) == set(range(10))
 
 
+@pytest.mark.slow
 def test_a_share_of_the_robots_is_shuffled_to_any_level():
     levels = level_after((0.6, 0.0, 0.0), (0.6, 0.0, 0.0), count=1000, shuffle=0.5)
     assert set(levels) == set(range(10)) and levels.count(5) == pytest.approx(550, abs=50)
@@ -107,6 +109,7 @@ def test_commands_lead_across_rough_tiles_and_pushes_are_weaker_there():
     close(torch.stack([speed[rough].max(), speed[~rough].max()]), [0.2 * 3.3, 3.3], 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["rough", "vision"])
 def test_levels_are_logged_and_a_restored_learner_goes_on_alike(task):
     settings = (f"task={task}", "terrain.start_level=9", "algo.rollout_steps=7", "task.terminations.tilted.angle=0.1")

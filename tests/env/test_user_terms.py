@@ -166,6 +166,7 @@ def test_parameters_of_any_kind_reach_a_users_term():
     close(driver.seen("lean"), driver.env.sensors.projected_gravity[:, :2] * torch.tensor([2, -3]))
 
 
+@pytest.mark.slow
 def test_terms_that_a_robot_cannot_compute_become_inputs_and_a_student_drops_the_privileged(tmp_path, capsys):
     terms = [
         *entry("observations.actor.lean", "lean"),
@@ -191,6 +192,7 @@ def test_terms_that_a_robot_cannot_compute_become_inputs_and_a_student_drops_the
     assert not user_code.IMPORTED
 
 
+@pytest.mark.slow
 def test_an_actuator_network_and_a_plain_term_train_with_memory_and_adaptation(tmp_path):
     terms = [*entry("actuator", "network", history=3), *entry("observations.estimated.x", "climb")]
     assert main(["train", *TINY, *terms, "algo=rma", "model=gru", "iterations=1", f"out={tmp_path / 'run'}"]) == 0
@@ -254,6 +256,7 @@ def test_a_term_that_writes_into_the_state_is_refused_by_name(how, name, engine,
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_write_that_torch_cannot_see_reaches_no_other_term(engine):
     drivers = [Driver(f"sim={engine}", *term) for term in ([], entry("rewards.x", "meddling", weight=1, how="numpy"))]
@@ -271,6 +274,7 @@ def test_a_module_that_fails_to_import_is_named(text, cause, tmp_path, monkeypat
         Driver("task.rewards.x={fn:faulty_terms.f,weight:1}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_pd_model_moves_the_robot_as_the_engines_own_control_does(engine):
     ends = []
@@ -282,6 +286,7 @@ def test_a_pd_model_moves_the_robot_as_the_engines_own_control_does(engine):
     assert (ends[2] - ends[0]).abs().max() > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_models_history_is_by_physics_step_is_clipped_resets_and_is_saved(engine):
     driver = Driver(f"sim={engine}", *QUIET, *entry("actuator", "remembering", history=3))

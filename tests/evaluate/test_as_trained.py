@@ -22,6 +22,8 @@ from legged_rl.settings.schema import EvalConfig
 from legged_rl.terrain import Terrain
 from tests.support import QUIET, TINY
 
+pytestmark = pytest.mark.slow
+
 SMALL = [*TINY, "sim=mujoco", "iterations=1"]
 
 
@@ -99,7 +101,7 @@ SETTINGS = st.tuples(
 )
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(SETTINGS)
 def test_whatever_starts_training_is_exported_and_scored(brief_suite, few_hardships, choices):

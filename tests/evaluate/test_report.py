@@ -48,6 +48,7 @@ def frame(video, index):
     return np.array(image.convert("RGB"), float)
 
 
+@pytest.mark.slow
 def test_the_tour_is_the_policys_own_motion_in_each_gait(clip):
     demo = clip.demo
     plan = {2.5: (0, 0.4, 0), 3.5: (0, 0, -1), 4.5: (0, 0, 1), 6.5: (0.7, 0, 0), 9.5: (1.2, 0, 0)}
@@ -88,6 +89,7 @@ def test_a_bin_is_drawn_at_its_commands_and_a_term_at_its_share():
     assert [bar.get_width() for bar in drawn(charts.reward_shares, history)[0].patches] == [-25, 75]
 
 
+@pytest.mark.slow
 def test_the_history_ends_at_the_export_and_pools_the_last_tenth(trained_run, tmp_path):
     run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
     errors = {19: [3, None, None], 20: [4, 2, None]}
@@ -111,6 +113,7 @@ def test_a_run_that_was_not_evaluated_has_its_curves_and_says_so(trained_run):
     assert "Not evaluated" in page
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_page_and_in_its_charts(trained_run, tmp_path):
     other = shutil.copytree(trained_run, tmp_path / "other")
     runs = {NASTY: trained_run, "_b": other}

@@ -43,6 +43,7 @@ def test_obstacles_grow_and_slopes_keep_their_angles():
     close(ground(torch.tensor([0.0, 4.5, 6]), torch.full((3,), 6.0)).diff(), [4.5 * 0.36397, 0], 1e-4)
 
 
+@pytest.mark.slow
 def test_a_large_robots_results_name_the_trials_that_it_was_given(tmp_path, brief_suite, monkeypatch):
     assert main(["train", *TINY, *giant(), "sim=mujoco", "iterations=1", f"out={tmp_path}"]) == 0
     given, run = {}, suite._run

@@ -72,6 +72,7 @@ def test_the_command_that_made_a_shipped_policy_still_makes_one_of_its_shape(nam
         assert made[key] == manifest[key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_shipped_policy_is_scored_and_init_starts_from_it_on_its_own_task(name, tmp_path):
     still = ["algo.learning_rate=1e-12", "algo.learning_rate_range=[1e-12,1e-12]", "algo.regression_rate=1e-12"]
@@ -104,7 +105,7 @@ def test_a_flat_policy_keeps_its_scores(name, upright, swing, tmp_path, no_obsta
     assert results["verdict"]["advice"] in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_g1_flat_meets_its_targets(no_obstacles):
     results = run_suite(shipped("g1_flat"), EvalConfig(seed=77))
     assert np.abs([row["command"] for row in results["commands"]]).max(0) == pytest.approx([0.8, 0.4, 0.8])
@@ -125,7 +126,7 @@ def test_g1_flat_also_tracks_with_softly_held_joints_and_stronger_ankles(tmp_pat
     assert errors["planar_error"] <= 0.12 and errors["yaw_error"] <= 0.2
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "cost"), [("go1_rough", 0.7), ("teacher", 0.7), ("go2_rough", 0.74)])
 def test_a_rough_policy_keeps_its_scores(name, cost, tmp_path, monkeypatch, nominal_only):
     """The Go1's bounds are the targets. The Go2 misses the cost of transport, and is held to what it reaches."""
@@ -165,7 +166,7 @@ def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
         assert native[way] == pytest.approx(mujoco[way], abs=0.1)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hardships):
     """Without an image it steps high everywhere. That gets it up stairs, but not down them."""
     only(monkeypatch, *product(("stairs", "stairs_down"), (20, 25)))
@@ -179,7 +180,7 @@ def test_go1_vision_meets_its_targets_and_needs_its_image(monkeypatch, few_hards
     assert all({"20 cm", "25 cm"} <= rows[f"Stairs {way}, image blanked, crossed"].keys() for way in ("up", "down"))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_go1_gaits_meets_its_targets(no_obstacles, nominal_only):
     results = run_suite(shipped("go1_gaits"), EvalConfig())
     rows, changes = results["gait_commands"], results["gait_changes"]
@@ -196,7 +197,7 @@ def test_go1_gaits_meets_its_targets(no_obstacles, nominal_only):
     assert [row["survived"] >= 0.9 for row in results["gait_pushes"]] == [True] * 4
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
     attempts = run_suite(shipped("go1_sprint"), EvalConfig())["speed_attempts"]
     safe = [row for row in attempts if (row["falls"], row["trips"], row["time_above_limit"]) == (0, 0, 0)]
@@ -206,7 +207,7 @@ def test_go1_sprint_meets_its_targets(no_obstacles, few_hardships):
         assert asked <= row["reached"] <= 1.1 * asked
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_go1_recover_stands_up_within_three_seconds_without_tripping_the_cut_off():
     for scenario, row in run_suite(shipped("go1_recover"), EvalConfig(seed=21))["success"].items():
         assert (row["trials"], row["successes"] >= 95, row["trips"]) == (100, True, 0), scenario

@@ -45,6 +45,7 @@ def test_a_trial_succeeds_only_if_it_is_in_time_holds_on_and_neither_falls_nor_t
     }
 
 
+@pytest.mark.slow
 def test_recovers_trials_start_from_rest_on_the_ground_and_follow_the_seed():
     policy = Policy(shipped_policies()["go1_recover"])
 
@@ -62,6 +63,7 @@ def test_recovers_trials_start_from_rest_on_the_ground_and_follow_the_seed():
     assert (start(2**32 - 1).joint_pos != first.joint_pos).any(1).all()
 
 
+@pytest.mark.slow
 def test_a_policy_that_has_not_learnt_to_get_up_fails_and_no_such_task_is_deployed(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("legged_rl.evaluate.success.TRIALS", 5)
     assert main(["train", *TINY, "task=recover", "iterations=1", "task.success.within=0.5", f"out={tmp_path}"]) == 0
@@ -78,6 +80,7 @@ def test_the_manuals_reset_lays_a_robot_on_its_side(lab):
     close(driver.env.state.projected_gravity, [0, -1, 0])
 
 
+@pytest.mark.slow
 def test_an_export_alone_cannot_be_scored_by_a_users_measure(lab, capsys):
     assert main(["train", *TINY, f"task={lab / 'goal.yaml'}", "iterations=1", f"out={lab / 'run'}"]) == 0
     user_code.IMPORTED.clear()
@@ -86,7 +89,7 @@ def test_an_export_alone_cannot_be_scored_by_a_users_measure(lab, capsys):
     assert "an export never imports code" in capsys.readouterr().err and not user_code.IMPORTED
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_manuals_goal_task_is_short_and_learns_to_end_within_20_cm(lab):
     assert sum(len(text.splitlines()) for text in FILES.values()) < 40
     assert main(["train", f"task={lab / 'goal.yaml'}", "device=cpu", f"out={lab / 'run'}"]) == 0

@@ -115,6 +115,7 @@ def test_a_robot_on_its_belly_has_fallen_though_it_is_level_and_one_astride_a_st
     assert not fallen(Statue(), Terrain(boxes=(Box.standing((-0.05, 0.05), (-1, 1), 0.17),)))
 
 
+@pytest.mark.slow
 def test_a_slow_crossing_is_told_apart_from_a_failed_one(monkeypatch):
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_SECONDS", 3.0)  # it takes 6 s to come down
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 2)

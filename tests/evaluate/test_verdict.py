@@ -113,6 +113,7 @@ def test_another_seed_replaces_an_exports_verdict_only_if_it_is_no_better(tmp_pa
     assert Policy(policy.folder).verdict["answer"] == "yes"
 
 
+@pytest.mark.slow
 def test_an_export_carries_the_verdict_on_its_own_weights_and_robot_alone(trained_run, tmp_path, brief_suite):
     run = shutil.copytree(trained_run, tmp_path / "run")
 

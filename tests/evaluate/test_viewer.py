@@ -83,6 +83,7 @@ def test_menagerie_is_found_and_its_visual_shapes_are_posed_by_joint_name(folder
     assert node("/world/3").position + node("/world").position == pytest.approx([0, 1, 3])
 
 
+@pytest.mark.slow
 def test_a_g1_is_shown_with_its_held_joints(server):
     viewer = make_viewer(server, "g1_flat")
     pose = advance(viewer, 1)
@@ -118,6 +119,7 @@ def test_missing_viser_is_named(monkeypatch, capsys):
     assert "pip install viser" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_play_listens_on_loopback_alone_until_ctrl_c():
     command = [sys.executable, "-m", "legged_rl", "play", "go1_gaits", "minutes=5"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -130,6 +132,7 @@ def test_play_listens_on_loopback_alone_until_ctrl_c():
     assert process.returncode == 130
 
 
+@pytest.mark.slow
 @given(st.floats(-20, -0.001), st.floats(0.001, 20))
 def test_a_slider_spans_its_range_and_has_a_stop_at_zero(low, high):
     start, end, step = slider_grid(low, high)
@@ -144,6 +147,7 @@ def test_no_obstacle_ends_in_a_drop(name):
     assert heights.max() > 0.7 and max(heights.diff(dim=axis).abs().max() for axis in (0, 1)) < 0.251
 
 
+@pytest.mark.slow
 def test_after_a_fall_the_recovery_gets_the_robot_up_and_the_policy_walks_on(server):
     viewer = make_viewer(server, "go1_gaits", recovery=_recovery(Policy(shipped_policies()["go1_gaits"]), None, False))
     viewer.panel.sliders["vx"].value = 0.5
@@ -166,6 +170,7 @@ def test_only_a_go1_whose_task_ends_at_a_fall_gets_the_shipped_recovery(capsys):
     assert "recover=go1_vision reads a depth image" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_own_command_has_a_slider_that_sets_what_is_followed(server, tmp_path, monkeypatch):
     entry = entries_of("tests.env.test_resets_and_commands")
     assert (

@@ -94,6 +94,7 @@ def test_the_folder_follows_the_format(trained_run):
         assert str(Path(legged_rl.__file__).parent).encode() not in (folder / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_an_export_that_differs_from_the_trainer_is_not_written(trained_run, tmp_path, monkeypatch):
     forward = RobotController.forward
 
@@ -108,6 +109,7 @@ def test_an_export_that_differs_from_the_trainer_is_not_written(trained_run, tmp
     assert not (tmp_path / "export").exists()
 
 
+@pytest.mark.slow
 def test_a_policy_that_feeds_its_last_action_back_strongly_is_exported(tmp_path):
     """Its actions are chaotic, so two copies that round differently part within a second."""
     settings = [*TINY, "sim=mujoco", "model.actor=[]", "algo.symmetry=false", "task.terminations={}"]

@@ -3,6 +3,8 @@ import torch
 
 from tests.support import close, make_gym_learner, make_learner
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_intrinsic_reward_reaches_the_returns_and_is_logged_apart():
     settings = ["algo.curiosity.weight=[4,0]", "algo.gamma=0", "algo.normalise_values=false", "iterations=4"]

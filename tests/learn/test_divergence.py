@@ -43,6 +43,7 @@ def test_a_bad_term_costs_its_env_the_step_and_the_episode_and_touches_no_other(
     assert torch.equal(broken.rollout["privileged"][:, ENV_3 == 0], calm.rollout["privileged"][:, ENV_3 == 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("motors", [[], entry("actuator", "pd")])
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
 def test_a_bad_action_is_blamed_and_not_the_physics_that_it_breaks(motors, engine):
@@ -61,6 +62,7 @@ def going_bad(monkeypatch, iterations):
     spoil(monkeypatch, OBSERVATIONS, "payload", lambda: torch.tensor(math.nan if now[0] in iterations[1:] else 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("iterations", "rows"), [(20, 6), (4, 4)])
 def test_divergence_that_stays_names_what_went_first_and_leaves_the_last_good_checkpoint(
     iterations, rows, tmp_path, monkeypatch, capsys
@@ -75,6 +77,7 @@ def test_divergence_that_stays_names_what_went_first_and_leaves_the_last_good_ch
     assert [row["divergences"] for row in rows_of(tmp_path)] == [0] * 3
 
 
+@pytest.mark.slow
 def test_divergence_that_passes_is_told_once_and_is_not_saved(tmp_path, monkeypatch, capsys):
     going_bad(monkeypatch, range(2, 6))
     assert main(["train", *TINY, EAGER, "iterations=7", "checkpoint_every=1", f"out={tmp_path}"]) == 0
@@ -97,6 +100,7 @@ def test_updates_that_stay_bad_stop_the_learner(cause, no_replay):
         learner.iterate()
 
 
+@pytest.mark.slow
 def test_weights_that_are_not_finite_are_never_saved(tmp_path, monkeypatch, capsys):
     iterate = Learner.iterate
 

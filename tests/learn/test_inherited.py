@@ -53,6 +53,7 @@ def targets_by_name(folder):
     return torch.tensor(targets)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [["algo=teacher"], ["model=gru"], ["algo=rma"]], ids=str)
 def test_init_matches_joints_and_feet_by_name(kind, robots, tmp_path, monkeypatch):
     old, new = tmp_path / "old", tmp_path / "new"
@@ -63,6 +64,7 @@ def test_init_matches_joints_and_feet_by_name(kind, robots, tmp_path, monkeypatc
     close(targets_by_name(new), targets_by_name(old))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_does_not_record_its_terms_is_matched_by_name_too(tmp_path, monkeypatch):
     """The shipped teacher also reads rings of points around each foot."""
     teacher, go1 = shutil.copytree(data_folder("policies") / "go1_rough/teacher", tmp_path / "teacher"), compose().robot
@@ -82,6 +84,7 @@ def test_a_checkpoint_that_does_not_record_its_terms_is_matched_by_name_too(tmp_
     close(targets_by_name(tmp_path / "other"), targets_by_name(tmp_path / "same"), 1e-4)
 
 
+@pytest.mark.slow
 def test_distill_matches_the_teachers_joints_and_the_critics_by_name(robots, tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     assert main(["train", *SMALL, "algo=teacher", robots[0], f"out={old}"]) == 0
@@ -93,6 +96,7 @@ def test_distill_matches_the_teachers_joints_and_the_critics_by_name(robots, tmp
         close(after[f"{now}.0.weight"][:, 6:18], before[f"{then}.0.weight"][:, 6:18][:, joints])  # joint_pos
 
 
+@pytest.mark.slow
 def test_joints_or_values_that_cannot_be_matched_are_refused(robots, trained_run, tmp_path, capsys):
     assert main(["train", *SMALL, robots[0], f"init={trained_run}", f"out={tmp_path / 'a'}"]) == 2
     assert "has a joint 'FL_calf_joint' that this one lacks" in capsys.readouterr().err

@@ -23,6 +23,7 @@ def test_the_default_recipe_walks_in_mujoco(tmp_path, no_obstacles, few_hardship
     assert scores["gait"]["swing_height"] > 0.03
 
 
+@pytest.mark.long
 def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(tmp_path, no_obstacles, few_hardships):
     # The costs grow over all of so short a run, which is about the default run's pace.
     assert train_with_nan(["device=cpu", "num_envs=512", "iterations=400", "task.ramp=1", f"out={tmp_path}"]) == 0
@@ -36,6 +37,7 @@ def test_a_short_run_walks_even_with_nan_in_1_percent_of_its_envs_on_every_step(
     assert not any(row["skipped_updates"] for row in rows)
 
 
+@pytest.mark.long
 @pytest.mark.genesis
 def test_errors_fall_in_genesis(tmp_path):
     # Commands and pushes are held as they start, so that the errors of early and late iterations compare.

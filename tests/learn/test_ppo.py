@@ -26,6 +26,7 @@ LEARNERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", LEARNERS)
 def test_an_update_starts_at_a_ratio_of_one_while_observations_drift(choice):
     learner = make_learner(*choice.split())

@@ -8,6 +8,8 @@ from legged_rl.compiler.replay import replay
 from scripts.kill_and_resume import same
 from tests.support import make_learner, make_student, on_threads
 
+pytestmark = pytest.mark.slow
+
 MOVING = [
     *("sim=native", "num_envs=40", "task.ramp=1", "algo.entropy_weight=[0.1,0]", "algo.target_kl=[0.05,0.0001]"),
     *("algo.calm_emphasis=[0,1]", "algo.regression_decay=[1,0]"),

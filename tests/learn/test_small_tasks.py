@@ -20,6 +20,7 @@ def score(tmp_path_factory):
     return run
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("batching", ["trajectories", "sequences", "chunks"])
 @pytest.mark.parametrize("model", ["gru", "lstm"])
 def test_a_memory_recalls_a_cue(score, model, batching):
@@ -35,6 +36,7 @@ def test_an_answer_that_is_only_in_an_image_is_found(score):
     assert score(*toy("Spot"), "iterations=15") > 0.95
 
 
+@pytest.mark.long
 def test_curiosity_finds_the_goal_of_mountain_car_sooner(score):
     # Given long enough, random actions find the goal on some seeds too.
     def mean_return(weight):
@@ -44,6 +46,7 @@ def test_curiosity_finds_the_goal_of_mountain_car_sooner(score):
     assert mean_return("[0.5,0]") > mean_return("[0]") + 20
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "goal"), [("CartPole-v1", 475), ("Pendulum-v1", -200)])
 def test_the_default_settings_solve_classic_control(score, name, goal):
     assert score("task=gym", "device=cpu", f"task.id={name}") >= goal

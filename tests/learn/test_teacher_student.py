@@ -70,6 +70,7 @@ def test_rma_trains_the_encoder_by_the_policy_alone_and_is_symmetric():
     close(agent.decide(mirrored).policy.mean, agent.decide(batch).policy.mean @ mirrors["action"], 1e-6)
 
 
+@pytest.mark.slow
 def test_rma_exports_the_module_and_not_the_encoder(tmp_path):
     assert main(["train", *TINY, "algo=rma", "model=gru", "iterations=2", f"out={tmp_path}"]) == 0
     manifest = Policy(tmp_path / "export").manifest
@@ -77,6 +78,7 @@ def test_rma_exports_the_module_and_not_the_encoder(tmp_path):
     assert len(rows_of(tmp_path)[-1]["bins/adaptation_residual"]) == 49
 
 
+@pytest.mark.slow
 def test_an_actor_that_reads_base_velocity_is_not_deployable_and_its_student_is(tmp_path, capsys):
     cheat, honest = tmp_path / "cheat", tmp_path / "honest"
     assert main(["train", *TINY, "iterations=1", "task.observations.actor.base_lin_vel={}", f"out={cheat}"]) == 0
@@ -120,6 +122,7 @@ def test_an_error_in_only_the_last_9_of_24_steps_is_learnt_from(choice):
     assert same(before, dict(learner.agent.teacher.state_dict()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("progress", "imitates"), [(0.39, True), (0.4, False)])
 def test_the_student_follows_labels_first_and_rewards_after(progress, imitates):
     def weights(changed):
@@ -137,6 +140,7 @@ def test_the_student_follows_labels_first_and_rewards_after(progress, imitates):
     assert torch.equal(weights("teacher_mean"), plain) != imitates
 
 
+@pytest.mark.slow
 def test_the_student_starts_with_the_teachers_critic_and_curriculum_and_counts_its_training(teacher, tmp_path):
     assert main(["distill", str(teacher), *FROZEN, "iterations=1", "evaluate=false", f"out={tmp_path}"]) == 0
     theirs, its = (RunFolder(path).load_checkpoint() for path in (teacher, tmp_path))
@@ -155,6 +159,7 @@ def test_the_student_starts_with_the_teachers_critic_and_curriculum_and_counts_i
     assert made["training_seconds"] == pytest.approx(seconds, abs=0.06)
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_with_the_students_own_action(student, tmp_path, monkeypatch, capsys):
     settings = ["train", *TINY, "algo.precision=float32", "iterations=1", f"init={student}", f"out={tmp_path}"]
     assert main([*settings, "model=lstm"]) == 2
@@ -173,6 +178,7 @@ def test_fine_tuning_starts_with_the_students_own_action(student, tmp_path, monk
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["train", "distill"])
 def test_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb):
     settings = ["model=gru", "iterations=4", "evaluate=false", "minutes=1e-9", f"out={tmp_path}"]
@@ -182,6 +188,7 @@ def test_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb
     assert same(outcome(tmp_path), outcome(student))
 
 
+@pytest.mark.slow
 def test_kept_weights_export_alike_and_cannot_be_resumed(teacher, tmp_path, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "scripts/keep_weights.py"))["keep_weights"](teacher, tmp_path)
     assert main(["export", str(tmp_path)]) == 0
@@ -191,6 +198,7 @@ def test_kept_weights_export_alike_and_cannot_be_resumed(teacher, tmp_path, caps
     assert "holds only weights" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_shipped_teacher_teaches_a_student_with_a_camera(tmp_path):
     small = ["num_envs=8", "iterations=2", "terrain.levels=2", "evaluate=false"]
     assert main(["distill", "go1_rough", "task=vision", *small, f"out={tmp_path}"]) == 0

@@ -58,6 +58,7 @@ def test_weights_that_do_not_fit_raise(old, new, cause):
         transfer(learner.agent, learner.env, make_learner(old).state_dict())
 
 
+@pytest.mark.slow
 def test_init_starts_another_task_with_the_old_runs_layers(trained_run, tmp_path, capsys):
     plain = [text for text in TINY if not text.startswith("model.")]
     frozen = ["algo.learning_rate_range=[1e-12,1e-12]", "iterations=1", f"init={trained_run}", "checkpoint=2"]

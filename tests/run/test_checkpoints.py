@@ -76,6 +76,7 @@ def test_checkpoints_are_found_by_iteration_and_by_return(returns, best, tmp_pat
     assert [run.load_checkpoint(which)["iteration"] for which in ("latest", "best", "10")] == [40, 10 * best, 10]
 
 
+@pytest.mark.slow
 def test_the_latest_and_the_best_outlast_pruning_and_a_resume(tmp_path, monkeypatch):
     iterate = Learner.iterate  # the mean return so far is highest after the third
     returns = dict(enumerate([1, 2, 9, 0, 0, 0, 1, 1, 1], 1))

@@ -57,6 +57,7 @@ def both(tmp_path_factory):
     return [torch.load(folder / f"{rank}.pt") for rank in range(2)]
 
 
+@pytest.mark.slow
 def test_ranks_that_see_0s_and_10s_both_hold_mean_5_and_variance_25(both):
     for seen, sign in zip(both, (-1, 1), strict=True):
         close(seen["normaliser"]["mean"], 5)
@@ -99,7 +100,7 @@ def test_each_rank_sees_only_its_own_gpu(monkeypatch, visible, own):
 
 
 def torchrun(*settings):
-    return launch(["train", *settings], distributed=2)
+    return launch(["train", *settings], ranks=2)
 
 
 def finish(job):

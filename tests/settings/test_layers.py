@@ -29,6 +29,7 @@ def test_a_pattern_that_is_given_again_beats_those_that_came_after_it(key, tmp_p
         assert getattr(load_robot(compose(words).robot), key).tolist() == [10] * 12
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(["*", "*_calf_joint", "FR_*", "FR_calf_joint"]), st.integers(1, 40))))
 def test_the_last_pattern_that_matches_a_joint_sets_it(changes):
     config = compose([f"robot.torque_limit={{{pattern}:{value}}}" for pattern, value in changes])

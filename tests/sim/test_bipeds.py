@@ -23,6 +23,7 @@ def simulator(engine, *settings, robot=G1):
     return make_simulator(config, robot, Terrain(), 1, "cpu")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_on_stiff_ankles_it_stands_on_its_soles_and_its_arms_sag_on_their_motors(engine):
     """On a point for each foot it would topple. A forearm and hand weigh 1.42 kg, about 0.124 m from the elbow."""
@@ -50,6 +51,7 @@ def test_a_foots_axes_and_spin_are_in_the_worlds_frame(engine):
     close(now.every_joint_pos[:, 12:], G1.whole.default_joint_pos[12:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_feet_stop_each_other_edge_on(engine):
     """Its legs are bare, and its hips roll inwards. The soles are 6 cm wide, and their toes turn in by 4 mm."""
@@ -61,6 +63,7 @@ def test_the_feet_stop_each_other_edge_on(engine):
     assert left[1] - right[1] == pytest.approx(0.068, abs=0.005)
 
 
+@pytest.mark.slow
 def test_a_falling_g1_moves_alike_in_the_native_engine_and_in_mujoco():
     """It lands, and then tips over its toes on soft ankles."""
     ends = []

@@ -104,6 +104,7 @@ def test_a_steep_wall_of_a_height_field_stops_a_foot_at_its_radius():
     close(now.foot_pos[0, 0, ::2], [0.2 - RADIUS * math.tan(math.atan(4) / 2), RADIUS], 5e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "height"),
     [('type="capsule" size="0.015" fromto="-0.15 0 0 0.15 0 0"', 0.015), ('type="box" size="0.19 0.05 0.06"', 0.06)],
@@ -134,6 +135,7 @@ def distance_kernel():
     return Program(function, None, target_for(torch.device("cpu")))
 
 
+@pytest.mark.slow
 def test_overlaps_of_random_capsules_with_a_box_and_with_each_other_are_mujocos():
     random = np.random.default_rng(0)
     numbers = random.uniform(-1, 1, (3000, 12)) * ([0.3, 0.4, 0.2, *[0.2] * 3] + [0.05] * 3 + [0.2] * 3)
@@ -169,6 +171,7 @@ def crossed_legs(engine, *settings):
     return now
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("collisions", ["feet", "all"])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_legs_stop_each_other_unless_that_is_turned_off(engine, collisions):
@@ -181,6 +184,7 @@ def test_legs_stop_each_other_unless_that_is_turned_off(engine, collisions):
         close(crossed_legs(engine, "sim.self_collisions=false").joint_pos[:, 0], 0.7, 0.02)
 
 
+@pytest.mark.slow
 def test_thrashing_legs_sink_into_each_other_as_little_as_in_mujoco():
     targets, model = GO1.default_joint_pos + 0.6 * torch.randn(24, 48, 12), mujoco.MjModel.from_xml_string(GO1.mjcf)
     legs = [role.leg for role in roles(model, GO1, compose().sim)]
@@ -204,6 +208,7 @@ def test_shapes_that_overlap_another_leg_when_standing_are_left_out():
     assert legs == [None] + [own for leg in range(4) for own in (None, leg, leg, leg)]
 
 
+@pytest.mark.slow
 def test_robots_that_thrash_on_every_tile_sink_no_more_than_in_mujoco_and_do_not_depend_on_their_neighbours():
     course = make_course(compose(["terrain=rough", "terrain.levels=1"]).terrain)
     ground, count = HeightMap(course.terrain), 96

@@ -61,6 +61,7 @@ def engine(request):
     return request.param
 
 
+@pytest.mark.slow
 def test_a_reset_reads_back_with_no_forces(engine):
     sim = fresh(engine)
     hold(sim, 0.1)
@@ -132,6 +133,7 @@ def test_a_torque_step_accelerates_the_knee_by_its_inertia_and_armature(engine):
     close(now.joint_vel, expected, 0.01)
 
 
+@pytest.mark.slow
 def test_friction_decides_between_sliding_and_holding(engine):
     friction = torch.tensor([[0.2], [0.8], [0.2], [0.8]])
     now = hold(fresh(engine, "tilted", friction=friction, kp=NOMINAL.kp * 4, kd=NOMINAL.kd * 4), 1.0)
@@ -195,6 +197,7 @@ def test_the_trunk_collides_only_when_asked_to(engine, world, lands):
     assert ((now.base_pos[:, 2] - 0.057).abs() < 0.01).tolist() == [lands] * COUNT
 
 
+@pytest.mark.slow
 def test_feet_rest_on_boxes_and_on_the_height_fields_triangles(engine):
     # The last two are in cells beside the raised node, where the other diagonal would be centimetres off.
     pos = torch.tensor([[4, -1, 1.32], [2, 0, 0.65], [0.5, 3.5, 0.7], [-0.5, 3.5, 0.75]])

@@ -31,6 +31,7 @@ def scatter(env, seed):
     place(env.sim, env.robot, pos=position)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_feet_come_to_rest_on_the_ground_of_the_look_up(engine):
     env = built(engine)

@@ -141,6 +141,7 @@ def momenta(physics):
     return torch.tensor(found)
 
 
+@pytest.mark.slow
 def test_motors_joint_friction_and_stops_leave_the_momentum_alone_and_gravity_adds_its_impulse():
     sim, (everyone, qpos, qvel) = simulator(GO1, 6, "sim.dt=0.0002"), tumbling(6, 12)
     qpos[:, 7:] += GO1.default_joint_pos
@@ -153,6 +154,7 @@ def test_motors_joint_friction_and_stops_leave_the_momentum_alone_and_gravity_ad
     close(change[:, 3:], 0, 0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heading", [0, 0.8])
 def test_feet_slide_once_the_slopes_tangent_passes_their_friction_and_then_by_coulombs_law(heading):
     slope, friction = math.atan(0.4), torch.tensor([0.1, 0.3, 0.38, 0.42, 0.5, 1.0])
@@ -165,6 +167,7 @@ def test_feet_slide_once_the_slopes_tangent_passes_their_friction_and_then_by_co
     assert second[3:].norm(dim=1).max() < 0.1  # soft contacts creep, as MuJoCo's do
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dt", [0.002, 0.01, 0.02])
 def test_joint_stops_hold_against_full_torque_as_mujocos_do(dt):
     ends = []
@@ -217,6 +220,7 @@ def test_each_kind_of_shape_comes_to_rest_on_its_surface_and_carries_the_weight(
     close(now.foot_force, 0)
 
 
+@pytest.mark.slow
 def test_a_robot_that_is_lifted_off_its_trunk_keeps_no_force():
     sim = simulator(GO1, 1)
     place(sim, GO1, pos=(0, 0, 0.06), quat=(0, 1, 0, 0))
@@ -227,6 +231,7 @@ def test_a_robot_that_is_lifted_off_its_trunk_keeps_no_force():
     assert not sim.state_dict()["contact_impulse"].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dt", [0.002, 0.01])
 def test_robots_that_thrash_and_fall_never_diverge_or_sink(dt):
     sim = simulator(GO1, 64, f"sim.dt={dt}", friction=torch.linspace(0.05, 3, 64)[:, None])

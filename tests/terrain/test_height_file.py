@@ -35,6 +35,7 @@ def test_an_array_is_in_metres_along_x_then_y_and_centred(tmp_path, dtype, order
     assert course.finish == pytest.approx((3.2, 1.2))
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_ground_when_the_file_and_the_folder_move(tmp_path):
     heights = np.random.default_rng(0).uniform(0, 0.05, (80, 90))
     np.save(tmp_path / "my hills.npy", heights)

@@ -110,6 +110,7 @@ def test_an_eager_jobs_error_reaches_the_caller_and_torch_gets_its_threads_back(
         assert torch.get_num_threads() == 2
 
 
+@pytest.mark.slow
 @given(st.integers(1, 200_000), st.integers(1, 300))
 def test_parts_hold_every_piece_once_and_are_equal_and_never_empty(count, width):
     shares = parts(count, CPU, width)
@@ -140,6 +141,7 @@ def test_cuda_graphs_end_at_a_call_of_python_and_share_their_memory(monkeypatch)
     assert events == ["python", *["begin in pool", "end"] * 2, *["replay", "python", "replay"] * 2]
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30), st.booleans()), min_size=1, max_size=12))
 def test_tensors_that_share_a_threads_buffers_never_overwrite_one_that_is_still_needed(plan):
     values = torch.zeros(4, 6)

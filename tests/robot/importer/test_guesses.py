@@ -30,6 +30,7 @@ def test_the_legs_that_are_called_front_are_at_the_front(yaw, tmp_path):
     assert not any("disagree" in problem for problem in found.findings.problems)
 
 
+@pytest.mark.slow
 def test_forward_chooses_the_axis_and_names_that_then_disagree_are_a_problem(tmp_path, capsys):
     path = saved(tmp_path, dog())
     assert main(["check", str(path), "forward=-X", f"out={tmp_path / 'out'}"]) == 0
@@ -123,12 +124,14 @@ def test_a_xacro_file_cannot_run_code(expression, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_xacro_that_never_ends_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr("legged_rl.robot.importer.document.XACRO_SECONDS", 1)
     with pytest.raises(UserError, match="longer than the limit"):
         examine(package(tmp_path, "${9**9**9}"))
 
 
+@pytest.mark.slow
 def test_an_edited_robot_yaml_is_examined_as_it_stands(tmp_path, capsys):
     text = examine(saved(tmp_path, dog())).text
     for name, change, verdict in (("same", "25", "It stands"), ("weak", "2", "Motors too weak")):

@@ -55,6 +55,7 @@ def test_a_foot_pattern_that_matches_nothing_is_an_error(tmp_path):
         examine(path, ["*_FOOT"])
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(st.permutations(list(DOG_LEGS)), st.sets(st.sampled_from(list(DOG_LEGS))), st.integers(0, 99))
 def test_in_any_order_and_with_any_signs_the_dynamics_are_the_files_and_the_mirror_is_true(
