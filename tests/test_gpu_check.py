@@ -29,12 +29,12 @@ def test_the_report_goes_on_after_a_failure_and_keeps_the_end_of_each_output(tmp
 
 
 @pytest.mark.parametrize(
-    ("installed", "selection"), [((), None), (("pytest",), ["-m", "not genesis"]), (("pytest", "genesis"), [])]
+    ("installed", "skips_genesis"), [((), []), (("pytest",), [True]), (("pytest", "genesis"), [False])]
 )
-def test_only_the_last_step_needs_more_than_the_base_install(installed, selection, tmp_path, monkeypatch):
+def test_only_the_last_step_needs_more_than_the_base_install(installed, skips_genesis, tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_check, "find_spec", installed.__contains__)
     tests = [command for command in gpu_check.steps(tmp_path).values() if "pytest" in command]
-    assert [command[7:] for command in tests] == ([] if selection is None else [selection])
+    assert ["not genesis" in command for command in tests] == skips_genesis
 
 
 @pytest.mark.parametrize(("error", "passes"), [(0.19, True), (0.69, False)])

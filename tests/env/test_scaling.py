@@ -39,11 +39,14 @@ def test_a_tasks_figures_follow_the_robot_unless_it_says_otherwise():
     env = Driver(*giant(), "task=vision").env
     task = env.task.config
     assert (env.robot.scale, env.robot.contact_force) == (Scale(4, 10, 10), 10)
-    assert (task.commands.vx.range, task.commands.yaw_rate.range) == ([-2.4, 2.4], [-1.2, 1.2])
-    assert (task.gait_frequency, task.pushes.speed, task.randomisation.payload) == (2.15 / 2, 6.6, [-20, 45])
-    assert task.camera.position == [1.08, 0, 0.12]
+    written = compose(["task=vision"]).task  # four times the size makes speeds twice as high, and rates half
+    close(torch.tensor(task.commands.vx.range), 2 * torch.tensor(written.commands.vx.range))
+    assert task.commands.yaw_rate.range == written.commands.yaw_rate.range
+    assert (task.gait_frequency, task.pushes.speed) == (written.gait_frequency / 2, 2 * written.pushes.speed)
+    close(torch.tensor(task.randomisation.payload), 10 * torch.tensor(written.randomisation.payload))
+    close(torch.tensor(task.camera.position), 4 * torch.tensor(written.camera.position))
     plain = Driver(*giant(), "task.scale_to_robot=false").env
-    assert (plain.task.config.gait_frequency, plain.robot.scale) == (2.5, Scale())
+    assert (plain.task.config.gait_frequency, plain.robot.scale) == (compose().task.gait_frequency, Scale())
 
 
 def test_tiles_grow_with_the_robot_and_keep_their_gradients_but_a_users_ground_keeps_its_size(tmp_path):

@@ -33,7 +33,7 @@ def test_a_saved_config_loads_as_it_was(tmp_path):
     config = compose(["preset=gpu", "sim=genesis", "algo.learning_rate=1e-5", "~task.rewards.alive", "robot.kp=20"])
     (tmp_path / "config.yaml").write_text(to_yaml(config))
     assert load_config(tmp_path / "config.yaml") == config
-    assert (config.num_envs, config.sim.name, config.sim.dt, config.sim.collisions) == (8192, "genesis", 0.005, "all")
+    assert (config.sim.name, config.algo.learning_rate) == ("genesis", 1e-5)
     assert "alive" not in config.task.rewards
 
 

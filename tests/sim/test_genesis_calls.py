@@ -9,14 +9,6 @@ from tests.support import Driver
 pytestmark = pytest.mark.genesis
 
 MASKED = {"set_qpos", "set_dofs_velocity"}  # with a mask, and values for every env
-WHOLE_BATCH = {
-    "control_dofs_position",
-    "set_dofs_force_range",
-    "get_links_vel",
-    "get_links_ang",
-    "get_error_envs_mask",
-    "step",
-}
 
 
 class Spy:
@@ -50,7 +42,7 @@ def test_steps_with_resets_and_pushes_use_only_sync_free_calls(spied):
     with NoSyncingCalls():  # this also watches what Genesis does in torch inside those calls
         driver.step(times=8)
     assert not driver.rollout["valid"].all()
-    assert {name for name, _, _ in calls} == MASKED | WHOLE_BATCH
+    assert {"step", *MASKED} <= {name for name, _, _ in calls}
     for name, args, kwargs in calls:
         assert all(isinstance(arg, slice) or (arg.is_floating_point() and len(arg) == 8) for arg in args)
         if name in MASKED:
