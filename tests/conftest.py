@@ -51,7 +51,7 @@ def seeded():
 def brief_ending(request, monkeypatch):
     """Verifying the export and drawing the charts take most of a tiny run's time. Their own tests do it all."""
     module = request.module.__name__.rpartition(".")[2]
-    if module != "test_export":
+    if module not in ("test_export", "test_user_terms"):
         monkeypatch.setattr("legged_rl.export.write.CHECK_STEPS", 12)
         monkeypatch.setattr("legged_rl.export.write.EPISODE_STEPS", 7)
     if module not in ("test_report", "test_sweep", "test_fit", "test_success"):
