@@ -91,10 +91,8 @@ def test_the_say_so_is_remembered_for_that_code_alone(run, tmp_path):
 
 
 @pytest.mark.slow
-def test_weights_and_scores_need_no_say_so(run, tmp_path, monkeypatch):
+def test_weights_and_scores_need_no_say_so(run, tmp_path, brief_suite):
     edit(run, rewards={"theirs": TERM}, module_folders=[str(run)])
-    monkeypatch.setattr("legged_rl.evaluate.scoring.score", lambda subject, console: subject)
-    monkeypatch.setattr("legged_rl.cli.eval.write_json", lambda *_: None)
     assert main(["eval", str(run)]) == 0
     assert main(["train", *TINY, "iterations=1", f"init={run}", f"out={tmp_path / 'new'}"]) == 0
     assert not (run / "ran").exists()

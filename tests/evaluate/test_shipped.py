@@ -156,6 +156,7 @@ def test_a_policy_that_hard_pushes_would_trip_may_run_within_limits(tmp_path, no
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_stairs_are_as_hard_in_the_native_engine_as_in_mujoco(monkeypatch):
     """go1_rough's limit lies among these risers, so an engine that flatters it or hinders it would show."""
     monkeypatch.setattr("legged_rl.evaluate.suite.OBSTACLE_TRIALS", 40)

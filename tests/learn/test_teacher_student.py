@@ -189,7 +189,8 @@ def test_a_stopped_distillation_resumes_exactly(teacher, student, tmp_path, verb
 
 
 @pytest.mark.slow
-def test_kept_weights_export_alike_and_cannot_be_resumed(teacher, tmp_path, capsys):
+def test_kept_weights_export_alike_and_cannot_be_resumed(teacher, tmp_path, capsys, monkeypatch):
+    monkeypatch.undo()  # the teacher's export had the full-length check, which `brief_ending` shortens
     runpy.run_path(str(Path(__file__).parents[2] / "scripts/keep_weights.py"))["keep_weights"](teacher, tmp_path)
     assert main(["export", str(tmp_path)]) == 0
     for name in ("policy.json", "sequence.json"):
@@ -246,6 +247,7 @@ def test_every_algorithm_and_model_and_distill_runs_in_genesis(tmp_path):
 
 
 @pytest.mark.genesis
+@pytest.mark.long
 def test_rough_and_vision_train_on_the_hardest_tiles_in_genesis_without_overflows(tmp_path):
     """Genesis flags an overflow of its contacts as it does a NaN. Robots lie where they fall, which makes the most."""
     hardest = ["terrain.levels=1", "num_envs=20", "algo.rollout_steps=25", "task.episode_length=9", "iterations=4"]
