@@ -24,7 +24,7 @@ from legged_rl.task.description import Task
 GOAL = {"planar_error": 0.10, "yaw_error": 0.12}  # m/s and rad/s
 RACE_SEEDS = 3
 CHECKS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)  # the shares of a run after which it is scored
-# On `task=flat`, with its hard pushes, rsl_rl finds no gait in this many iterations. So it gets an easier task.
+# On `task=flat`, with its hard pushes, rsl_rl misses the goal in this many iterations. So it gets an easier task.
 RIVAL_TASK, RIVAL_ITERATIONS = ("task=velocity", "task.pushes.speed=1"), 300
 
 
