@@ -25,7 +25,15 @@ ENGINES = {
     for engine in (
         # Our own engine has no `eval_iterations`, so that it never marks its own work.
         Engine("native", "legged_rl.sim.native:NativeSimulator", "llvmlite", 2_000),
-        Engine("mujoco", "legged_rl.sim.mujoco:MujocoSimulator", "mujoco-core", 17_000, 4, 8, 100, on_host=True),
+        Engine(
+            "mujoco",
+            "legged_rl.sim.mujoco:MujocoSimulator",
+            "mujoco-core",
+            17_000,
+            line_search_iterations=8,
+            eval_iterations=100,
+            on_host=True,
+        ),
         Engine(
             "genesis",
             "legged_rl.sim.genesis:GenesisSimulator",
